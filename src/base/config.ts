@@ -1,0 +1,81 @@
+import { isAbsence, messageOf } from './errors.ts';
+import { readRegularFile } from './files.ts';
+import { type JsonObject, parseHandEdited } from './jsonc.ts';
+import { decodeText } from './text.ts';
+import { GiB, parseDuration, parseSize } from './units.ts';
+
+export interface Config {
+  maxFileSize: number;
+  maxSessionSize: number;
+  maxEntries: number;
+  /** Unset means 1 GiB or 5% of the volume, whichever is less. */
+  minFreeSpace?: number;
+  warnStoreSize: number;
+  /** Unset means never. */
+  forgetAfter?: number;
+  exclude: string[];
+}
+
+export const DEFAULT_CONFIG: Config = {
+  maxFileSize: 8 * GiB,
+  maxSessionSize: 32 * GiB,
+  maxEntries: 500_000,
+  warnStoreSize: 10 * GiB,
+  exclude: [],
+};
+
+/** Never fails: whatever is wrong is named in `problems` and keeps its default. */
+export async function loadConfig(file: string): Promise<{ config: Config; problems: string[] }> {
+  const config = { ...DEFAULT_CONFIG };
+  const problems: string[] = [];
+  let written: JsonObject = {};
+  try {
+    written = await parseHandEdited(decodeText(readRegularFile(file)), file);
+  } catch (error) {
+    if (!isAbsence(error)) problems.push(`${messageOf(error)}; using the default settings`);
+  }
+  for (const [key, value] of Object.entries(written)) {
+    const known = Object.entries(SETTINGS).find(
+      ([name]) => name.toLowerCase() === key.replace(/[\s_-]/g, '').toLowerCase(),
+    );
+    if (!known) {
+      problems.push(`${file}: unknown setting "${key}"; the settings are ${Object.keys(SETTINGS).join(', ')}`);
+    } else if (value !== null) {
+      const [name, setting] = known;
+      const parsed = setting.parse(value);
+      if (parsed !== undefined) Object.assign(config, { [name]: parsed });
+      else
+        problems.push(`${file}: "${key}" is ${JSON.stringify(value)} but must be ${setting.form}; using its default`);
+    }
+  }
+  return { config, problems };
+}
+
+interface Setting {
+  form: string;
+  parse(value: unknown): number | string[] | undefined;
+}
+
+const scalar = (value: unknown): string => (typeof value === 'object' ? '' : String(value).trim());
+
+const SIZE: Setting = { form: 'a size such as "2GB" or "500 MiB"', parse: (value) => parseSize(scalar(value)) };
+
+const SETTINGS: Record<keyof Config, Setting> = {
+  maxFileSize: SIZE,
+  maxSessionSize: SIZE,
+  maxEntries: {
+    form: 'a whole number such as 500000',
+    parse: (value) =>
+      /^[1-9]\d*([,_ ]\d{3})*$/.test(scalar(value)) ? Number(scalar(value).replace(/\D/g, '')) : undefined,
+  },
+  minFreeSpace: SIZE,
+  warnStoreSize: SIZE,
+  forgetAfter: { form: 'an age such as "90d"', parse: (value) => parseDuration(scalar(value)) || undefined },
+  exclude: {
+    form: 'a list of gitignore patterns such as ["node_modules/"]',
+    parse(value) {
+      const patterns = [value].flat();
+      return patterns.every((item) => typeof item === 'string') ? patterns.map((item) => item.trim()) : undefined;
+    },
+  },
+};

@@ -1,0 +1,41 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { bestEffort, codeOf } from './errors.ts';
+import { PRIVATE_DIR, PRIVATE_FILE, uniqueSuffix, withFile } from './files.ts';
+
+/** Creates a file whose bytes survive a power cut. Its name does so only after `syncFolder`. */
+export function writeNewFile(file: string, data: string | Buffer, mode: number = PRIVATE_FILE.mode): void {
+  withFile(file, 'wx', (fd) => {
+    if (mode !== PRIVATE_FILE.mode) fs.fchmodSync(fd, mode);
+    fs.writeFileSync(fd, data);
+    fs.fsyncSync(fd);
+  });
+}
+
+export function replaceFile(file: string, data: string | Buffer, mode?: number): void {
+  const temp = `${file}.${uniqueSuffix()}.tmp`;
+  try {
+    writeNewFile(temp, data, mode);
+    fs.renameSync(temp, file);
+  } catch (error) {
+    bestEffort(() => fs.unlinkSync(temp));
+    throw error;
+  }
+  syncFolder(path.dirname(file));
+}
+
+export function makeFolder(dir: string): void {
+  const firstMade = fs.mkdirSync(dir, PRIVATE_DIR);
+  if (!firstMade) return;
+  for (let made = dir; made.length >= firstMade.length; made = path.dirname(made)) syncFolder(path.dirname(made));
+}
+
+export function syncFolder(dir: string): void {
+  if (process.platform === 'win32') return;
+  try {
+    withFile(dir, 'r', fs.fsyncSync);
+  } catch (error) {
+    // Some network and FUSE volumes cannot sync a folder at all.
+    if (codeOf(error) !== 'EINVAL' && codeOf(error) !== 'ENOTSUP') throw error;
+  }
+}

@@ -1,0 +1,65 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { bestEffort, codeOf, unlessAbsent } from './errors.ts';
+
+export const PRIVATE_DIR = { recursive: true, mode: 0o700 } as const;
+export const PRIVATE_FILE = { mode: 0o600 } as const;
+
+export const namesIn = (dir: string): string[] => unlessAbsent(() => fs.readdirSync(dir)) ?? [];
+
+export const lstatIfPresent = (file: fs.PathLike): fs.Stats | undefined =>
+  unlessAbsent(() => fs.lstatSync(file, { throwIfNoEntry: false }));
+
+export const removeFile = (file: fs.PathLike): void => unlessAbsent(() => fs.unlinkSync(file));
+
+export const removeTree = (dir: fs.PathLike): void => fs.rmSync(dir, { recursive: true, force: true });
+
+export const uniqueSuffix = (): string => `${process.pid}-${Math.random().toString(36).slice(2, 10)}`;
+
+/** True when link() failed because the volume has no hard links. */
+export const lacksHardLinks = (error: unknown): boolean =>
+  ['EPERM', 'ENOTSUP', 'ENOSYS', 'EISDIR'].includes(codeOf(error) ?? '');
+
+/** The real path, also when its last parts do not exist yet. */
+export function realPath(file: string): string {
+  const parent = path.dirname(file);
+  return (
+    bestEffort(() => fs.realpathSync.native(file)) ??
+    (parent === file ? file : path.join(realPath(parent), path.basename(file)))
+  );
+}
+
+export function withFile<T>(file: fs.PathLike, flags: fs.OpenMode, use: (fd: number) => T): T {
+  const fd = fs.openSync(file, flags, PRIVATE_FILE.mode);
+  try {
+    return use(fd);
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+/** Opening a FIFO without this flag waits for a writer, and not even process.exit ends that. */
+export const READ_WITHOUT_WAITING = fs.constants.O_RDONLY | (fs.constants.O_NONBLOCK ?? 0);
+
+/** Never opens a pipe: `--settings <(…)` can be read only once, and that read is claude's. */
+export function readRegularFile(file: string): Buffer {
+  if (!fs.statSync(file).isFile()) throw new Error(`${file} is not a regular file`);
+  return fs.readFileSync(file);
+}
+
+/** Fills `buffer` from `position`, and returns less only at the end of the file. */
+export function readAt(fd: number, buffer: Buffer, position: number): Buffer {
+  let filled = 0;
+  while (filled < buffer.length) {
+    const count = fs.readSync(fd, buffer, filled, buffer.length - filled, position + filled);
+    if (count === 0) break;
+    filled += count;
+  }
+  return buffer.subarray(0, filled);
+}
+
+export function writeAll(fd: number, data: Uint8Array, position?: number): void {
+  for (let done = 0; done < data.length; ) {
+    done += fs.writeSync(fd, data, done, data.length - done, position === undefined ? null : position + done);
+  }
+}

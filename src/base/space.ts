@@ -1,0 +1,18 @@
+import fs from 'node:fs';
+import { bestEffort, CrError } from './errors.ts';
+import { GiB } from './units.ts';
+
+export class NoRoomError extends CrError {
+  constructor() {
+    super('it would leave too little free space (the minFreeSpace setting)', [
+      'Free some space, or run `cr snapshots prune --older-than 30d`.',
+    ]);
+  }
+}
+
+/** Bytes that may be written under `dir` before the floor: `minFree`, else 1 GiB or 5% of the volume if that is less. */
+export function roomIn(dir: string, minFree: number | undefined): number {
+  const volume = bestEffort(() => fs.statfsSync(dir));
+  if (!volume?.blocks) return Number.POSITIVE_INFINITY;
+  return volume.bavail * volume.bsize - (minFree ?? Math.min(GiB, 0.05 * volume.blocks * volume.bsize));
+}

@@ -1,0 +1,142 @@
+import { bestEffort, DamageError } from '../base/errors.ts';
+import { byPath } from '../base/names.ts';
+import { checkChunks } from './check-chunks.ts';
+import { ChunkReader } from './chunk-reader.ts';
+import { type Entry, isCurrent, isEntry } from './entry.ts';
+import { type Manifest, type Part, readHead, readManifests } from './manifest.ts';
+import type { Vault } from './vault.ts';
+
+export interface Listing {
+  /** Sorted by path, so a folder comes before its contents. */
+  entries: Entry[];
+  /** Stretches that could not be read, and what stands in for them. */
+  problems: string[];
+}
+
+/** Reads one session's listings and file contents. It caches, so it serves one operation and is then dropped. */
+export class History {
+  readonly vault: Vault;
+  readonly data: ChunkReader;
+  readonly lists: ChunkReader;
+  private readonly parts = new Map<string, Entry[]>();
+
+  constructor(vault: Vault) {
+    this.vault = vault;
+    this.data = new ChunkReader(vault, 'pack');
+    this.lists = new ChunkReader(vault, 'list');
+  }
+
+  /** A damaged stretch is filled from the newest older snapshot that has it. */
+  async listing(manifest: Manifest | undefined): Promise<Listing> {
+    if (!manifest) return { entries: [], problems: [] };
+    const stretches: Entry[][] = [];
+    const problems = new Set<string>();
+    for (const [index, part] of manifest.parts.entries()) {
+      const entries = await this.partIfIntact(part);
+      if (entries) {
+        stretches.push(entries);
+        continue;
+      }
+      this.vault.flagDamage();
+      const older = await this.olderStretch(manifest, index === 0 ? '' : part.first, manifest.parts[index + 1]?.first);
+      stretches.push(older?.entries ?? []);
+      const standIn = older ? `snapshot ${older.number} stands in for it` : 'the files that it named are unknown';
+      problems.add(`part of the listing of snapshot ${manifest.number} is damaged; ${standIn}`);
+    }
+    return { entries: ([] as Entry[]).concat(...stretches).sort(byPath), problems: [...problems] };
+  }
+
+  async part(part: Part): Promise<Entry[]> {
+    const key = part.chunks.join();
+    const known = this.parts.get(key);
+    if (known) return known;
+    const chunks: Buffer[] = [];
+    for (const id of part.chunks) chunks.push(await this.lists.read(id));
+    const entries: unknown = bestEffort(() => JSON.parse(Buffer.concat(chunks).toString()));
+    if (!Array.isArray(entries) || !entries.every(isEntry)) throw new DamageError('a listing holds an invalid entry');
+    this.remember(part, entries);
+    return entries;
+  }
+
+  async partIfIntact(part: Part): Promise<Entry[] | undefined> {
+    try {
+      return await this.part(part);
+    } catch (error) {
+      if (error instanceof DamageError) return undefined;
+      throw error;
+    }
+  }
+
+  remember(part: Part, entries: Entry[]): void {
+    this.parts.set(part.chunks.join(), entries);
+  }
+
+  /** Every readable entry of `manifests`, with the first of them that lists it. Shared parts are read once. */
+  async *allEntries(
+    manifests: Manifest[],
+    problems: string[] = [],
+  ): AsyncGenerator<{ entries: Entry[]; manifest: Manifest }> {
+    const visited = new Set<Entry[]>();
+    for (const manifest of manifests) {
+      for (const part of manifest.parts) {
+        const entries = await this.partIfIntact(part);
+        if (!entries) problems.push(`part of the listing of snapshot ${manifest.number} is damaged`);
+        if (!entries || visited.has(entries)) continue;
+        visited.add(entries);
+        yield { entries, manifest };
+      }
+    }
+  }
+
+  /** A file's bytes. It throws before it would yield a wrong one. */
+  async *content(entry: Entry): AsyncGenerator<Buffer> {
+    let left = entry.size;
+    try {
+      for (const id of entry.chunks) {
+        const data = await this.data.read(id);
+        left -= data.length;
+        if (left < 0) break;
+        yield data;
+      }
+      if (left !== 0) throw new DamageError('its stored data has the wrong length');
+    } catch (error) {
+      if (error instanceof DamageError) this.vault.flagDamage();
+      throw error;
+    }
+  }
+
+  async isIntact(entry: Entry): Promise<boolean> {
+    return (await checkChunks(this.data, entry.chunks)).damaged.size === 0;
+  }
+
+  private async olderStretch(manifest: Manifest, from: string, to: string | undefined) {
+    const isInRange = (path: string): boolean => path >= from && (to === undefined || path < to);
+    for (const { number, parts } of readManifests(this.vault)) {
+      if (number >= manifest.number) continue;
+      const overlapping = parts.filter(
+        (part, i) => (to === undefined || part.first < to) && (parts[i + 1]?.first ?? `${from}\0`) > from,
+      );
+      const read = await Promise.all(overlapping.map((part) => this.partIfIntact(part)));
+      if (read.every((entries) => entries !== undefined)) {
+        return { number, entries: read.flat().filter((entry) => isInRange(entry.path)) };
+      }
+    }
+    return undefined;
+  }
+}
+
+/** The newest snapshot that can be read. Whatever had to be passed over is added to `problems`. */
+export async function openNewest(vault: Vault, problems: string[] = []) {
+  const history = new History(vault);
+  const { manifest, problems: passedOver } = readHead(vault);
+  const listing = await history.listing(manifest);
+  const fallback = manifest ? `using snapshot ${manifest.number}` : 'no earlier one can be read';
+  problems.push(...passedOver.map((problem) => `${problem}; ${fallback}`), ...listing.problems);
+  return { manifest, history, entries: listing.entries };
+}
+
+/** The tree that a snapshot shows when it is asked for by number: one taken before a `--force` shows what was displaced. */
+export function treeAsTaken(entries: Entry[]): Entry[] {
+  const displaced = new Set(entries.filter((entry) => entry.state === 'displaced').map((entry) => entry.path));
+  return entries.filter((entry) => (displaced.has(entry.path) ? entry.state === 'displaced' : isCurrent(entry)));
+}

@@ -1,0 +1,87 @@
+import fs from 'node:fs';
+import { makeFolder } from '../base/durable.ts';
+import { bestEffort } from '../base/errors.ts';
+import { PRIVATE_FILE, writeAll } from '../base/files.ts';
+import { NoRoomError } from '../base/space.ts';
+import { MAX_FRAME_BYTES } from './codec.ts';
+import { type ChunkRow, encodeRecord, MAX_CHUNKS_IN_FRAME } from './frame.ts';
+import type { PackKind, Vault } from './vault.ts';
+
+const FRAMES_AHEAD = 3;
+
+/** Writes one pack under a temp name. It creates nothing until it is given a chunk. */
+export class PackWriter {
+  private readonly vault: Vault;
+  private readonly temp: string;
+  private readonly final: string;
+  private readonly room: () => number;
+  private readonly compressing: { record: Promise<Buffer[]>; input: Buffer }[] = [];
+  private fd: number | undefined;
+  private frame: Buffer | undefined;
+  private chunks: ChunkRow[] = [];
+  private used = 0;
+  /** Bytes added so far, before compression. */
+  added = 0;
+
+  /** `room` says how many more bytes the volume may take. */
+  constructor(vault: Vault, number: number, kind: PackKind, room = () => Number.POSITIVE_INFINITY) {
+    this.vault = vault;
+    this.temp = vault.fileFor(number, 'tmp');
+    this.final = vault.fileFor(number, kind);
+    this.room = room;
+  }
+
+  /** Copies `data`. After a NoRoomError the pack can still be finished, with all that it took before. */
+  async add(id: string, data: Buffer): Promise<void> {
+    if (this.used + data.length > MAX_FRAME_BYTES || this.chunks.length === MAX_CHUNKS_IN_FRAME) await this.endFrame();
+    if (this.used === 0) {
+      if (this.added === 0) makeFolder(this.vault.dir);
+      if (this.room() < data.length) throw new NoRoomError();
+    }
+    this.fd ??= fs.openSync(this.temp, 'wx', PRIVATE_FILE.mode);
+    this.frame ??= Buffer.allocUnsafeSlow(MAX_FRAME_BYTES);
+    this.used += data.copy(this.frame, this.used);
+    this.chunks.push([id, data.length]);
+    this.added += data.length;
+  }
+
+  /** Makes the pack's bytes durable and gives it its name. The caller syncs the folder. */
+  async finish(): Promise<void> {
+    const { fd } = this;
+    if (fd === undefined) return;
+    await this.endFrame();
+    while (this.compressing.length > 0) await this.writeOldest();
+    await new Promise<void>((resolve, reject) => fs.fsync(fd, (error) => (error ? reject(error) : resolve())));
+    this.close();
+    fs.renameSync(this.temp, this.final);
+  }
+
+  /** Only for a pack that nothing committed can name. */
+  discard(): void {
+    bestEffort(() => this.close());
+    for (const file of [this.temp, this.final]) bestEffort(() => fs.unlinkSync(file));
+  }
+
+  private async endFrame(): Promise<void> {
+    if (!this.frame || this.used === 0) return;
+    const record = encodeRecord(this.frame.subarray(0, this.used), this.chunks);
+    record.catch(() => {}); // reported when its turn comes, unless the pack is discarded first
+    this.compressing.push({ record, input: this.frame });
+    this.chunks = [];
+    this.used = 0;
+    this.frame = this.compressing.length > FRAMES_AHEAD ? await this.writeOldest() : undefined;
+  }
+
+  /** Returns the frame's input buffer, which is free again. */
+  private async writeOldest(): Promise<Buffer | undefined> {
+    const oldest = this.compressing.shift();
+    for (const piece of (await oldest?.record) ?? []) writeAll(this.fd as number, piece);
+    return oldest?.input;
+  }
+
+  private close(): void {
+    const { fd } = this;
+    this.fd = undefined;
+    if (fd !== undefined) fs.closeSync(fd);
+  }
+}

@@ -1,0 +1,96 @@
+import { syncFolder } from '../base/durable.ts';
+import { CrError, DamageError } from '../base/errors.ts';
+import { lstatIfPresent, removeTree } from '../base/files.ts';
+import { DAY } from '../base/units.ts';
+import { History } from './history.ts';
+import { type Manifest, readHead, readManifests } from './manifest.ts';
+import { repack } from './repack.ts';
+import { numbersToKeep } from './retention.ts';
+import type { Vault } from './vault.ts';
+
+export interface PruneOptions {
+  dryRun?: boolean;
+  /** Also remove snapshots older than this, pinned or not, except the newest. */
+  before?: number;
+  /** Remove snapshots that cannot be read, where otherwise they stop the prune. */
+  dropDamaged?: boolean;
+  /** Remove no readable snapshot, and leave no dead chunk in any pack. */
+  purge?: boolean;
+  minFreeSpace?: number;
+  signal?: AbortSignal;
+}
+
+/** Thins one session's history and reclaims the space. Returns the numbers of the snapshots removed. */
+export async function prune(vault: Vault, options: PruneOptions = {}): Promise<number[]> {
+  const history = new History(vault);
+  const { snapshots } = vault.numbers();
+  const problems: string[] = [];
+  const manifests = readManifests(vault, problems);
+  const newest = manifests[0];
+  const wanted = numbersToKeep(manifests, Date.now());
+  const isWanted = (manifest: Manifest): boolean =>
+    manifest === newest || options.purge || (wanted.has(manifest.number) && manifest.time >= (options.before ?? 0));
+
+  const live = new LiveChunks(history);
+  const kept = new Set<number>();
+  for (const manifest of manifests.filter(isWanted)) {
+    if (await live.addAllOf(manifest)) kept.add(manifest.number);
+    else if (vault.numbers().snapshots.includes(manifest.number))
+      problems.push(`snapshot ${manifest.number} is damaged`);
+  }
+  if (newest && !kept.has(newest.number) && readHead(vault).manifest?.number !== newest.number)
+    return prune(vault, options);
+  if (problems.length > 0 && !(options.dropDamaged && newest && kept.has(newest.number))) {
+    throw new CrError(`session ${vault.id} was not pruned: ${problems[0]}`, [
+      `\`cr snapshots verify ${vault.id.slice(0, 8)}\` shows the damage.`,
+      '`cr save` repairs it from the live files, and `cr snapshots prune --damaged` drops what is still unreadable.',
+    ]);
+  }
+
+  const limit = newest?.number ?? 0;
+  const numbers = new Set([...snapshots, ...manifests.map((manifest) => manifest.number)]);
+  const removed = [...numbers].filter((number) => !kept.has(number)).sort((a, b) => a - b);
+  if (options.dryRun) return removed;
+  removeAbandonedFiles(vault, Math.max(limit, ...removed));
+  for (const number of removed) removeTree(vault.fileFor(number, 'snapshot'));
+  // A snapshot that came back after a power cut would name chunks that are about to go.
+  if (removed.length > 0) syncFolder(vault.dir);
+  await repack(vault, history.data, 'pack', live.data, limit, options);
+  await repack(vault, history.lists, 'list', live.lists, limit, options);
+  return removed;
+}
+
+class LiveChunks {
+  readonly data = new Set<string>();
+  readonly lists = new Set<string>();
+  private readonly history: History;
+  private readonly visited = new Set<string>();
+
+  constructor(history: History) {
+    this.history = history;
+  }
+
+  /** False if the listing cannot be read. */
+  async addAllOf(manifest: Manifest): Promise<boolean> {
+    try {
+      for (const part of manifest.parts) {
+        if (this.visited.has(part.chunks.join())) continue;
+        for (const entry of await this.history.part(part)) for (const id of entry.chunks) this.data.add(id);
+        for (const id of part.chunks) this.lists.add(id);
+        this.visited.add(part.chunks.join());
+      }
+    } catch (error) {
+      if (error instanceof DamageError) return false;
+      throw error;
+    }
+    for (const id of manifest.holds ?? []) this.lists.add(id);
+    return true;
+  }
+}
+
+/** Must come before any snapshot is removed: `publish` relies on it. A writer whose temp file goes tries again. */
+function removeAbandonedFiles(vault: Vault, limit: number): void {
+  for (const { file, number } of vault.files('tmp')) {
+    if (number <= limit || Date.now() - (lstatIfPresent(file)?.mtimeMs ?? 0) > DAY) removeTree(file);
+  }
+}

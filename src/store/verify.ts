@@ -1,0 +1,49 @@
+import type { Progress } from '../base/pace.ts';
+import { sum } from '../base/units.ts';
+import { checkChunks } from './check-chunks.ts';
+import type { Entry } from './entry.ts';
+import { History } from './history.ts';
+import { readHead, readManifests } from './manifest.ts';
+import type { Vault } from './vault.ts';
+
+export interface Verdict {
+  snapshots: number;
+  /** Damage to manifests and listings. */
+  problems: string[];
+  files: { path: string; snapshots: number[]; reason: string }[];
+}
+
+/** Reads every snapshot and every chunk that one names. Damage is flagged for the next save to repair. */
+export async function verify(vault: Vault, onProgress?: Progress): Promise<Verdict> {
+  const history = new History(vault);
+  const problems = readHead(vault).problems;
+  const manifests = readManifests(vault, problems);
+  const ids = new Set<string>();
+  for await (const { entries } of history.allEntries(manifests)) {
+    for (const entry of entries) for (const id of entry.chunks) ids.add(id);
+  }
+  const { damaged, lengths } = await checkChunks(history.data, [...ids], onProgress);
+  const faultOf = (entry: Entry): string | undefined =>
+    damaged.get(entry.chunks.find((id) => damaged.has(id)) ?? '') ??
+    (sum(entry.chunks, (id) => lengths.get(id) ?? 0) === entry.size
+      ? undefined
+      : 'its stored data has the wrong length');
+
+  // A snapshot that was pruned while it was being read is gone, not damaged.
+  const stillThere = new Set(vault.numbers().snapshots);
+  const files = new Map<string, Verdict['files'][number]>();
+  for (const { number, parts } of manifests.filter((manifest) => stillThere.has(manifest.number)).reverse()) {
+    for (const part of parts) {
+      const entries = await history.partIfIntact(part);
+      if (!entries) problems.push(`part of the listing of snapshot ${number} is damaged`);
+      for (const entry of entries ?? []) {
+        const reason = faultOf(entry);
+        if (!reason) continue;
+        const { path } = entry;
+        files.set(path, { path, reason, snapshots: [...(files.get(path)?.snapshots ?? []), number] });
+      }
+    }
+  }
+  if (problems.length > 0 || files.size > 0) vault.flagDamage();
+  return { snapshots: manifests.length, problems: [...new Set(problems)], files: [...files.values()] };
+}
