@@ -1,0 +1,32 @@
+// An export is a tar of the real tree. Its first member lists the rest in order, with what tar's parser would lose:
+// names that are not UTF-8, microseconds, and the chunk hashes that let an import check every byte.
+import { OWN_PREFIX } from '../base/names.ts';
+import { type Entry, isEntry } from '../store/entry.ts';
+import { type About, isAbout } from '../store/manifest.ts';
+import { isCount, isText, listOf, shaped } from '../store/shape.ts';
+
+export const ARCHIVE_FORMAT = 1;
+export const INDEX_NAME = `${OWN_PREFIX}export/session.json`;
+export const EXTRAS_FOLDER = `${OWN_PREFIX}export/conversation`;
+
+/** A file from outside the session folder. */
+export interface Extra {
+  name: string;
+  size: number;
+}
+
+export interface ArchiveIndex {
+  format: number;
+  id: string;
+  about: About;
+  entries: Entry[];
+  extras: Extra[];
+}
+
+export const isArchiveIndex = shaped<ArchiveIndex>({
+  format: isCount,
+  id: isText,
+  about: isAbout,
+  entries: listOf(isEntry),
+  extras: listOf(shaped<Extra>({ name: isText, size: isCount })),
+});

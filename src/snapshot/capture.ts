@@ -1,0 +1,112 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { isAbsence, reasonOf } from '../base/errors.ts';
+import { READ_WITHOUT_WAITING, readAt } from '../base/files.ts';
+import { decodeName, onDisk, parentOf } from '../base/names.ts';
+import { needsBreak, takeBreak } from '../base/pace.ts';
+import { CHUNK_BYTES } from '../store/draft.ts';
+import type { Entry } from '../store/entry.ts';
+import { DISTRUSTED, describe, type Found, sameStamp } from './found.ts';
+
+/** Timestamps advance in ticks of up to 10 ms, so a second write within one leaves no trace. */
+export const TICK_MS = 15;
+const COARSE_TICK_MS = 2000;
+
+/** One live file could not be read. It keeps its previous version, and the rest of the save goes on. */
+export class UnreadError extends Error {
+  /** It went between the scan and the read, which the next scan will judge. */
+  readonly isGone: boolean;
+
+  constructor(reason: string, isGone = false) {
+    super(reason);
+    this.isGone = isGone;
+  }
+}
+
+export interface Sink {
+  /** Must be done with `block` by the time it resolves. */
+  addBlock(block: Buffer): Promise<string[]>;
+}
+
+export interface CaptureOptions {
+  signal?: AbortSignal;
+  onBytes?: (bytes: number) => void;
+}
+
+export const entryOf = (found: Found, home: number, chunks: string[], target?: string): Entry => ({
+  path: found.path,
+  type: found.type,
+  mode: found.mode,
+  mtime: found.mtime,
+  size: found.size,
+  chunks,
+  target,
+  hardlink: found.hardlink,
+  sparse: found.sparse,
+  seen: [[home, found.ctime, found.inode]],
+});
+
+/** Reads one live entry into `sink`. Failures of the live folder throw UnreadError; those of the store, as they are. */
+export async function capture(
+  root: string,
+  found: Found,
+  home: number,
+  sink: Sink,
+  options: CaptureOptions = {},
+): Promise<Entry> {
+  const file = onDisk(`${root}/${found.path}`);
+  if (found.type === 'dir') return entryOf(found, home, []);
+  if (found.type === 'link') return entryOf(found, home, [], decodeName(live(() => fs.readlinkSync(file, 'buffer'))));
+
+  const fd = live(() => fs.openSync(file, READ_WITHOUT_WAITING | (fs.constants.O_NOFOLLOW ?? 0)));
+  const block = spareBlocks.pop() ?? Buffer.allocUnsafeSlow(CHUNK_BYTES);
+  try {
+    const openedAt = Date.now();
+    const opened = describe(found.path, fs.fstatSync(fd));
+    // Since the scan, a folder on the way may have become a link to somewhere else.
+    if (opened?.type !== 'file' || (opened.inode !== found.inode && !isReachedWithoutLinks(root, found.path))) {
+      throw new UnreadError('it was replaced while it was being saved', true);
+    }
+    // The limits were checked against the scan, so growth since then waits for the next save.
+    const end = Math.min(opened.size, opened.inode === found.inode ? found.size : found.size + CHUNK_BYTES);
+    const chunks: string[] = [];
+    let size = 0;
+    while (size < end) {
+      if (needsBreak()) await takeBreak();
+      if (options.signal?.aborted) throw new UnreadError('the save was stopped before it');
+      const data = live(() => readAt(fd, block.subarray(0, Math.min(CHUNK_BYTES, end - size)), size));
+      chunks.push(...(await sink.addBlock(data)));
+      size += data.length;
+      options.onBytes?.(data.length);
+      if (data.length < CHUNK_BYTES) break;
+    }
+    // A write after the open moves the ctime on, unless it falls in the tick of the write before.
+    const tick = opened.ctime % 1e6 === 0 ? COARSE_TICK_MS : TICK_MS;
+    const isTrusted =
+      size === found.size && sameStamp(found, opened) && Math.abs(openedAt - opened.ctime / 1000) > tick;
+    return entryOf(
+      { ...opened, hardlink: found.hardlink, size, inode: isTrusted ? opened.inode : DISTRUSTED },
+      home,
+      chunks,
+    );
+  } finally {
+    spareBlocks.push(block);
+    fs.closeSync(fd);
+  }
+}
+
+const spareBlocks: Buffer[] = [];
+
+function live<T>(action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    throw new UnreadError(reasonOf(error), isAbsence(error));
+  }
+}
+
+function isReachedWithoutLinks(root: string, file: string): boolean {
+  const parent = parentOf(file);
+  if (!parent) return true;
+  return live(() => fs.lstatSync(onDisk(path.join(root, parent)))).isDirectory() && isReachedWithoutLinks(root, parent);
+}

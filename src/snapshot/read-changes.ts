@@ -1,0 +1,80 @@
+import type { Omission } from '../base/errors.ts';
+import { sleep } from '../base/pace.ts';
+import { NoRoomError } from '../base/space.ts';
+import { sum } from '../base/units.ts';
+import type { Entry } from '../store/entry.ts';
+import type { Home } from '../store/manifest.ts';
+import type { Batches } from './batches.ts';
+import { capture, entryOf, TICK_MS, UnreadError } from './capture.ts';
+import { DISTRUSTED, type Found } from './found.ts';
+import { byReadOrder, refusals } from './limits.ts';
+import type { SaveRequest } from './save.ts';
+
+export interface Change {
+  home: Home;
+  found: Found;
+}
+
+/** Reads what has changed into `batches`, small files first. `isComplete`: reading again would achieve nothing more. */
+export async function readChanges(
+  changes: Change[],
+  entries: Entry[],
+  batches: Batches,
+  { config, lookOnly, placed, signal, onProgress }: SaveRequest,
+): Promise<{ skipped: Omission[]; isComplete: boolean }> {
+  const refused = lookOnly
+    ? new Map<string, string>()
+    : refusals(
+        entries,
+        changes.map(({ found }) => found),
+        config,
+      );
+  const skipped: Omission[] = [...refused].map(([path, reason]) => ({ path, reason }));
+  const wanted = changes.filter(({ found }) => !refused.has(found.path)).sort((a, b) => byReadOrder(a.found, b.found));
+  const total = sum(wanted, ({ found }) => found.size);
+  const hardlinked = new Map<string, Entry>();
+  let isComplete = skipped.length <= MAX_RECORDED_OMISSIONS;
+  let done = 0;
+  const onBytes = (bytes: number): void => {
+    done += bytes;
+    onProgress?.(done, total);
+  };
+  // Waiting out the tick of the last write is cheaper than reading the file again next time.
+  if (!lookOnly && wanted.some(({ found }) => Math.abs(Date.now() - found.ctime / 1000) <= TICK_MS))
+    await sleep(TICK_MS + 2);
+
+  for (const { home, found } of wanted) {
+    const restored = home.dir === placed?.dir ? placed.entries.get(found.path) : undefined;
+    const known = restored ?? (found.hardlink && hardlinked.get(`${home.id}/${found.hardlink}`));
+    if (
+      known &&
+      known.type === found.type &&
+      known.size === found.size &&
+      known.mtime === found.mtime &&
+      batches.holds(known)
+    ) {
+      const entry = { ...entryOf(found, home.id, known.chunks, known.target), salvaged: known.salvaged };
+      batches.add([{ kind: 'seen', home: home.id, entry, deliberate: restored !== undefined }]);
+      continue;
+    }
+    if (lookOnly && !restored) {
+      isComplete = false;
+      continue;
+    }
+    try {
+      if (batches.isDueBefore(found)) await batches.commitSoFar();
+      const entry = await capture(home.dir, found, home.id, batches.draft, { signal, onBytes });
+      batches.add([{ kind: 'seen', home: home.id, entry, deliberate: restored !== undefined }]);
+      if (entry.seen[0]?.[2] === DISTRUSTED) isComplete = false;
+      else if (found.hardlink) hardlinked.set(`${home.id}/${found.hardlink}`, entry);
+    } catch (error) {
+      if (!(error instanceof UnreadError || error instanceof NoRoomError)) throw error;
+      if (!('isGone' in error && error.isGone)) skipped.push({ path: found.path, reason: error.message });
+      batches.dropPartialFile();
+      isComplete = false;
+    }
+  }
+  return { skipped, isComplete };
+}
+
+export const MAX_RECORDED_OMISSIONS = 100;

@@ -1,0 +1,59 @@
+import { messageOf } from '../base/errors.ts';
+import { type Entry, isCurrent } from '../store/entry.ts';
+import { History } from '../store/history.ts';
+import { readManifests } from '../store/manifest.ts';
+import type { Vault } from '../store/vault.ts';
+
+export interface Hit {
+  entry: Entry;
+  /** The newest snapshot that has this version. */
+  snapshot: number;
+  state: 'current' | 'older' | 'deleted';
+}
+
+/** Each distinct version of each matching file in a session's history, the newest of a path first. */
+export async function search(
+  vault: Vault,
+  isNamed: (path: string) => boolean,
+  text: string | undefined,
+  problems: string[],
+): Promise<Hit[]> {
+  const history = new History(vault);
+  const manifests = readManifests(vault, problems);
+  const versions = new Map<string, Hit>();
+  const current = new Set<string>();
+  for await (const { entries, manifest } of history.allEntries(manifests, problems)) {
+    const named = entries.filter(({ type, state, path }) => type !== 'dir' && state !== 'stale' && isNamed(path));
+    if (manifest === manifests[0]) for (const entry of named.filter(isCurrent)) current.add(entry.path);
+    for (const entry of named) {
+      const key = [entry.path, entry.target, entry.chunks].join('\0');
+      const state = !current.has(entry.path)
+        ? 'deleted'
+        : manifest === manifests[0] && isCurrent(entry)
+          ? 'current'
+          : 'older';
+      if (!versions.has(key)) versions.set(key, { entry, snapshot: manifest.number, state });
+    }
+  }
+  const hits = [...versions.values()];
+  if (text === undefined) return hits;
+  const matching = new Set<Hit>();
+  for (const hit of history.data.inStoredOrder(hits, ({ entry }) => entry.chunks[0])) {
+    try {
+      if (await contains(history.content(hit.entry), Buffer.from(text))) matching.add(hit);
+    } catch (error) {
+      problems.push(`${hit.entry.path} was not searched: ${messageOf(error)}`);
+    }
+  }
+  return hits.filter((hit) => matching.has(hit));
+}
+
+async function contains(content: AsyncIterable<Buffer>, needle: Buffer): Promise<boolean> {
+  let tail: Buffer = Buffer.alloc(0);
+  for await (const data of content) {
+    const seam = Buffer.concat([tail, data.subarray(0, needle.length)]);
+    if (seam.includes(needle) || data.includes(needle)) return true;
+    tail = (data.length > needle.length ? data : seam).subarray(-needle.length);
+  }
+  return false;
+}

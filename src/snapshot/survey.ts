@@ -1,0 +1,53 @@
+import type { Config } from '../base/config.ts';
+import type { Home } from '../store/manifest.ts';
+import { sha256 } from '../store/seal.ts';
+import { type Marker, readMarker } from './marker.ts';
+import { exclusion, type IsExcluded, type Scan, scan } from './scan.ts';
+
+/** One look at one live folder. */
+export interface Survey extends Scan {
+  /** As the last snapshot knew it. */
+  home: Home;
+  isNew: boolean;
+  /** Set only if the same marker was there before and after the scan. */
+  marker: Marker | undefined;
+  isExcluded: IsExcluded | undefined;
+}
+
+/** A folder that was never saved is left out until it holds more than empty top folders. */
+export async function surveyHomes(known: Home[], dirs: string[], config: Config): Promise<Survey[]> {
+  const isExcluded = await exclusion(config.exclude);
+  const surveys: Survey[] = [];
+  let nextId = Math.max(-1, ...known.map((home) => home.id)) + 1;
+  for (const dir of [...new Set(dirs)].sort()) {
+    const before = readMarker(dir);
+    const scanned = await scan(dir, 2 * config.maxEntries + 1000, isExcluded);
+    const marker = before?.stamp === readMarker(dir)?.stamp ? before : undefined;
+    const home = known.find((candidate) => candidate.dir === dir);
+    const hasContent =
+      scanned.unknown.size > 0 || scanned.found.some(({ type, path }) => type !== 'dir' || path.includes('/'));
+    if (!home && !hasContent) continue;
+    surveys.push({
+      ...scanned,
+      home: home ?? { id: nextId++, dir, held: 0, lost: 0 },
+      isNew: !home,
+      marker,
+      isExcluded,
+    });
+  }
+  return surveys;
+}
+
+/** Equal fingerprints mean that a save has nothing to do, which it then knows without reading a listing. */
+export function fingerprintOf(surveys: Survey[], markers: (string | undefined)[], config: Config): string {
+  const parts = surveys.map(({ home, found, skipped }, i) => {
+    const numbers = new Float64Array(found.length * 5);
+    found.forEach(({ type, mode, size, mtime, ctime, inode }, at) => {
+      numbers[at * 5] = mode;
+      if (type !== 'dir') numbers.set([size, mtime, ctime, inode], at * 5 + 1);
+    });
+    const names = JSON.stringify(found.map(({ path }) => path));
+    return [home.dir, markers[i], skipped, sha256(names), sha256(new Uint8Array(numbers.buffer))];
+  });
+  return sha256(JSON.stringify([parts, config.maxFileSize, config.maxSessionSize, config.maxEntries]));
+}
