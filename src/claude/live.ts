@@ -1,0 +1,33 @@
+// <config>/sessions/<pid>.json names a running claude's session, with or without hooks. It outlives a SIGKILL.
+import path from 'node:path';
+import { bestEffort } from '../base/errors.ts';
+import { lstatIfPresent, namesIn, readRegularFile } from '../base/files.ts';
+import { textOf, tryParseObject } from '../base/jsonc.ts';
+import { isRunning } from '../base/processes.ts';
+import { isSessionId } from './paths.ts';
+
+export interface LiveSession {
+  pid: number;
+  id: string;
+  cwd: string | undefined;
+}
+
+export const pidFile = (configDir: string, pid: number): string => path.join(configDir, 'sessions', `${pid}.json`);
+
+/** `since` rules out a file that an earlier process with the same id left behind. */
+export function readLiveSession(configDir: string, pid: number, since = 0): LiveSession | 'stale' | undefined {
+  const file = pidFile(configDir, pid);
+  return bestEffort(() => {
+    const record = tryParseObject(readRegularFile(file).toString());
+    if (!isSessionId(record?.sessionId)) return undefined;
+    const start = process.platform === 'linux' ? textOf(record.procStart) : undefined;
+    if ((lstatIfPresent(file)?.mtimeMs ?? 0) < since || !isRunning(pid, start)) return 'stale';
+    return { pid, id: record.sessionId.toLowerCase(), cwd: textOf(record.cwd) };
+  });
+}
+
+export const liveSessions = (configDir: string): LiveSession[] =>
+  (bestEffort(() => namesIn(path.join(configDir, 'sessions'))) ?? [])
+    .filter((name) => /^\d+\.json$/.test(name))
+    .map((name) => readLiveSession(configDir, Number.parseInt(name, 10)))
+    .filter((session) => typeof session === 'object');

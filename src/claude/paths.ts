@@ -1,0 +1,82 @@
+// Where Claude Code puts a session's folder: <real path of base>/claude-<uid>/<slug>/<id>. Pure.
+import path from 'node:path';
+
+export type Env = Record<string, string | undefined>;
+
+export interface Host {
+  platform: NodeJS.Platform;
+  /** The process environment with the `env` of claude's settings laid over it. */
+  env: Env;
+  cwd: string;
+  uid: number;
+  realPath(file: string): string;
+}
+
+export const SCRATCHPAD = 'scratchpad';
+
+export const UUID = '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}';
+const WHOLE_UUID = new RegExp(`^${UUID}$`, 'i');
+
+export const isSessionId = (value: unknown): value is string => typeof value === 'string' && WHOLE_UUID.test(value);
+
+/** The folders that may hold the temp root, the likeliest first. */
+export function tempBases({ platform, env, cwd, realPath }: Host): string[] {
+  const { resolve } = platform === 'win32' ? path.win32 : path.posix;
+  return [...new Set(basesFor(platform, env).map((base) => realPath(resolve(cwd, base))))];
+}
+
+/** The first is where claude will write. The others are only looked in. */
+export function tempRoots(host: Host): string[] {
+  const bases = tempBases(host);
+  if (host.platform === 'win32') return bases.map((base) => path.win32.join(base, 'claude'));
+  return [`claude-${host.uid}`, 'claude'].flatMap((name) => bases.map((base) => path.posix.join(base, name)));
+}
+
+const MAX_SLUG = 200;
+
+/** `realCwd` must have its links resolved. */
+export function slugOf(realCwd: string): string {
+  const slug = realCwd.replace(/[^a-zA-Z0-9]/g, '-');
+  return slug.length <= MAX_SLUG ? slug : `${slug.slice(0, MAX_SLUG)}-${shortHash(realCwd)}`;
+}
+
+export function shortHash(text: string): string {
+  let hash = 0;
+  for (let i = 0; i < text.length; i++) hash = (Math.imul(hash, 31) + text.charCodeAt(i)) | 0;
+  return Math.abs(hash).toString(36);
+}
+
+/** On Windows the case of the drive letter varies from run to run. */
+export const sameSlug = (a: string, b: string, platform = process.platform): boolean =>
+  platform === 'win32' ? a.toLowerCase() === b.toLowerCase() : a === b;
+
+export const slugOfHome = (dir: string): string => path.basename(path.dirname(dir));
+
+export const rootOfHome = (dir: string): string => path.dirname(path.dirname(dir));
+
+/** The session folder above `child`, if that is exactly `<id>/<name>` at the end of a plain absolute path. */
+export function homeAbove(child: unknown, id: string, name: string): string | undefined {
+  if (typeof child !== 'string' || !path.isAbsolute(child) || child.includes('\0')) return undefined;
+  if (child.split(/[\\/]/).includes('..') || path.basename(child) !== name) return undefined;
+  const home = path.dirname(path.resolve(child));
+  return path.basename(home).toLowerCase() === id ? home : undefined;
+}
+
+/** The id in a pasted path to a session folder or to something inside it. */
+export const idInPath = (text: string): string | undefined =>
+  new RegExp(`[\\\\/](${UUID})(?:[\\\\/]|\\.jsonl$|$)`, 'i').exec(text)?.[1]?.toLowerCase();
+
+/** Claude Code deletes old pasted images by their mtime. */
+export const expiresByMtime = (file: string): boolean => file.startsWith('images/');
+
+function basesFor(platform: NodeJS.Platform, env: Env): string[] {
+  const lookUp = (name: string): string | undefined =>
+    platform === 'win32' ? Object.entries(env).findLast(([key]) => key.toUpperCase() === name)?.[1] : env[name];
+  const firstSet = (...names: string[]): string | undefined => names.map(lookUp).find(Boolean);
+  const chosen = firstSet('CLAUDE_CODE_TMPDIR');
+  if (chosen) return [chosen];
+  if (platform === 'win32') return [firstSet('TEMP', 'TMP') ?? `${firstSet('SYSTEMROOT') ?? 'C:\\Windows'}\\temp`];
+  // Reports disagree on whether macOS builds honour TMPDIR.
+  if (platform === 'darwin') return ['/tmp', firstSet('TMPDIR') ?? '/tmp'];
+  return [firstSet('TMPDIR', 'TMP', 'TEMP') ?? '/tmp'];
+}

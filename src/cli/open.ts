@@ -1,0 +1,68 @@
+import { CrError } from '../base/errors.ts';
+import { localTime } from '../base/units.ts';
+import { parseWhen } from '../base/when.ts';
+import { type Entry, isCurrent } from '../store/entry.ts';
+import { History, openNewest, treeAsTaken } from '../store/history.ts';
+import { type Manifest, readManifest, readManifests } from '../store/manifest.ts';
+import type { Vault } from '../store/vault.ts';
+import { warn } from './output.ts';
+import { shortId } from './sessions.ts';
+
+export interface Opened {
+  history: History;
+  manifest: Manifest;
+  tree: Entry[];
+  /** Damage that was worked around. It has been shown already. */
+  problems: string[];
+}
+
+/** The newest snapshot, or the one that `at` names by number or by time. */
+export async function openSnapshot(vault: Vault, at?: string, history = new History(vault)): Promise<Opened> {
+  const opened =
+    at === undefined || at.trim().toLowerCase() === 'latest'
+      ? await newest(vault)
+      : await numbered(history, manifestAt(vault, at));
+  for (const problem of opened.problems) warn(problem);
+  return opened;
+}
+
+/** The last version of every path that the session had at or before a snapshot. */
+export async function lastVersions({ history, manifest }: Opened): Promise<Entry[]> {
+  const last = new Map<string, Entry>();
+  const earlier = readManifests(history.vault).filter(({ number }) => number <= manifest.number);
+  for await (const { entries } of history.allEntries(earlier)) {
+    for (const entry of entries) if (!last.has(entry.path) && entry.state !== 'stale') last.set(entry.path, entry);
+  }
+  return [...last.values()];
+}
+
+async function newest(vault: Vault): Promise<Opened> {
+  const problems: string[] = [];
+  const { manifest, history, entries } = await openNewest(vault, problems);
+  if (manifest) return { history, manifest, tree: entries.filter(isCurrent), problems };
+  throw new CrError(
+    `session ${vault.id} has no snapshot${problems.length > 0 ? ` that can be read: ${problems[0]}` : ''}`,
+    [`If its folder still exists, \`cr save ${shortId(vault.id)}\` saves it.`],
+  );
+}
+
+async function numbered(history: History, manifest: Manifest): Promise<Opened> {
+  const { entries, problems } = await history.listing(manifest);
+  return { history, manifest, tree: treeAsTaken(entries), problems };
+}
+
+function manifestAt(vault: Vault, at: string): Manifest {
+  const hint = `\`cr snapshots log ${shortId(vault.id)}\` lists its snapshots. Old ones are thinned, so numbers have gaps.`;
+  const number = /^\s*#?(\d+)\s*$/.exec(at)?.[1];
+  if (number) {
+    const manifest = readManifest(vault, Number(number));
+    if (!manifest) throw new CrError(`session ${shortId(vault.id)} has no snapshot ${number}`, [hint]);
+    return manifest;
+  }
+  const time = parseWhen(at);
+  const manifest = readManifests(vault).find(
+    (candidate) => candidate.time <= time && candidate.cause !== 'before force',
+  );
+  if (!manifest) throw new CrError(`session ${shortId(vault.id)} has no snapshot as old as ${localTime(time)}`, [hint]);
+  return manifest;
+}

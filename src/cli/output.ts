@@ -1,0 +1,99 @@
+// Writes straight to the descriptors. Touching process.stdout would switch a pipe that claude shares to non-blocking.
+import fs from 'node:fs';
+import tty from 'node:tty';
+import { bestEffort, CrError, codeOf, EXIT, messageOf, type Omission } from '../base/errors.ts';
+import { printable } from '../base/text.ts';
+
+export const STDOUT = 1;
+export const STDERR = 2;
+
+export const isTerminal = (fd: number): boolean => tty.isatty(fd);
+
+export const columnsOf = (fd: number): number =>
+  (isTerminal(fd) && bestEffort(() => (fd === STDOUT ? process.stdout : process.stderr).columns)) || 80;
+
+export function write(fd: number, data: string | Uint8Array): void {
+  // The Windows console needs Node's own conversion from UTF-8.
+  if (process.platform === 'win32' && isTerminal(fd))
+    return void (fd === STDOUT ? process.stdout : process.stderr).write(data);
+  const bytes = typeof data === 'string' ? Buffer.from(data) : data;
+  for (let done = 0; done < bytes.length; ) {
+    try {
+      done += fs.writeSync(fd, bytes, done);
+    } catch (error) {
+      if (codeOf(error) === 'EAGAIN') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+      else if (fd === STDERR)
+        return; // the terminal has hung up
+      else if (codeOf(error) === 'EPIPE') throw new ReaderLeft();
+      else throw error;
+    }
+  }
+}
+
+/** Whoever read our output has had enough, as `head` does. */
+export class ReaderLeft extends Error {}
+
+/** Data, on stdout. Like all text below, it is escaped here, so no caller can forget to. */
+export function print(...lines: string[]): void {
+  clearProgress();
+  write(STDOUT, lines.map((line) => `${printable(line)}\n`).join(''));
+}
+
+/** Messages, on stderr. */
+export function say(...lines: string[]): void {
+  clearProgress();
+  write(STDERR, lines.map((line) => `${printable(line)}\n`).join(''));
+}
+
+export const warn = (message: string): void => say(`cr: warning: ${message}`);
+
+export function printJson(value: unknown): void {
+  clearProgress();
+  const json = JSON.stringify(value, (_, item) => item ?? null, 2);
+  write(
+    STDOUT,
+    `${json.replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`)}\n`,
+  );
+}
+
+export function nameOmissions(label: string, omissions: Omission[]): void {
+  for (const { path, reason } of omissions) say(`cr: ${label}: ${path}: ${reason}`);
+}
+
+export const omissionsJson = (omissions: Omission[]) => omissions.map(({ path, reason }) => ({ path, reason }));
+
+export const exitCodeFor = (...lists: (Omission | string)[][]): number =>
+  lists.flat().some((item) => typeof item === 'string' || !item.harmless) ? EXIT.incomplete : EXIT.done;
+
+export function reportError(error: unknown): number {
+  if (error instanceof ReaderLeft) return EXIT.done;
+  const hints = error instanceof CrError ? error.hints : (HINTS[codeOf(error) ?? ''] ?? []);
+  say(`cr: ${messageOf(error)}`, ...hints.map((hint) => `  ${hint}`));
+  return error instanceof CrError ? error.exitCode : EXIT.failed;
+}
+
+const CHECK_PATH = [
+  'Check that path and its permissions. CR_STORE names the store, and `cr setup check` tests the set-up.',
+];
+const FREE_SPACE = ['Free some space and try again. Earlier snapshots are unharmed.'];
+const HINTS: Record<string, string[]> = {
+  EACCES: CHECK_PATH,
+  EPERM: CHECK_PATH,
+  EROFS: CHECK_PATH,
+  ENOTDIR: CHECK_PATH,
+  EEXIST: CHECK_PATH,
+  ENOSPC: FREE_SPACE,
+  EDQUOT: FREE_SPACE,
+};
+
+let isProgressShown = false;
+
+export function showProgress(line: string): void {
+  write(STDERR, `\r${line}\x1b[K`);
+  isProgressShown = true;
+}
+
+export function clearProgress(): void {
+  if (isProgressShown) write(STDERR, '\r\x1b[K');
+  isProgressShown = false;
+}

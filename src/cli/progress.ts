@@ -1,0 +1,19 @@
+import type { Progress } from '../base/pace.ts';
+import { formatSize } from '../base/units.ts';
+import { isTerminal, STDERR, showProgress } from './output.ts';
+
+const SHOW_AFTER_MS = 500;
+const REDRAW_MS = 100;
+const BAR_WIDTH = 20;
+
+/** A bar for long work, on a terminal only. Prompt libraries take over stdin for theirs, which the wrapper must not. */
+export function progress(label: string): Progress {
+  let nextDraw = Date.now() + SHOW_AFTER_MS;
+  return (done, total) => {
+    if (Date.now() < nextDraw) return;
+    nextDraw = isTerminal(STDERR) && process.env.TERM !== 'dumb' ? Date.now() + REDRAW_MS : Number.POSITIVE_INFINITY;
+    if (nextDraw === Number.POSITIVE_INFINITY) return;
+    const bar = '#'.repeat(Math.min(1, done / (total || 1)) * BAR_WIDTH).padEnd(BAR_WIDTH, '-');
+    showProgress(`${label} [${bar}] ${formatSize(done)} of ${formatSize(total)} (Ctrl-C stops)`);
+  };
+}

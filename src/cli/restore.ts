@@ -1,0 +1,142 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { bestEffort, CrError, UsageError } from '../base/errors.ts';
+import { PRIVATE_DIR, realPath } from '../base/files.ts';
+import { count, shownWord } from '../base/text.ts';
+import { formatAge, formatSize, isoTime } from '../base/units.ts';
+import { listTranscripts } from '../claude/transcripts.ts';
+import { type RestoreResult, restore } from '../snapshot/restore.ts';
+import { type Entry, totalsOf } from '../store/entry.ts';
+import type { Vault } from '../store/vault.ts';
+import { bringBackTaskOutput, countSalvageable, Return } from '../wrapper/bring-back.ts';
+import type { Context } from '../wrapper/context.ts';
+import { type Fill, fillHome } from '../wrapper/fill.ts';
+import { salvageHint } from '../wrapper/notes.ts';
+import { ownHome } from '../wrapper/save-session.ts';
+import { type Opened, openSnapshot } from './open.ts';
+import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, say, warn } from './output.ts';
+import { progress } from './progress.ts';
+import { canAsk, pickSession } from './prompts.ts';
+import { selectEntries } from './select.ts';
+import { resolveSession, savedSessions, shortId, UnknownSessionError } from './sessions.ts';
+
+interface Options {
+  at?: string;
+  to?: string;
+  force?: boolean;
+  dryRun?: boolean;
+  json?: boolean;
+}
+
+export async function restoreCommand(
+  context: Context,
+  options: Options,
+  name: string | undefined,
+  paths: string[],
+): Promise<number> {
+  if (options.to === '') throw new UsageError('--to needs a folder');
+  const vault = await savedSession(context, name ?? (await ask(context)));
+  const opened = await openSnapshot(vault, options.at);
+  const { history, manifest } = opened;
+  const { dryRun } = options;
+  const entries = await selectEntries(opened, paths);
+  const fill: Fill = {
+    manifest,
+    entries,
+    replace: options.force ? 'all' : 'older',
+    dryRun,
+    onProgress: progress('Restoring'),
+  };
+
+  const root = options.to ? realPath(path.resolve(options.to)) : ownHome(context, vault.id, manifest);
+  if (options.to && !dryRun) fs.mkdirSync(root, PRIVATE_DIR);
+  const result = options.to
+    ? await restore(history, { ...fill, root, minFreeSpace: context.config.minFreeSpace })
+    : await fillHome(context, vault.id, root, history, fill);
+  const linked = new Return();
+  if (!options.to && !dryRun && paths.length === 0)
+    await bringBackTaskOutput(context, manifest.about.uses ?? [], linked);
+  result.failed = result.failed.concat(linked.failed);
+  for (const problem of linked.problems) warn(problem);
+
+  if (options.json) printJson(toJson(opened, root, result, options));
+  else report(opened, root, result, options);
+  nameOmissions('not restored', result.failed);
+  nameOmissions('kept the live file', result.conflicts);
+  if (result.conflicts.length > 0 && !options.force)
+    say('  --force replaces such files, after saving them. --to DIR restores beside them.');
+  if (paths.length === 0)
+    nameOmissions(
+      'was never saved',
+      manifest.skipped.filter((skip) => !entries.some(({ path }) => path === skip.path)),
+    );
+  return exitCodeFor(result.failed, result.conflicts, opened.problems, linked.problems);
+}
+
+async function ask(context: Context): Promise<string> {
+  if (!canAsk())
+    throw new UsageError('which session? There is no terminal on which to pick one', [
+      'Run `cr restore latest`, or give an id from `cr snapshots`.',
+    ]);
+  const sessions = savedSessions(context).filter(({ manifest }) => manifest);
+  return sessions.length > 0 ? pickSession(sessions) : 'latest';
+}
+
+async function savedSession(context: Context, name: string): Promise<Vault> {
+  try {
+    return resolveSession(context, name);
+  } catch (error) {
+    if (!(error instanceof UnknownSessionError)) throw error;
+    const transcripts = new Map(listTranscripts(context.configDir).map(({ id, mtime }) => [id, mtime]));
+    const id = bestEffort(() => resolveSession(context, name, transcripts).id);
+    const files = id ? await countSalvageable(context, id) : 0;
+    throw id && files > 0 ? new CrError(salvageHint(id, files)) : error;
+  }
+}
+
+const pathsOf = (entries: Entry[]): string[] => entries.filter(({ type }) => type !== 'dir').map(({ path }) => path);
+
+function toJson(
+  { history, manifest, problems }: Opened,
+  root: string,
+  result: RestoreResult,
+  { dryRun = false }: Options,
+) {
+  return {
+    id: history.vault.id,
+    snapshot: manifest.number,
+    savedAt: isoTime(manifest.savedAt),
+    target: root,
+    dryRun,
+    restored: pathsOf(result.written),
+    bytes: totalsOf(result.written).bytes,
+    replaced: result.replaced,
+    unchanged: result.identical.length,
+    conflicts: omissionsJson(result.conflicts),
+    failed: omissionsJson(result.failed),
+    beforeForce: result.beforeForce,
+    problems,
+  };
+}
+
+function report({ history, manifest }: Opened, root: string, result: RestoreResult, { dryRun }: Options): void {
+  const { files, bytes } = totalsOf(result.written);
+  const replaced = new Set(result.replaced);
+  for (const path of dryRun ? pathsOf(result.written) : replaced)
+    print(`${dryRun ? `would ${replaced.has(path) ? 'replace' : 'restore'}` : 'replaced'} ${path}`);
+  const there = result.identical.length > 0 ? `; ${result.identical.length} already there` : '';
+  const source = `snapshot ${manifest.number} (${formatAge(manifest.savedAt)})`;
+  print(
+    `${dryRun ? 'Would restore' : 'Restored'} ${count(files, 'file')} (${formatSize(bytes)}) from ${source}${there}`,
+    `  in ${root}`,
+  );
+  const salvaged = result.written.filter((entry) => entry.salvaged).length;
+  if (salvaged > 0)
+    say(`${count(salvaged, 'file')} came from the transcript, without any later changes by shell commands.`);
+  const [first] = result.replaced;
+  if (result.beforeForce && first) {
+    say(
+      `What was replaced is in snapshot ${result.beforeForce}: cr snapshots cat ${shortId(history.vault.id)} ${shownWord(first)} --at ${result.beforeForce}`,
+    );
+  }
+}

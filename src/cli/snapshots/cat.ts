@@ -1,0 +1,24 @@
+import { CrError, DamageError } from '../../base/errors.ts';
+import type { Context } from '../../wrapper/context.ts';
+import { openSnapshot } from '../open.ts';
+import { exitCodeFor, STDOUT, write } from '../output.ts';
+import { selectEntries } from '../select.ts';
+import { resolveSession, shortId } from '../sessions.ts';
+
+export async function cat(context: Context, options: { at?: string }, name: string, path: string): Promise<number> {
+  const vault = resolveSession(context, name);
+  const opened = await openSnapshot(vault, options.at);
+  const [entry, another] = await selectEntries(opened, [path]);
+  if (entry?.type === 'link' && !another)
+    throw new CrError(`${entry.path} is a symbolic link to ${entry.target}`, [
+      'Only the link is saved, not what it points to.',
+    ]);
+  if (entry?.type !== 'file' || another)
+    throw new CrError(`"${path}" is not one file`, [`\`cr snapshots ls ${shortId(vault.id)}\` lists the files.`]);
+  try {
+    for await (const data of opened.history.content(entry)) write(STDOUT, data);
+  } catch (error) {
+    throw error instanceof DamageError ? new DamageError(`${entry.path} is incomplete: ${error.message}`) : error;
+  }
+  return exitCodeFor(opened.problems);
+}

@@ -1,0 +1,76 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { syncFolder } from '../../base/durable.ts';
+import { CrError, UsageError } from '../../base/errors.ts';
+import { lstatIfPresent, PRIVATE_FILE, removeFile, uniqueSuffix, writeAll } from '../../base/files.ts';
+import { count } from '../../base/text.ts';
+import { formatSize } from '../../base/units.ts';
+import { exportArchive, exportable } from '../../snapshot/export.ts';
+import { totalsOf } from '../../store/entry.ts';
+import type { Context } from '../../wrapper/context.ts';
+import { conversationOf } from '../../wrapper/transfer.ts';
+import { openSnapshot } from '../open.ts';
+import { exitCodeFor, isTerminal, nameOmissions, omissionsJson, print, printJson, STDOUT, write } from '../output.ts';
+import { progress } from '../progress.ts';
+import { resolveSession, shortId } from '../sessions.ts';
+
+interface Options {
+  output?: string;
+  withTranscript?: boolean;
+  at?: string;
+  json?: boolean;
+}
+
+export async function exportCommand(context: Context, options: Options, name: string): Promise<number> {
+  const vault = resolveSession(context, name);
+  const file = options.output === '-' ? undefined : path.resolve(options.output ?? `cr-${shortId(vault.id)}.tar.zst`);
+  if (!file && (options.json || isTerminal(STDOUT)))
+    throw new UsageError('-o - writes the archive to stdout', ['Pipe or redirect it, without --json.']);
+  if (file && lstatIfPresent(file))
+    throw new CrError(`${file} already exists`, ['Remove it, or name another file with -o.']);
+  if (file && !fs.existsSync(path.dirname(file)))
+    throw new CrError(`the folder ${path.dirname(file)} does not exist`, ['Create it, or name another file with -o.']);
+  const { history, manifest, tree, problems } = await openSnapshot(vault, options.at);
+  const extras = options.withTranscript ? conversationOf(context, vault.id) : [];
+  const { entries, skipped } = await exportable(history, tree);
+
+  const archive = exportArchive(history, manifest, entries, extras, progress('Exporting'));
+  if (file) await writeWhole(file, archive);
+  else for await (const frame of archive) write(STDOUT, frame);
+
+  const { files, bytes } = totalsOf(entries);
+  const transcript = extras.length > 0;
+  if (options.json)
+    printJson({
+      id: vault.id,
+      snapshot: manifest.number,
+      file,
+      files,
+      bytes,
+      transcript,
+      skipped: omissionsJson(skipped),
+    });
+  else if (file)
+    print(
+      `Exported ${count(files, 'file')} (${formatSize(bytes)})${transcript ? ' and the conversation' : ''} to ${file}`,
+    );
+  nameOmissions('not exported', skipped);
+  return exitCodeFor(skipped, problems);
+}
+
+async function writeWhole(file: string, content: AsyncIterable<Buffer>): Promise<void> {
+  const temp = `${file}.${uniqueSuffix()}.tmp`;
+  const fd = fs.openSync(temp, 'wx', PRIVATE_FILE.mode);
+  try {
+    try {
+      for await (const data of content) writeAll(fd, data);
+      fs.fsyncSync(fd);
+    } finally {
+      fs.closeSync(fd);
+    }
+    fs.renameSync(temp, file);
+    syncFolder(path.dirname(file));
+  } finally {
+    removeFile(temp);
+  }
+}

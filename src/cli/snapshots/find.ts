@@ -1,0 +1,100 @@
+import { messageOf, UsageError } from '../../base/errors.ts';
+import { byPath, fold } from '../../base/names.ts';
+import { shownWord } from '../../base/text.ts';
+import { formatAge, formatSize, isoTime } from '../../base/units.ts';
+import { type Hit, search } from '../../snapshot/search.ts';
+import { Vault } from '../../store/vault.ts';
+import type { Context } from '../../wrapper/context.ts';
+import { exitCodeFor, print, printJson, say, warn } from '../output.ts';
+import { globTest, isGlob } from '../select.ts';
+import { savedSessions, shortId } from '../sessions.ts';
+import { type Column, printTable } from '../table.ts';
+
+const COLUMNS: Column[] = [
+  { title: 'SESSION' },
+  { title: 'TITLE', cut: 'end' },
+  { title: 'VERSION' },
+  { title: 'SIZE', alignRight: true },
+  { title: 'AGE', alignRight: true },
+  { title: 'PATH' },
+];
+
+type Result = Hit & { id: string; title: string | undefined };
+
+export async function find(
+  context: Context,
+  options: { grep?: string; json?: boolean },
+  pattern?: string,
+): Promise<number> {
+  if (!pattern?.trim() && !options.grep)
+    throw new UsageError('give a name, a glob or --grep TEXT', ['For example: cr snapshots find verdicts']);
+  const isNamed = await nameTest(pattern?.trim() ?? '');
+  const warnings: string[] = [];
+  const hits: Result[] = [];
+  for (const { id, title } of savedSessions(context)) {
+    const problems: string[] = [];
+    const found = await search(new Vault(context.store, id), isNamed, options.grep || undefined, problems).catch(
+      (error) => void problems.push(messageOf(error)),
+    );
+    // The sort is stable, so the versions of a path stay newest first.
+    for (const hit of found?.sort((a, b) => byPath(a.entry, b.entry)) ?? []) hits.push({ ...hit, id, title });
+    for (const problem of new Set(problems)) warnings.push(`${shortId(id)}: ${problem}`);
+  }
+  for (const warning of warnings) warn(warning);
+
+  if (options.json) printJson({ hits: hits.map(toJson) });
+  else if (hits.length > 0) await report(hits);
+  else say('No saved file matches. `cr snapshots salvage --all` may rebuild it from a transcript.');
+  return exitCodeFor(warnings);
+}
+
+/** A plain word matches part of a file's name, or of its path if it has a slash. */
+async function nameTest(pattern: string): Promise<(path: string) => boolean> {
+  const word = fold(pattern);
+  const matchesGlob = isGlob(pattern) ? await globTest(pattern) : undefined;
+  return (path) =>
+    fold(word.includes('/') ? path : path.slice(path.lastIndexOf('/') + 1)).includes(word) ||
+    (matchesGlob?.(path) ?? false);
+}
+
+const commandFor = ({ id, entry, snapshot, state }: Result): string =>
+  `cr restore ${shortId(id)} ${shownWord(entry.path.startsWith('-') ? `./${entry.path}` : entry.path)}${state === 'current' ? '' : ` --at ${snapshot}`}${state === 'older' ? ' --force' : ''}`;
+
+function toJson(hit: Result) {
+  const { id, title, entry, snapshot, state } = hit;
+  return {
+    id,
+    title,
+    path: entry.path,
+    size: entry.size,
+    modified: isoTime(entry.mtime / 1000),
+    snapshot,
+    state,
+    salvaged: entry.salvaged ?? false,
+    command: commandFor(hit),
+  };
+}
+
+async function report(hits: Result[]): Promise<void> {
+  const rows = hits.map(({ id, title = '(untitled)', entry, snapshot, state }) => [
+    shortId(id),
+    title,
+    state === 'current' ? (entry.salvaged ? 'salvaged' : state) : `${state} #${snapshot}`,
+    formatSize(entry.size),
+    formatAge(entry.mtime / 1000),
+    entry.path,
+  ]);
+  await printTable(COLUMNS, rows);
+  const [first, second] = hits as [Result, Result?];
+  print(
+    '',
+    `To get ${second ? 'the first' : 'it'} back (add --to DIR for a copy elsewhere):`,
+    `  ${commandFor(first)}`,
+  );
+  if (second?.id === first.id && second.entry.path === first.entry.path) {
+    print(
+      'Or the version before it (--force saves the live file first):',
+      `  ${commandFor({ ...second, state: 'older' })}`,
+    );
+  }
+}

@@ -1,0 +1,71 @@
+import { EXIT } from '../../base/errors.ts';
+import { lstatIfPresent } from '../../base/files.ts';
+import { onDisk } from '../../base/names.ts';
+import { count } from '../../base/text.ts';
+import { formatSize } from '../../base/units.ts';
+import { findHomes } from '../../claude/folders.ts';
+import type { Entry } from '../../store/entry.ts';
+import { forgetPaths } from '../../store/forget.ts';
+import { History } from '../../store/history.ts';
+import { readManifests } from '../../store/manifest.ts';
+import type { Vault } from '../../store/vault.ts';
+import type { Context } from '../../wrapper/context.ts';
+import { clearFailure } from '../../wrapper/failures.ts';
+import { exitCodeFor, print, printJson, warn } from '../output.ts';
+import { confirm } from '../prompts.ts';
+import { matching, noSuchPath } from '../select.ts';
+import { resolveSession, shortId } from '../sessions.ts';
+
+interface Options {
+  yes?: boolean;
+  json?: boolean;
+}
+
+export async function forget(context: Context, options: Options, name: string, typedPaths: string[]): Promise<number> {
+  const vault = resolveSession(context, name);
+  if (typedPaths.length > 0) return forgetSome(context, options, vault, typedPaths);
+  const size = formatSize(vault.storedBytes());
+  await confirm(
+    `Erase session ${shortId(vault.id)} and its ${count(vault.numbers().snapshots.length, 'snapshot')} (${size})?`,
+    options.yes,
+  );
+  vault.remove();
+  clearFailure(context, vault.id);
+  const stillLive = findHomes(context.roots, vault.id);
+  if (options.json) printJson({ id: vault.id, paths: undefined, stillLive, copies: [] });
+  else print(`Forgot session ${shortId(vault.id)} (${size})`);
+  for (const dir of stillLive) warn(`${dir} still exists, and a save would store it again`);
+  return EXIT.done;
+}
+
+async function forgetSome(context: Context, options: Options, vault: Vault, typedPaths: string[]): Promise<number> {
+  let versions: Entry[] = [];
+  for await (const { entries } of new History(vault).allEntries(readManifests(vault)))
+    versions = versions.concat(entries);
+  const paths = new Set<string>();
+  for (const typed of typedPaths) {
+    const found = await matching(versions, typed);
+    if (found.length === 0) throw noSuchPath(vault.id, typed);
+    for (const { path } of found) paths.add(path);
+  }
+  const what = paths.size === 1 ? [...paths].join() : count(paths.size, 'path');
+  await confirm(`Erase ${what} from every snapshot of ${shortId(vault.id)}?`, options.yes);
+  await forgetPaths(vault, (path) => paths.has(path));
+
+  const chunks = new Set(versions.filter(({ path }) => paths.has(path)).flatMap((entry) => entry.chunks));
+  const copies = [
+    ...new Set(
+      versions
+        .filter((entry) => !paths.has(entry.path) && entry.chunks.some((id) => chunks.has(id)))
+        .map(({ path }) => path),
+    ),
+  ];
+  const stillLive = findHomes(context.roots, vault.id).flatMap((home) =>
+    [...paths].map((path) => `${home}/${path}`).filter((file) => lstatIfPresent(onDisk(file))?.isFile()),
+  );
+  if (options.json) printJson({ id: vault.id, paths: [...paths].sort(), stillLive, copies });
+  else print(`Forgot ${what} in every snapshot of ${shortId(vault.id)}`);
+  for (const file of stillLive) warn(`${file} still exists: delete or exclude it, or the next save stores it again`);
+  for (const path of copies) warn(`${path} holds the same bytes, and is still saved`);
+  return exitCodeFor(copies);
+}

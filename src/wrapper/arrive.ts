@@ -1,0 +1,54 @@
+import { messageOf } from '../base/errors.ts';
+import type { Progress } from '../base/pace.ts';
+import type { Args } from '../claude/args.ts';
+import { parentInTranscript, parentOfJob, resumeTarget } from '../claude/lineage.ts';
+import { slugOfHome } from '../claude/paths.ts';
+import { findTranscript } from '../claude/transcripts.ts';
+import { Vault } from '../store/vault.ts';
+import type { Context } from './context.ts';
+import { failureNote, returnNote, returnWarnings } from './notes.ts';
+import type { Run, Visit } from './run.ts';
+
+/**
+ * Gets a session's folder ready and records the visit, whichever source reports it first. `args` are claude's.
+ * It never throws: what went wrong becomes a warning, and a note for the agent.
+ */
+export function arrive(context: Context, run: Run, visit: Visit, args: Args, onProgress?: Progress): Promise<void> {
+  return run.exclusively(async () => {
+    const { id, home } = visit;
+    const visits = run.all('visit');
+    const last = visits.at(-1);
+    const earlier = visits.findLast((other) => other.id === id);
+    let fork = earlier?.fork ?? visit.fork;
+    try {
+      const parent = fork === 'waiting' ? parentOf(context, visit, visits, args) : undefined;
+      const isReady = last?.id === id && last.home === home;
+      const hasPast = () => new Vault(context.store, id).exists() || findTranscript(context.configDir, id);
+      if (parent || (!isReady && fork !== 'waiting' && hasPast())) {
+        if (parent) fork = 'copied';
+        const { bringBack, inherit } = await import('./bring-back.ts');
+        const wasJustLive = earlier !== undefined && earlier.source !== 'arguments' && last?.id !== id;
+        const back = await (parent
+          ? inherit(context, parent, id, home)
+          : bringBack(context, id, home, { wasJustLive, onProgress }));
+        const note = returnNote(back, id, home, parent);
+        if (note) run.add('note', note);
+        for (const warning of returnWarnings(back, id)) run.warn(warning);
+      }
+    } catch (error) {
+      run.warn(`session ${id} was not restored: ${messageOf(error)}`);
+      run.add('note', failureNote(id, messageOf(error)));
+    }
+    if (last?.id !== id || last.home !== home || last.source !== visit.source || last.fork !== fork)
+      run.add('visit', { ...visit, fork });
+  });
+}
+
+function parentOf({ configDir }: Context, { id, home }: Visit, visits: Visit[], args: Args): string | undefined {
+  const isFirst = args.fork && visits.every((other) => other.id === id);
+  return (
+    parentOfJob(configDir, id) ??
+    (isFirst ? resumeTarget(args, configDir, slugOfHome(home), id) : undefined) ??
+    parentInTranscript(configDir, id, true)
+  );
+}

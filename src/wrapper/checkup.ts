@@ -1,0 +1,191 @@
+import path from 'node:path';
+import { cleanersOf } from '../base/cleaners.ts';
+import { bestEffort, CrError, messageOf } from '../base/errors.ts';
+import { logFile } from '../base/log.ts';
+import { roomIn } from '../base/space.ts';
+import { count } from '../base/text.ts';
+import { formatAge, formatSize, localTime, SECOND } from '../base/units.ts';
+import { readAbout } from '../claude/about.ts';
+import { distrustOf, findAllHomes } from '../claude/folders.ts';
+import { hookCall } from '../claude/hooks.ts';
+import { liveSessions } from '../claude/live.ts';
+import { findClaude } from '../claude/program.ts';
+import { readSettings, userSettingsFile } from '../claude/settings.ts';
+import { ourCommands } from '../claude/settings-edit.ts';
+import { listTranscripts } from '../claude/transcripts.ts';
+import { judge } from '../snapshot/judge.ts';
+import { surveyHomes } from '../snapshot/survey.ts';
+import { openNewest } from '../store/history.ts';
+import { readHead } from '../store/manifest.ts';
+import { allVaults, Vault } from '../store/vault.ts';
+import { spawnProgram } from './child.ts';
+import { type Context, ownScript, storeObstacle } from './context.ts';
+import { readFailures } from './failures.ts';
+import { runningTest, sizeWarning, storeBytes } from './housekeeping.ts';
+import { movedFolder } from './summary.ts';
+
+export interface Finding {
+  name: string;
+  detail: string;
+  /** Set for a problem. */
+  fix?: string;
+}
+
+const RECENT_TRANSCRIPTS = 5;
+
+export async function checkUp(context: Context): Promise<Finding[]> {
+  return [
+    await claudeFinding(),
+    ...tempFindings(context),
+    ...context.warnings.map((detail) => ({
+      name: 'settings',
+      detail,
+      fix: `Correct that in ${context.configFile} or in your environment.`,
+    })),
+    ...storeFindings(context),
+    await hooksFinding(context),
+    ...(await sessionFindings(context)),
+    { name: 'log', detail: logFile() },
+  ];
+}
+
+async function claudeFinding(): Promise<Finding> {
+  const name = 'claude';
+  try {
+    const program = findClaude(process.env, ownScript());
+    const child = await spawnProgram(program, ['--version'], {
+      stdio: ['ignore', 'pipe', 'ignore'],
+      timeout: 10 * SECOND,
+      killSignal: 'SIGKILL',
+    });
+    const version = await new Promise<string>((resolve, reject) => {
+      child.on('error', reject).on('close', () => resolve(''));
+      child.stdout?.once('data', (data) => resolve(String(data).split('\n')[0]?.trim() ?? ''));
+    });
+    return version
+      ? { name, detail: `${program}, ${version}` }
+      : { name, detail: `${program} does not report a version`, fix: 'Reinstall Claude Code.' };
+  } catch (error) {
+    return {
+      name,
+      detail: messageOf(error),
+      fix: error instanceof CrError ? error.hints.join(' ') : 'Reinstall Claude Code.',
+    };
+  }
+}
+
+function tempFindings(context: Context): Finding[] {
+  const distrust = distrustOf(context.root);
+  const moved = listTranscripts(context.configDir)
+    .slice(0, RECENT_TRANSCRIPTS)
+    .map(({ file, id }) => movedFolder(context, readAbout(file, id, {}).announced))
+    .find(Boolean);
+  return [
+    {
+      name: 'temp root',
+      detail: distrust ?? context.root,
+      fix: distrust && 'Remove it, or set CLAUDE_CODE_TMPDIR to a folder of your own.',
+    },
+    ...(moved
+      ? [
+          {
+            name: 'temp root',
+            detail: `a recent session kept its scratchpad in ${moved}, where cr does not look`,
+            fix: 'Give cr the same CLAUDE_CODE_TMPDIR or TMPDIR as that session. If a Claude Code update moved the folder, update cr.',
+          },
+        ]
+      : []),
+    {
+      name: 'erased by',
+      detail:
+        cleanersOf(path.dirname(context.root)).join('; ') ||
+        'nothing that cr knows of, though cron jobs and container restarts go unseen',
+    },
+  ];
+}
+
+function storeFindings(context: Context): Finding[] {
+  const name = 'store';
+  const obstacle = storeObstacle(context.store);
+  if (obstacle) return [{ name, detail: obstacle, fix: 'Fix its permissions, or set CR_STORE.' }];
+  const vaults = allVaults(context.store);
+  const bytes = storeBytes(vaults);
+  const isFull = roomIn(context.store, context.config.minFreeSpace) <= 0;
+  const newest = vaults.reduce(
+    (time, vault) => Math.max(time, bestEffort(() => readHead(vault).manifest?.savedAt) ?? 0),
+    0,
+  );
+  return [
+    {
+      name,
+      detail: `${context.store}, ${count(vaults.length, 'session')}, ${formatSize(bytes)}`,
+      fix: sizeWarning(context, bytes),
+    },
+    ...(isFull
+      ? [
+          {
+            name,
+            detail: 'its volume is below the free-space floor',
+            fix: 'Free some space, or lower the minFreeSpace setting.',
+          },
+        ]
+      : []),
+    { name: 'last save', detail: newest ? `${localTime(newest)} (${formatAge(newest)})` : 'none yet' },
+  ];
+}
+
+async function hooksFinding({ configDir }: Context): Promise<Finding> {
+  const name = 'hooks';
+  const file = userSettingsFile(configDir);
+  const settings = await readSettings(file);
+  const commands = ourCommands(JSON.stringify(settings));
+  if (settings.disableAllHooks)
+    return {
+      name,
+      detail: 'disableAllHooks is set, so only runs through cr are protected, and the agent is not told of restores',
+    };
+  if (commands.length === 0)
+    return { name, detail: 'not installed, so only runs through cr are protected; `cr setup hooks` covers the rest' };
+  const isCurrent =
+    commands.length === 2 && commands.every((command) => command.endsWith(hookCall(process.execPath, ownScript())));
+  return isCurrent
+    ? { name, detail: `installed in ${file}` }
+    : { name, detail: `those in ${file} name another copy of cr or of Node`, fix: 'Run `cr setup hooks` again.' };
+}
+
+async function sessionFindings(context: Context): Promise<Finding[]> {
+  const name = 'sessions';
+  const isWatched = runningTest(context);
+  const unsaved: string[] = [];
+  for (const [id, dirs] of findAllHomes(context.roots)) {
+    if (!isWatched(id) && (await hasUnsavedWork(context, id, dirs).catch(() => true))) unsaved.push(id);
+  }
+  const bare = liveSessions(context.configDir)
+    .map(({ id }) => id)
+    .filter((id) => !isWatched(id));
+  const listed = (ids: string[]): string => ids.map((id) => id.slice(0, 8)).join(', ');
+  const findings: Finding[] = [...readFailures(context)].map(([id, { since, reason }]) => ({
+    name,
+    detail: `saves of ${listed([id])} have been failing since ${localTime(since)}: ${reason}`,
+    fix: `Remove the cause and run \`cr save ${listed([id])}\`.`,
+  }));
+  if (unsaved.length > 0)
+    findings.push({
+      name,
+      detail: `${count(unsaved.length, 'session')} with unsaved files: ${listed(unsaved)}`,
+      fix: 'Run `cr save --all`.',
+    });
+  if (bare.length > 0)
+    findings.push({
+      name,
+      detail: `running without checkpoints: ${listed(bare)}`,
+      fix: 'Start claude through cr, or run `cr setup hooks`.',
+    });
+  return findings.length > 0 ? findings : [{ name, detail: 'all that are in the temp folder are saved' }];
+}
+
+async function hasUnsavedWork({ store, config }: Context, id: string, dirs: string[]): Promise<boolean> {
+  const { manifest, entries } = await openNewest(new Vault(store, id));
+  const surveys = await surveyHomes(manifest?.homes ?? [], dirs, config);
+  return surveys.some((survey) => judge(entries, survey, Date.now()).changed.some(({ type }) => type !== 'dir'));
+}

@@ -1,0 +1,63 @@
+import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
+import fs from 'node:fs';
+import { bestEffort, CrError, codeOf, EXIT } from '../base/errors.ts';
+import { outputOf, procStat } from '../base/processes.ts';
+import type { Env } from '../claude/paths.ts';
+
+export type Ending = { code: number } | { signal: NodeJS.Signals };
+
+/** Windows runs a `.cmd` file through cmd.exe, which would otherwise interpret the arguments. */
+export async function spawnProgram(program: string, args: string[], options: SpawnOptions): Promise<ChildProcess> {
+  return (process.platform === 'win32' ? (await import('cross-spawn')).default : spawn)(program, args, options);
+}
+
+/** Starts claude on cr's own stdin, stdout and stderr, which cr never reads and does not touch while claude runs. */
+export async function startChild(
+  program: string,
+  args: string[],
+  env: Env,
+): Promise<{ child: ChildProcess; ended: Promise<Ending> }> {
+  const child = await spawnProgram(program, args, { env, stdio: inheritedDescriptors(args, env) });
+  const ended = new Promise<Ending>((resolve, reject) => {
+    child.on('exit', (code, signal) => resolve(signal ? { signal } : { code: code ?? EXIT.failed }));
+    child.on('error', (error) => {
+      if (child.pid !== undefined) return;
+      const exitCode = codeOf(error) === 'ENOENT' ? EXIT.notFound : EXIT.cannotRun;
+      reject(
+        new CrError(
+          `${program} cannot be run (${codeOf(error)})`,
+          ['Reinstall Claude Code, or set CR_CLAUDE to its path.'],
+          exitCode,
+        ),
+      );
+    });
+  });
+  return { child, ended };
+}
+
+/** Whether the terminal sent this SIGINT or SIGQUIT, and so has sent it to claude too. A raw terminal sends none. */
+export async function cameFromTerminal(): Promise<boolean> {
+  if (process.platform === 'win32') return true;
+  const stat = procStat(process.pid);
+  const [group, foreground] = stat
+    ? [stat[2], stat[5]]
+    : (await outputOf('ps', ['-o', 'pgid=,tpgid=', '-p', String(process.pid)])).trim().split(/\s+/);
+  const terminal = group === foreground ? bestEffort(() => fs.openSync('/dev/tty', 'r')) : undefined;
+  if (terminal === undefined) return false;
+  const modes = await outputOf('stty', ['-a'], terminal);
+  fs.closeSync(terminal);
+  return !/-isig\b/.test(modes);
+}
+
+/** Node closes low descriptors in its children, which would break `--mcp-config <(…)` and its like. */
+function inheritedDescriptors(args: string[], env: Env): SpawnOptions['stdio'] {
+  const named = [
+    ...args.map((arg) => /(?:^|=)\/(?:dev|proc\/self)\/fd\/(\d{1,3})$/.exec(arg)?.[1]),
+    ...Object.keys(env).map((name) => (name.endsWith('_FILE_DESCRIPTOR') ? env[name] : undefined)),
+  ]
+    .map(Number)
+    .filter((fd) => fd > 2 && bestEffort(() => fs.fstatSync(fd)));
+  return Array.from({ length: Math.max(2, ...named) + 1 }, (_, fd) =>
+    fd <= 2 ? 'inherit' : named.includes(fd) ? fd : 'ignore',
+  );
+}

@@ -1,0 +1,118 @@
+import { bestEffort, messageOf } from '../base/errors.ts';
+import { log } from '../base/log.ts';
+import type { Progress } from '../base/pace.ts';
+import { SECOND, sum } from '../base/units.ts';
+import { QUIET_MS } from '../snapshot/judge.ts';
+import { readMarker } from '../snapshot/marker.ts';
+import type { SaveResult } from '../snapshot/save.ts';
+import { type About, type Home, type Manifest, readHead } from '../store/manifest.ts';
+import { Vault } from '../store/vault.ts';
+import type { Context } from './context.ts';
+import { hasFreshLoss, heal, homesInUse } from './heal.ts';
+import type { Run } from './run.ts';
+import { saveSession } from './save-session.ts';
+
+export interface Pass {
+  cause: 'checkpoint' | 'exit';
+  signal: AbortSignal;
+  onProgress?: Progress;
+}
+
+/** Looks after one session for the length of a run. */
+export class Keeper {
+  readonly id: string;
+  readonly memory: { about?: About } = {};
+  manifest: Manifest | undefined;
+  /** Of the last save, unless that failed. */
+  result: SaveResult | undefined;
+  /** The latest stretch of failing saves. It stays after they recover. */
+  trouble: { reason: string; from: number; to: number; lastGood: number | undefined } | undefined;
+  committed = 0;
+  private readonly context: Context;
+  private readonly run: Run;
+  private readonly vanished = { paths: new Set<string>(), lastGrewAt: 0 };
+  private lastGood: number | undefined;
+  private isFailing = false;
+  private markerAlarm = false;
+  private healAt: number | undefined;
+
+  constructor(context: Context, run: Run, id: string) {
+    this.context = context;
+    this.run = run;
+    this.id = id;
+  }
+
+  get entries(): number {
+    return sum(this.manifest?.homes ?? [], (home) => home.held);
+  }
+
+  async save(pass: Pass): Promise<void> {
+    const visits = this.run.all('visit').filter((visit) => visit.id === this.id);
+    // Only a session that this claude ran is known to have ended.
+    const isFinal = pass.cause === 'exit' && visits.length > 0;
+    try {
+      this.result = await saveSession(this.context, this.id, {
+        ...pass,
+        run: this.run.name,
+        homes: visits.map(({ home }) => home),
+        cwd: visits[0]?.cwd,
+        memory: this.memory,
+        isQuiet: (deleted) => this.isQuiet(deleted) || isFinal,
+      });
+      this.manifest = this.result.manifest;
+      this.committed += this.result.committed;
+      this.lastGood = Date.now();
+      this.isFailing = false;
+    } catch (error) {
+      this.noteFailure(messageOf(error));
+    }
+  }
+
+  /** True once for each wipe that a pass has not seen yet, and when one has been quiet for long enough to be healed. */
+  needsPassNow(): boolean {
+    const isBroken = this.manifest?.homes.some((home) => home.marker && !readMarker(home.dir)) ?? false;
+    const isNews = isBroken && !this.markerAlarm;
+    this.markerAlarm = isBroken;
+    const isRipe = this.healAt !== undefined && Date.now() >= this.healAt;
+    if (isRipe) this.healAt = undefined;
+    return isNews || isRipe;
+  }
+
+  async healIfDue(): Promise<void> {
+    if (!this.manifest?.homes.some((home) => home.lost > 0) && !(this.isFailing && this.markerAlarm)) return;
+    const wiped = homesInUse(this.run, this.id, this.manifest as Manifest).filter((home) =>
+      hasFreshLoss(this.run, this.id, home),
+    );
+    const dueAt = Math.max(...wiped.map(quietAt));
+    if (Date.now() < dueAt) {
+      this.healAt = dueAt;
+    } else if (wiped.length > 0 || this.isFailing) {
+      await heal(this.context, this.run, this.id).catch((error) =>
+        log(`healing ${this.id} failed: ${messageOf(error)}`),
+      );
+      this.manifest = this.readManifest();
+    }
+  }
+
+  private isQuiet(deleted: string[]): boolean {
+    if (deleted.some((path) => !this.vanished.paths.has(path))) this.vanished.lastGrewAt = Date.now();
+    this.vanished.paths = new Set(deleted);
+    return Date.now() - this.vanished.lastGrewAt >= QUIET_MS;
+  }
+
+  private noteFailure(reason: string): void {
+    this.manifest = this.readManifest();
+    if (!this.isFailing || reason !== this.trouble?.reason) log(`saving ${this.id} failed: ${reason}`);
+    const from = this.isFailing && this.trouble ? this.trouble.from : Date.now();
+    this.trouble = { reason, from, to: Date.now(), lastGood: this.lastGood ?? this.manifest?.savedAt };
+    this.result = undefined;
+    this.isFailing = true;
+  }
+
+  private readManifest(): Manifest | undefined {
+    return bestEffort(() => readHead(new Vault(this.context.store, this.id)).manifest) ?? this.manifest;
+  }
+}
+
+/** A sweep must be over before its marker is planted again. With nothing left to take, it is. */
+const quietAt = (home: Home): number => (home.wipedAt ?? 0) + (home.held > 0 ? QUIET_MS : SECOND);

@@ -1,0 +1,86 @@
+import path from 'node:path';
+import { bestEffort } from '../base/errors.ts';
+import { lstatIfPresent, namesIn } from '../base/files.ts';
+import { log } from '../base/log.ts';
+import { SECOND } from '../base/units.ts';
+import type { Args } from '../claude/args.ts';
+import { liveSessions, pidFile, readLiveSession } from '../claude/live.ts';
+import { isSessionId } from '../claude/paths.ts';
+import { Vault } from '../store/vault.ts';
+import { holderOf } from './claim.ts';
+import { type Context, homeFor, runsDirOf } from './context.ts';
+import { activeRuns, type Run } from './run.ts';
+
+/** Learns which sessions a claude uses when its hooks do not say. */
+export class Tracker {
+  private readonly context: Context;
+  private readonly run: Run;
+  private readonly args: Args;
+  private readonly startedAt = Date.now();
+  private readonly foldersBefore: Set<string>;
+  private last: { stamp?: number; id?: string } = {};
+
+  /** Made before claude starts. */
+  constructor(context: Context, run: Run, args: Args) {
+    this.context = context;
+    this.run = run;
+    this.args = args;
+    this.foldersBefore = new Set(this.projectFolders());
+  }
+
+  async poll(pid: number): Promise<void> {
+    const { context, run, args } = this;
+    const visits = run.all('visit');
+    const waiting = visits.at(-1);
+    if (waiting?.fork === 'waiting') await (await import('./arrive.ts')).arrive(context, run, waiting, args);
+    // Once a hook has spoken, hooks work, and they know the folder better.
+    if (visits.some((visit) => visit.source === 'hook')) return;
+
+    const stamp = bestEffort(() => lstatIfPresent(pidFile(context.configDir, pid))?.mtimeMs);
+    if (stamp === this.last.stamp) return;
+    const live = readLiveSession(context.configDir, pid, this.startedAt - 2 * SECOND);
+    if (!live) return;
+    this.last.stamp = stamp;
+    if (live === 'stale') return log(`ignored a stale sessions/${pid}.json`);
+    if (live.id === this.last.id) return;
+    this.last.id = live.id;
+
+    const [{ arrive }, { parentInTranscript }] = await Promise.all([
+      import('./arrive.ts'),
+      import('../claude/lineage.ts'),
+    ]);
+    const { id, cwd = context.cwd } = live;
+    const isNew = !this.foldersBefore.has(id) && !new Vault(context.store, id).exists();
+    const isFork =
+      isNew &&
+      ((args.fork && visits.every(({ fork }) => fork !== 'copied')) ||
+        parentInTranscript(context.configDir, id, false) !== undefined);
+    await arrive(
+      context,
+      run,
+      { id, cwd, home: homeFor(context, id, cwd), source: 'pid file', fork: isFork ? 'waiting' : undefined },
+      args,
+    );
+  }
+
+  /** This project's session folders that appeared during the run and that no other running claude accounts for. */
+  strays(): string[] {
+    const appeared = this.projectFolders().filter((id) => !this.foldersBefore.has(id));
+    if (appeared.length === 0) return [];
+    const ours = holderOf(this.run.claudeFile);
+    const others = [
+      ...liveSessions(this.context.configDir).filter(({ pid }) => pid !== ours),
+      ...activeRuns(runsDirOf(this.context)).flatMap((run) => run.all('visit')),
+    ];
+    return appeared.filter((id) => !others.some((other) => other.id === id));
+  }
+
+  private projectFolders(): string[] {
+    const { roots, slug } = this.context;
+    return roots
+      .flatMap(
+        (root) => bestEffort(() => (lstatIfPresent(path.join(root, slug)) ? namesIn(path.join(root, slug)) : [])) ?? [],
+      )
+      .filter(isSessionId);
+  }
+}
