@@ -18,6 +18,7 @@ interface Settings extends Pick<SaveRequest, 'cause' | 'run' | 'config' | 'place
   about: About;
   homes: Home[];
   damaged: Set<string> | undefined;
+  followsWipe: boolean;
 }
 
 /** Commits one save as one snapshot, or as several if it is long, so that a crash loses only the last of them. */
@@ -83,12 +84,11 @@ export class Batches {
   }
 
   private async commit(skipped: Omission[], fingerprint: string | undefined): Promise<void> {
-    const { cause, run, about, homes, placed } = this.settings;
+    const { cause, run, about, homes, placed, followsWipe } = this.settings;
     const parent = this.manifest;
     const entries = keepHomes(reconcile(this.entries, this.news), new Set(homes.map((home) => home.id)));
     const followsLoss =
-      this.news.some(({ kind }) => kind === 'lost') ||
-      (parent && isLargeDrop(parent, totalsOf(entries.filter(isCurrent))));
+      (followsWipe && this.committed === 0) || (parent && isLargeDrop(parent, totalsOf(entries.filter(isCurrent))));
     // A restore from history makes old versions current, and must not be the end of the newer ones.
     const rewinds = placed && this.draft.addedBytes > 0;
     const pinned = followsLoss || rewinds ? withPin(parent) : (parent?.pinned ?? []);

@@ -15,10 +15,15 @@ export interface Verdicts {
   deleted: Entry[];
   /** Taken by a wipe, or by something that cannot be told from one. */
   lost: Entry[];
+  /** Changed across a broken marker: perhaps wiped, and then made again from nothing. */
+  rewritten: string[];
 }
 
-export function judge(entries: Entry[], survey: Survey, now: number): Verdicts {
+/** An entry that is not `isSound` has lost its stored data, and counts as changed so that it is read again. */
+export function judge(entries: Entry[], survey: Survey, now: number, isSound = (_: Entry) => true): Verdicts {
   const { home, marker, unknown } = survey;
+  const isMarkerIntact = marker !== undefined && marker.stamp === home.marker;
+  const rewritten: string[] = [];
   const absent = new Map<string, Entry>();
   for (const entry of entries) if (sightingIn(entry, home.id)) absent.set(entry.path, entry);
   const topFolders = new Set<string>();
@@ -26,11 +31,12 @@ export function judge(entries: Entry[], survey: Survey, now: number): Verdicts {
     const entry = absent.get(found.path);
     absent.delete(found.path);
     if (found.type === 'dir' && !found.path.includes('/')) topFolders.add(found.path);
-    return !entry || !isUnchanged(found, entry, home.id) || entry.hardlink !== found.hardlink;
+    if (entry && isUnchanged(found, entry, home.id)) return entry.hardlink !== found.hardlink || !isSound(entry);
+    if (entry?.type === 'file' && home.marker && !isMarkerIntact) rewritten.push(entry.path);
+    return true;
   });
 
-  const verdicts: Verdicts = { changed, deleted: [], lost: [] };
-  const isMarkerIntact = marker !== undefined && marker.stamp === home.marker;
+  const verdicts: Verdicts = { changed, deleted: [], lost: [], rewritten };
   const emptiedTops = new Set([...absent.keys()].map((path) => topFolderOf(path)));
   for (const entry of absent.values()) {
     const ctime = sightingIn(entry, home.id)?.[1];

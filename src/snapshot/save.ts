@@ -53,18 +53,12 @@ async function attempt(vault: Vault, request: SaveRequest): Promise<SaveResult> 
   const { dirs, about } = request.locate(parent);
   const surveys = await surveyHomes(parent?.homes ?? [], dirs, config);
   const isLive = surveys.some(({ found }) => found.length > 0);
-  const unchanged = { manifest: parent, committed: 0, skipped: parent?.skipped ?? [], problems: head.problems, isLive };
-  if (surveys.length === 0) return unchanged;
   const mustRepair = !request.lookOnly && vault.hasDamageFlag();
   const hasNewFacts = head.problems.length > 0 || facts(about) !== facts(parent?.about);
+  const fingerprint = fingerprintOf(surveys, config);
   const stamps = surveys.map(({ marker }) => marker?.stamp);
-  if (
-    parent?.fingerprint &&
-    !mustRepair &&
-    !hasNewFacts &&
-    parent.fingerprint === fingerprintOf(surveys, stamps, config)
-  ) {
-    return unchanged;
+  if (surveys.length === 0 || (!mustRepair && !hasNewFacts && parent?.fingerprint === fingerprint(stamps))) {
+    return { manifest: parent, committed: 0, skipped: parent?.skipped ?? [], problems: head.problems, isLive };
   }
 
   const history = request.history?.vault.dir === vault.dir ? request.history : new History(vault);
@@ -72,48 +66,30 @@ async function attempt(vault: Vault, request: SaveRequest): Promise<SaveResult> 
   const listing = await history.listing(parent);
   const entries = listing.entries.filter((entry) => entry.state !== 'displaced');
   const damaged = mustRepair ? await damagedChunks(history, entries) : undefined;
-  // An entry whose data is gone is treated as never seen, so that it is read again if it still exists.
   const isSound = (entry: Entry): boolean => entry.chunks.every((id) => history.data.locate(id) && !damaged?.has(id));
-  const sound = request.lookOnly ? entries : entries.map((entry) => (isSound(entry) ? entry : distrust(entry)));
+  const found = assess(surveys, entries, request.lookOnly ? () => true : isSound, request.placed);
+  const isQuiet = request.isQuiet(found.deleted.map(({ home, entry }) => `${home}/${entry.path}`));
+  const deleted = isQuiet ? found.deleted : [];
 
-  const now = Date.now();
-  const judged = surveys.map((survey) => ({ survey, ...judge(sound, survey, now) }));
-  const surveyed = judged.map((verdicts) => nextHome(verdicts.survey, verdicts, now));
-  const absences = (kind: 'lost' | 'deleted'): News[] =>
-    judged.flatMap((verdicts) => verdicts[kind].map((entry) => ({ kind, home: verdicts.survey.home.id, entry })));
-  const [lost, deleted] = [absences('lost'), absences('deleted')];
-  const isQuiet = request.isQuiet(deleted.map(({ home, entry }) => `${home}/${entry.path}`));
-  const changes = judged.flatMap(({ survey, changed }) =>
-    changed.map((found): Change => ({ home: survey.home, found })),
-  );
-
-  const homes = mergeHomes(parent?.homes ?? [], surveyed);
-  const batches = new Batches(history, head, entries, { ...request, about, homes, damaged });
+  const homes = mergeHomes(parent?.homes ?? [], found.homes);
+  const batches = new Batches(history, head, entries, { ...request, about, homes, damaged, followsWipe: found.isWipe });
   try {
-    batches.add(lost);
-    // Deletions wait for the last batch, so that no snapshot has neither name of a file that was moved.
-    const dropped = new Set(isQuiet ? deleted.map(({ entry }) => entry) : []);
-    const read = await readChanges(
-      changes,
-      sound.filter((entry) => !dropped.has(entry)),
-      batches,
-      request,
-    );
-    if (isQuiet) batches.add(deleted);
+    batches.add(found.lost);
+    const dropped = new Set(deleted.map(({ entry }) => entry));
+    const remaining = entries.filter((entry) => !dropped.has(entry));
+    const read = await readChanges(found.changes, remaining, batches, request);
+    // Deletions wait for the last batch, so that a file that was moved is never under neither name.
+    batches.add(deleted);
+
     const skipped = request.lookOnly
-      ? unchanged.skipped
+      ? (parent?.skipped ?? [])
       : [...surveys.flatMap((survey) => survey.skipped), ...read.skipped];
-    const markers = surveyed.map((home) => home.marker);
-    const isSettled =
-      read.isComplete &&
-      (isQuiet || deleted.length === 0) &&
-      surveys.every((survey, i) => isGuarded(survey, markers[i]));
+    const markers = found.homes.map((home) => home.marker);
+    const awaitsMarker = surveys.some((survey, i) => survey.found.length > 0 && !markers[i]);
+    const isSettled = read.isComplete && deleted.length === found.deleted.length && !awaitsMarker;
     const hasNewMarker = surveys.some(({ home }, i) => home.marker !== markers[i]);
-    await batches.finish(
-      skipped,
-      isSettled ? fingerprintOf(surveys, markers, config) : undefined,
-      hasNewFacts || hasNewMarker || listing.problems.length > 0,
-    );
+    const isNeededAnyway = hasNewFacts || hasNewMarker || listing.problems.length > 0;
+    await batches.finish(skipped, isSettled ? fingerprint(markers) : undefined, isNeededAnyway);
     if (mustRepair && !request.signal?.aborted) vault.clearDamageFlag();
     const problems = [...head.problems, ...listing.problems];
     return { manifest: batches.manifest, committed: batches.committed, skipped, problems, isLive };
@@ -122,13 +98,30 @@ async function attempt(vault: Vault, request: SaveRequest): Promise<SaveResult> 
   }
 }
 
+/** The verdicts on all homes together. */
+function assess(
+  surveys: Survey[],
+  entries: Entry[],
+  isSound: (entry: Entry) => boolean,
+  placed: SaveRequest['placed'],
+) {
+  const now = Date.now();
+  const judged = surveys.map((survey) => ({ survey, home: survey.home, ...judge(entries, survey, now, isSound) }));
+  const absences = (kind: 'lost' | 'deleted'): News[] =>
+    judged.flatMap(({ home, [kind]: absent }) => absent.map((entry) => ({ kind, home: home.id, entry })));
+  return {
+    homes: judged.map((verdicts) => nextHome(verdicts.survey, verdicts, now)),
+    changes: judged.flatMap(({ home, changed }) => changed.map((found): Change => ({ home, found }))),
+    lost: absences('lost'),
+    deleted: absences('deleted'),
+    isWipe: judged.some(
+      ({ home, lost, rewritten }) =>
+        lost.length > 0 || rewritten.some((path) => home.dir !== placed?.dir || !placed.entries.has(path)),
+    ),
+  };
+}
+
 const facts = (about: About = {}): string => JSON.stringify([about.title, about.project, about.slug, about.uses]);
-
-/** A folder that still waits for its marker must be looked at again. */
-const isGuarded = (survey: Survey, marker: string | undefined): boolean =>
-  marker !== undefined || survey.found.length === 0;
-
-const distrust = (entry: Entry): Entry => ({ ...entry, mtime: Number.NaN });
 
 async function damagedChunks(history: History, entries: Entry[]): Promise<Set<string>> {
   const { damaged } = await checkChunks(history.data, [...new Set(entries.flatMap((entry) => entry.chunks))]);

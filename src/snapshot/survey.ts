@@ -38,16 +38,28 @@ export async function surveyHomes(known: Home[], dirs: string[], config: Config)
   return surveys;
 }
 
-/** Equal fingerprints mean that a save has nothing to do, which it then knows without reading a listing. */
-export function fingerprintOf(surveys: Survey[], markers: (string | undefined)[], config: Config): string {
-  const parts = surveys.map(({ home, found, skipped }, i) => {
+/**
+ * Equal fingerprints mean that a save has nothing to do, which it then knows without reading a listing.
+ * The markers are given later, since a save may plant them.
+ */
+export function fingerprintOf(surveys: Survey[], config: Config): (markers: (string | undefined)[]) => string {
+  const parts = surveys.map(({ home, found, skipped }) => {
     const numbers = new Float64Array(found.length * 5);
-    found.forEach(({ type, mode, size, mtime, ctime, inode }, at) => {
-      numbers[at * 5] = mode;
-      if (type !== 'dir') numbers.set([size, mtime, ctime, inode], at * 5 + 1);
-    });
-    const names = JSON.stringify(found.map(({ path }) => path));
-    return [home.dir, markers[i], skipped, sha256(names), sha256(new Uint8Array(numbers.buffer))];
+    let at = 0;
+    for (const { type, mode, size, mtime, ctime, inode } of found) {
+      numbers[at++] = mode;
+      numbers[at++] = size;
+      numbers[at++] = mtime;
+      numbers[at++] = type === 'dir' ? 0 : ctime;
+      numbers[at++] = type === 'dir' ? 0 : inode;
+    }
+    return [
+      home.dir,
+      skipped,
+      sha256(JSON.stringify(found.map(({ path }) => path))),
+      sha256(new Uint8Array(numbers.buffer)),
+    ];
   });
-  return sha256(JSON.stringify([parts, config.maxFileSize, config.maxSessionSize, config.maxEntries]));
+  return (markers) =>
+    sha256(JSON.stringify([parts, markers, config.maxFileSize, config.maxSessionSize, config.maxEntries]));
 }

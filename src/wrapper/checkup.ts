@@ -43,7 +43,7 @@ export async function checkUp(context: Context): Promise<Finding[]> {
       fix: `Correct that in ${context.configFile} or in your environment.`,
     })),
     ...storeFindings(context),
-    await hooksFinding(context),
+    hooksFinding(context),
     ...(await sessionFindings(context)),
     { name: 'log', detail: logFile() },
   ];
@@ -134,10 +134,10 @@ function storeFindings(context: Context): Finding[] {
   ];
 }
 
-async function hooksFinding({ configDir }: Context): Promise<Finding> {
+function hooksFinding({ configDir }: Context): Finding {
   const name = 'hooks';
   const file = userSettingsFile(configDir);
-  const settings = await readSettings(file);
+  const settings = readSettings(file);
   const commands = ourCommands(JSON.stringify(settings));
   if (settings.disableAllHooks)
     return {

@@ -30,7 +30,7 @@ export async function loadContext(settingsFlag?: string): Promise<Context> {
   const configDir = claudeConfigDir();
   const { config, problems: warnings } = await loadConfig(folders.configFile);
   const cwd = realPath(bestEffort(() => process.cwd()) ?? os.homedir());
-  const env = { ...process.env, ...(await settingsEnv(configDir, settingsFlag)) };
+  const env = { ...process.env, ...settingsEnv(configDir, settingsFlag) };
   const host: Host = { platform: process.platform, env, cwd, uid: process.getuid?.() ?? 0, realPath };
   const roots = tempRoots(host);
 

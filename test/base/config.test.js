@@ -1,0 +1,48 @@
+import path from 'node:path';
+import { expect } from 'vitest';
+import { cleanersOf } from '../../src/base/cleaners.ts';
+import { DEFAULT_CONFIG, loadConfig } from '../../src/base/config.ts';
+import { test } from '../helpers/box.js';
+import { writeTree } from '../helpers/tree.js';
+
+const load = (box, content) => writeTree(box.home, { 'c.json': content }) ?? loadConfig(path.join(box.home, 'c.json'));
+const HAND_EDITED =
+  '\ufeff{\r\n  // limits\r\n  "maxFileSize": "2GB",\r\n  "MaxSessionSize ": " 2 gib", /* x */\r\n  "max_entries": "1,000",\r\n  "exclude": " *.log ",\r\n}\r\n';
+
+test.for(['utf8', 'utf16le'])('a hand-edited %s file works like a clean one', async (encoding, { box }) => {
+  expect(await load(box, Buffer.from(HAND_EDITED, encoding))).toEqual({
+    config: { ...DEFAULT_CONFIG, maxFileSize: 2e9, maxSessionSize: 2 ** 31, maxEntries: 1000, exclude: ['*.log'] },
+    problems: [],
+  });
+});
+
+test('a wrong key or value is named, and the other settings hold', async ({ box }) => {
+  const { config, problems } = await load(
+    box,
+    '{"maxFileSise": 1, "maxEntries": "many", "forgetAfter": 30, "minFreeSpace": 0}',
+  );
+  expect(config).toEqual({ ...DEFAULT_CONFIG, minFreeSpace: 0 });
+  expect(problems.join('\n')).toMatch(
+    /unknown setting "maxFileSise".*\n.*"maxEntries" is "many".*\n.*"forgetAfter" is 30 but must be an age/,
+  );
+});
+
+test('a syntax error is named with its position', async ({ box }) => {
+  const { config, problems } = await load(box, '{\n  "maxEntries": 5\n  "exclude": []\n}');
+  expect(config).toEqual(DEFAULT_CONFIG);
+  expect(problems[0]).toContain('comma expected at line 3, column 3');
+});
+
+test('the cleaners of a temp folder are named on each platform', ({ box }) => {
+  writeTree(box.home, {
+    'lib/tmp.conf': 'q /srv/t 1777 root root 30d',
+    'etc/tmp.conf': '# D /srv\nD /srv/t 1777 root root 10d\nd /srv/other - - - 1d',
+  });
+  const dirs = ['lib', 'etc'].map((name) => path.join(box.home, name));
+  expect(cleanersOf('/srv/t/me', 'linux', dirs)).toEqual([
+    `systemd-tmpfiles, at boot and after 10d unused (${dirs[1]}/tmp.conf)`,
+  ]);
+  expect(cleanersOf('/private/tmp', 'darwin').join()).toContain('3 days');
+  expect(cleanersOf('C:\\Users\\me\\AppData\\Local\\Temp', 'win32').join()).toContain('Storage Sense');
+  expect(cleanersOf('/Users/me/durable', 'darwin')).toEqual([]);
+});

@@ -1,0 +1,205 @@
+import { spawn } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { test as base } from 'vitest';
+import { CR, makeSandbox, removeTree } from '../../scripts/sandbox.mjs';
+import { writeTree } from './tree.js';
+
+export const ID = '11111111-2222-4333-8444-555555555555';
+export const OTHER_ID = '1111aaaa-2222-4333-8444-666666666666';
+
+export const test = base.extend({
+  // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern
+  box: async ({}, use) => {
+    const box = new Box();
+    await use(box);
+    await box.remove();
+  },
+});
+
+/** A test that needs other programs. Only outside CI may it be left out for lack of them. */
+export const testWith = (...programs) =>
+  test.runIf(
+    process.env.CI || programs.every((name) => ['/usr/bin', '/bin'].some((dir) => fs.existsSync(`${dir}/${name}`))),
+  );
+
+export async function until(condition, what = String(condition), timeout = 60_000) {
+  for (
+    const end = performance.now() + timeout;
+    performance.now() < end;
+    await new Promise((resolve) => setTimeout(resolve, 25))
+  ) {
+    const value = await condition();
+    if (value) return value;
+  }
+  throw new Error(`timed out waiting for ${typeof what === 'function' ? await what() : what}`);
+}
+
+/** Runs real processes in a sandbox. */
+export class Box {
+  constructor(options) {
+    Object.assign(this, makeSandbox(options));
+    this.session = this.homeOf(ID);
+    this.vault = path.join(this.store, 'sessions', ID);
+    this.children = [];
+  }
+
+  start(program, args, { env, input, cwd = this.project, ...options } = {}) {
+    const child = spawn(program, args, { cwd, env: { ...this.env, ...env }, ...this.user, ...options });
+    this.children.push(child);
+    const output = { stdout: [], stderr: [] };
+    for (const name of ['stdout', 'stderr']) child[name]?.on('data', (data) => output[name].push(data));
+    child.stdin?.on('error', () => {}).end(input);
+    child.text = () => Buffer.concat(output.stdout).toString();
+    child.done = new Promise((resolve, reject) => {
+      child.on('error', reject).on('close', (code, signal) => {
+        resolve({
+          code,
+          signal,
+          stdout: child.text(),
+          bytes: Buffer.concat(output.stdout),
+          stderr: Buffer.concat(output.stderr).toString(),
+        });
+      });
+    });
+    return child;
+  }
+
+  startCr(args, options) {
+    return this.start(path.join(this.bin, 'cr'), args, options);
+  }
+
+  /** The last argument may be options for `start`. */
+  cr(...args) {
+    const options = typeof args.at(-1) === 'object' ? args.pop() : {};
+    return this.startCr(args, options).done;
+  }
+
+  async json(...args) {
+    const { stdout, stderr } = await this.cr(...args, '--json');
+    if (!stdout) throw new Error(`no JSON, and on stderr: ${stderr}`);
+    return JSON.parse(stdout);
+  }
+
+  sh(script, options) {
+    return this.start('/bin/sh', ['-c', script], options).done;
+  }
+
+  /** Runs the stand-in claude through cr, with `script` as its agent. */
+  agent(script, args = [], { env, ...options } = {}) {
+    return this.startCr(args, { env: { STAND_IN_ID: ID, STAND_IN_SCRIPT: script, ...env }, ...options });
+  }
+
+  /** An agent that runs `script` and then works on until `stop()`. */
+  async liveAgent(script, args, options) {
+    const stopFile = path.join(this.home, `stop-${this.children.length}`);
+    const child = this.agent(
+      `${script}\necho "READY $PPID"; while [ ! -e ${stopFile} ]; do sleep 0.1; done`,
+      args,
+      options,
+    );
+    child.claudePid = Number(await until(() => /READY (\d+)/.exec(child.text())?.[1]));
+    child.stop = () => fs.writeFileSync(stopFile, '') ?? child.done;
+    return child;
+  }
+
+  /** Writes files into a session's folder and saves them. */
+  async saved(tree, id = ID) {
+    writeTree(this.homeOf(id), tree);
+    const result = await this.cr('save', id);
+    if (result.code !== 0) throw new Error(result.stderr);
+  }
+
+  async stored(file, id = ID) {
+    const { code, stdout } = await this.cr('snapshots', 'cat', id, file);
+    return code === 0 ? stdout : undefined;
+  }
+
+  transcript(rows, id = ID) {
+    const file = path.join(this.home, '.claude/projects', path.basename(path.dirname(this.session)), `${id}.jsonl`);
+    writeTree(path.dirname(file), {
+      [path.basename(file)]: rows.map((row) => `${typeof row === 'string' ? row : JSON.stringify(row)}\n`).join(''),
+    });
+    return file;
+  }
+
+  configure(settings) {
+    const dir = process.platform === 'darwin' ? 'Library/Preferences/cr' : '.config/cr';
+    writeTree(path.join(this.home, dir), {
+      'config.json': settings.constructor === Object ? JSON.stringify(settings) : settings,
+    });
+  }
+
+  /** Replaces claude with a shell script. */
+  claudeIs(script) {
+    fs.rmSync(path.join(this.bin, 'claude'));
+    fs.writeFileSync(path.join(this.bin, 'claude'), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  }
+
+  /** Empty for a file that does not exist. */
+  read(...parts) {
+    const file = path.resolve(this.home, ...parts);
+    return fs.existsSync(file) ? fs.readFileSync(file, 'utf8') : '';
+  }
+
+  told() {
+    return this.read('.claude/told-to-the-model');
+  }
+
+  wipe() {
+    removeTree(this.root);
+  }
+
+  /** From now on, runs everything as an ordinary user, with a copy of cr that this user can read. */
+  dropRoot() {
+    if (process.getuid() !== 0) return;
+    const modules = path.join(path.dirname(CR), '../node_modules/zstd-codec');
+    fs.cpSync(modules, path.join(this.dir, 'node_modules/zstd-codec'), { recursive: true });
+    for (const [name, source] of [
+      ['cr', CR],
+      ['node', process.execPath],
+    ]) {
+      fs.rmSync(path.join(this.bin, name));
+      fs.copyFileSync(source, path.join(this.bin, name));
+    }
+    this.user = { uid: 65534, gid: 65534 };
+    for (const dir of [this.dir, this.home, this.tmp, this.project]) fs.chownSync(dir, 65534, 65534);
+    this.root = path.join(this.tmp, 'claude-65534');
+    this.session = this.homeOf(ID, this.project, this.root);
+  }
+
+  /** The processes that this box started, also those that detached: only they have its HOME. */
+  processes() {
+    const readOr = (file) => {
+      try {
+        return fs.readFileSync(file, 'utf8');
+      } catch {
+        return '';
+      }
+    };
+    return (fs.existsSync('/proc') ? fs.readdirSync('/proc') : [])
+      .filter((pid) => /^\d+$/.test(pid) && readOr(`/proc/${pid}/environ`).split('\0').includes(`HOME=${this.home}`))
+      .map((pid) => ({ pid: Number(pid), command: readOr(`/proc/${pid}/cmdline`).replaceAll('\0', ' ') }));
+  }
+
+  /** As a power cut would: all are stopped first, so that none can react to the end of another. */
+  async killAll() {
+    await until(() => {
+      const processes = this.processes();
+      for (const signal of ['SIGSTOP', 'SIGKILL']) {
+        for (const { pid } of processes) {
+          try {
+            process.kill(pid, signal);
+          } catch {}
+        }
+      }
+      return processes.length === 0;
+    });
+    for (const child of this.children) child.kill('SIGKILL');
+  }
+
+  async remove() {
+    await this.killAll();
+    removeTree(this.dir);
+  }
+}

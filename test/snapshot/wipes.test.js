@@ -1,0 +1,132 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import fc from 'fast-check';
+import { afterEach, beforeEach, expect, vi } from 'vitest';
+import { removeTree } from '../../scripts/sandbox.mjs';
+import { readHead } from '../../src/store/manifest.ts';
+import { prune } from '../../src/store/prune.ts';
+import { verify } from '../../src/store/verify.ts';
+import { test } from '../helpers/box.js';
+import { newestFiles, resumeNow, saveNow, vaultOf } from '../helpers/store.js';
+import { readTree, writeTree } from '../helpers/tree.js';
+
+const DAY = 86_400_000;
+const pass = (ms) => vi.setSystemTime(Date.now() + ms);
+beforeEach(() => vi.useFakeTimers({ toFake: ['Date'] }));
+afterEach(() => vi.useRealTimers());
+
+const FILES = { 'scratchpad/a': 'a', 'scratchpad/d/b': 'b', 'tasks/c': 'c' };
+
+test.for([
+  ['the whole root goes', (box) => box.wipe()],
+  [
+    'a plain resume makes the folder again, empty',
+    (box) => box.wipe() ?? writeTree(box.session, { 'scratchpad/': '', 'tasks/': '' }),
+  ],
+  [
+    'a sweep takes the marker and one file',
+    (box) => writeTree(box.session, { '.cr-marker': null, 'scratchpad/a': null }),
+  ],
+  ['a top folder goes', (box) => writeTree(box.session, { scratchpad: null })],
+  [
+    'a cleaner that goes by ctime takes a file older than the marker',
+    (box) => pass(2 * DAY) && writeTree(box.session, { 'scratchpad/a': null }),
+  ],
+])('promise 3, a wipe never wins: %s', async ([, wipe], { box }) => {
+  writeTree(box.session, FILES);
+  await saveNow(vaultOf(box), box.session);
+  wipe(box);
+  for (let round = 0; round < 4; round++) {
+    await saveNow(vaultOf(box), box.session);
+    writeTree(box.session, { 'scratchpad/new': `${round}` });
+    pass(30 * DAY);
+    await prune(vaultOf(box));
+  }
+  expect(await newestFiles(vaultOf(box))).toMatchObject(FILES);
+});
+
+test('the version from before a wipe outlives thinning, even if its path is written again', async ({ box }) => {
+  writeTree(box.session, FILES);
+  await saveNow(vaultOf(box), box.session);
+  box.wipe();
+  writeTree(box.session, { 'scratchpad/a': '', 'scratchpad/d/b': '', 'tasks/c': '' });
+  await saveNow(vaultOf(box), box.session);
+  pass(400 * DAY);
+  await prune(vaultOf(box));
+  expect(vaultOf(box).numbers().snapshots).toContain(1);
+});
+
+test('a deletion is believed only once it is quiet, so a sweep that takes the marker last loses nothing', async ({
+  box,
+}) => {
+  writeTree(box.session, FILES);
+  await saveNow(vaultOf(box), box.session);
+  writeTree(box.session, { 'scratchpad/a': null });
+  await saveNow(vaultOf(box), box.session, { isQuiet: () => false });
+  writeTree(box.session, { '.cr-marker': null });
+  await saveNow(vaultOf(box), box.session);
+  expect(await newestFiles(vaultOf(box))).toEqual(FILES);
+});
+
+test('a marker is not planted again while a sweep that took it first is still going', async ({ box }) => {
+  writeTree(box.session, FILES);
+  await saveNow(vaultOf(box), box.session);
+  for (const taken of ['.cr-marker', ...Object.keys(FILES)]) {
+    writeTree(box.session, { [taken]: null });
+    await saveNow(vaultOf(box), box.session);
+    pass(6000);
+  }
+  expect(await newestFiles(vaultOf(box))).toEqual(FILES);
+});
+
+const file = fc.constantFrom('scratchpad/a', 'scratchpad/b', 'scratchpad/d/c', 'scratchpad/d/e', 'tasks/f');
+const step = fc.oneof(
+  { weight: 4, arbitrary: fc.tuple(fc.constant('write'), file) },
+  { weight: 2, arbitrary: fc.tuple(fc.constant('delete'), file) },
+  { weight: 4, arbitrary: fc.tuple(fc.constantFrom('save', 'checkpoint', 'crash')) },
+  { weight: 2, arbitrary: fc.tuple(fc.constant('sweep'), fc.uniqueArray(file), fc.nat(5)) },
+  {
+    weight: 4,
+    arbitrary: fc.tuple(
+      fc.constantFrom('reboot', 'resume', 'prune', 'wait'),
+      fc.constantFrom(11_000, DAY / 24, 9 * DAY),
+    ),
+  },
+);
+
+test('promise 3: no history of writes, deletions, sweeps, crashes, saves and prunes drops a wiped file', async ({
+  box,
+}) => {
+  const vault = vaultOf(box);
+  const property = fc.asyncProperty(fc.array(step, { minLength: 10, maxLength: 30 }), async (steps) => {
+    for (const dir of [box.root, box.store]) removeTree(dir);
+    // What the newest snapshot owes: the last saved text of each file that the agent has not deleted since.
+    const owed = {};
+    const checkpoint = async (isQuiet) => {
+      await saveNow(vault, box.session, { isQuiet: () => isQuiet });
+      Object.assign(owed, readTree(box.session));
+    };
+    const remove = (name) => fs.rmSync(path.join(box.session, name), { force: true });
+    for (const [serial, [kind, subject, markerAt]] of steps.entries()) {
+      if (kind === 'write') writeTree(box.session, { [subject]: `version ${serial}` });
+      if (kind === 'delete' && subject in readTree(box.session)) remove(subject) ?? delete owed[subject];
+      if (kind === 'save' || kind === 'checkpoint') await checkpoint(kind === 'save');
+      if (kind === 'crash') {
+        const die = () => {
+          throw new Error('crash');
+        };
+        await saveNow(vault, box.session, { onProgress: die }).catch((error) => expect(error.message).toBe('crash'));
+      }
+      if (kind === 'sweep') {
+        for (const name of subject.toSpliced(markerAt, 0, '.cr-marker')) remove(name) ?? (await checkpoint(false));
+      }
+      if (kind === 'reboot') box.wipe();
+      if (kind === 'resume' && readHead(vault).manifest) await resumeNow(vault, box.session);
+      if (kind === 'wait' || kind === 'prune') pass(subject);
+      if (kind === 'prune') await prune(vault);
+      expect(await newestFiles(vault)).toMatchObject(owed);
+    }
+    expect(await verify(vault)).toMatchObject({ problems: [], files: [] });
+  });
+  await fc.assert(property, { seed: 3, numRuns: 120 });
+});

@@ -1,0 +1,113 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { expect } from 'vitest';
+import { removeTree } from '../../scripts/sandbox.mjs';
+import { Draft } from '../../src/store/draft.ts';
+import { History } from '../../src/store/history.ts';
+import { readHead } from '../../src/store/manifest.ts';
+import { prune } from '../../src/store/prune.ts';
+import { OvertakenError } from '../../src/store/publish.ts';
+import { verify } from '../../src/store/verify.ts';
+import { ID, test } from '../helpers/box.js';
+import { withFaults } from '../helpers/faults.js';
+import { newestFiles, saveNow, vaultOf } from '../helpers/store.js';
+import { noise, writeTree } from '../helpers/tree.js';
+
+const text = (size, seed) => noise(size, seed).toString('hex');
+const BEFORE = { 'scratchpad/kept': text(500, 1), 'scratchpad/edited': text(900, 2) };
+const AFTER = { ...BEFORE, 'scratchpad/edited': 'new', 'scratchpad/added': text(700_000, 3) };
+const INTACT = { problems: [], files: [] };
+
+async function traceOf(box, ...args) {
+  const FAULT_TRACE = path.join(box.home, 'trace');
+  await box.cr(...args, withFaults({ FAULT_TRACE }));
+  return box.read(FAULT_TRACE).split('\n');
+}
+
+/** Runs a command once for each of its writes to the store, with the fault at that write. */
+async function atEveryWrite(box, FAULT, args, check) {
+  const original = path.join(box.home, 'original');
+  fs.mkdirSync(box.store, { recursive: true });
+  fs.cpSync(box.store, original, { recursive: true });
+  const { length } = await traceOf(box, ...args);
+  expect(length).toBeGreaterThan(8);
+  for (let FAULT_AT = 1; FAULT_AT <= length; FAULT_AT++) {
+    removeTree(box.store);
+    fs.cpSync(original, box.store, { recursive: true });
+    const result = await box.cr(...args, withFaults({ FAULT, FAULT_AT }));
+    if (FAULT === 'kill') expect(result.signal).toBe('SIGKILL');
+    expect(await verify(vaultOf(box)), `fault at write ${FAULT_AT}`).toMatchObject(INTACT);
+    await check(result, await newestFiles(vaultOf(box)));
+  }
+}
+
+test.for([
+  ['kill', BEFORE],
+  ['full', BEFORE],
+  ['kill', {}],
+  ['full', {}],
+])('promise 2, saved means restorable: %s at every write of a save', async ([fault, before], { box }) => {
+  writeTree(box.session, before);
+  await saveNow(vaultOf(box), box.session);
+  writeTree(box.session, AFTER);
+  await atEveryWrite(box, fault, ['save'], async ({ code, stderr }, files) => {
+    expect(code === 0 ? [AFTER] : [before, AFTER]).toContainEqual(files);
+    if (code === 1) expect(stderr).toMatch(/NOT saved[^]*ENOSPC[^]*Free some space/);
+    await saveNow(vaultOf(box), box.session);
+    expect(await newestFiles(vaultOf(box))).toEqual(AFTER);
+  });
+});
+
+test.for([
+  ['kill', ['snapshots', 'prune', '--older-than', '1s', '--yes']],
+  ['kill', ['snapshots', 'forget', ID, 'edited', '--yes']],
+  ['full', ['snapshots', 'forget', ID, 'edited', '--yes']],
+])('%s at every write of %j loses nothing else', async ([fault, args], { box }) => {
+  for (const tree of [BEFORE, { 'scratchpad/edited': 'new' }]) {
+    writeTree(box.session, tree);
+    await saveNow(vaultOf(box), box.session);
+  }
+  await redate(box, 1, 0);
+  await redate(box, 2, Date.now() + 1e7);
+  await atEveryWrite(box, fault, args, (_, files) => expect(files['scratchpad/kept']).toBe(BEFORE['scratchpad/kept']));
+});
+
+async function redate(box, number, time) {
+  const { encodeManifest, readManifest } = await import('../../src/store/manifest.ts');
+  fs.writeFileSync(
+    vaultOf(box).fileFor(number, 'snapshot'),
+    encodeManifest({ ...readManifest(vaultOf(box), number), time }),
+  );
+}
+
+test('promise 2: packs, the manifest and their names are synced before a snapshot appears, and it before the save ends', async ({
+  box,
+}) => {
+  await box.saved(BEFORE);
+  writeTree(box.session, AFTER);
+  const steps = (await traceOf(box, 'save')).filter((step) => /^(fsync|rename|link)/.test(step));
+  expect(steps.slice(0, 4).sort()).toEqual(['fsync .tmp', 'fsync .tmp', 'rename .list', 'rename .pack']);
+  expect([steps[0], steps[3].slice(0, 6)]).toEqual(['fsync .tmp', 'rename']);
+  expect(steps.slice(4)).toEqual(['fsync .tmp', 'fsync folder', 'link .snapshot', 'fsync folder']);
+});
+
+test('a volume without hard links still takes saves, prunes and forgets', async ({ box }) => {
+  const noLinks = withFaults({ FAULT: 'no-links' });
+  for (const tree of [BEFORE, AFTER]) {
+    writeTree(box.session, tree);
+    expect((await box.cr('save', noLinks)).code).toBe(0);
+  }
+  expect(await newestFiles(vaultOf(box))).toEqual(AFTER);
+  expect((await box.cr('snapshots', 'forget', ID, 'added', '--yes', noLinks)).code).toBe(0);
+  expect(await prune(vaultOf(box), { before: Date.now() + 1 })).toEqual([1, 2]);
+  expect(await verify(vaultOf(box))).toMatchObject({ snapshots: 1, ...INTACT });
+});
+
+test('a slow writer cannot take a number that was used and pruned', async ({ box }) => {
+  const vault = vaultOf(box);
+  const slow = new Draft(new History(vault), readHead(vault), []);
+  for (const tree of [BEFORE, AFTER]) writeTree(box.session, tree) ?? (await saveNow(vault, box.session));
+  await prune(vault, { before: Date.now() + 1 });
+  await expect(slow.commit([], { cause: 'manual' })).rejects.toThrow(OvertakenError);
+  expect(vault.numbers().snapshots).toEqual([2]);
+});

@@ -1,0 +1,29 @@
+import os from 'node:os';
+import path from 'node:path';
+import { defineConfig } from 'vitest/config';
+
+// Code that runs inside the test process must not reach the developer's own log or settings either.
+const nowhere = path.join(os.tmpdir(), 'cr-test-home');
+const env = {
+  HOME: nowhere,
+  XDG_STATE_HOME: nowhere,
+  XDG_CONFIG_HOME: nowhere,
+  XDG_DATA_HOME: nowhere,
+  TZ: 'UTC',
+  HOME_FOR_NPM: os.homedir(),
+};
+const project = (name, include, exclude = []) => ({
+  test: { name, include, exclude, env, testTimeout: 180_000, hookTimeout: 60_000 },
+});
+
+export default defineConfig({
+  test: {
+    maxWorkers: Math.max(3, os.availableParallelism() - 1),
+    maxConcurrency: 3,
+    projects: [
+      project('unit', ['test/**/*.test.js'], ['test/claude/real/**', 'test/package/**']),
+      project('claude', ['test/claude/real/*.test.js']),
+      project('package', ['test/package/*.test.js']),
+    ],
+  },
+});
