@@ -58,7 +58,7 @@ describe.concurrent('while claude runs', () => {
     await isSaved(box);
     for (let heals = 1; heals <= 4; heals++) {
       box.wipe();
-      await prompt(box, agent, new RegExp(`(Note from cr[^]*){${heals}}`));
+      await prompt(box, agent, new RegExp(`(Note from cr[\\s\\S]*){${heals}}`));
     }
     expect((await agent.stop()).stderr).toContain('keeps being wiped');
     expect([readTree(box.session), await box.stored('a')]).toEqual([{}, 'a\n']);

@@ -195,7 +195,7 @@ describe.concurrent('naming things', () => {
     expect(await picked('d/', '[x].txt')).toEqual(['scratchpad/[x].txt', 'scratchpad/d/a.csv']);
     expect(await picked('*.CSV')).toEqual(['scratchpad/d/a.csv', 'scratchpad/e/a.csv']);
     expect(await picked(`${box.session}/scratchpad/e/a.csv`)).toEqual(['scratchpad/e/a.csv']);
-    expect((await box.cr('restore', ID, 'a.csv')).stderr).toMatch(/matches 2 paths[^]*d\/a.csv[^]*e\/a.csv/);
+    expect((await box.cr('restore', ID, 'a.csv')).stderr).toMatch(/matches 2 paths[\s\S]*d\/a.csv[\s\S]*e\/a.csv/);
     await box.cr('restore', ID, 'gone');
     expect(box.read(box.session, 'scratchpad/gone')).toBe('last');
   });

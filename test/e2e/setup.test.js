@@ -54,7 +54,7 @@ describe.concurrent('cr setup', () => {
     const { code, stdout } = await box.cr('setup', 'check');
     expect(code).toBe(3);
     expect(stdout).toMatch(
-      /where cr does not look\n.*update cr[^]*unsaved files: 11111111\n.*cr save --all.*\n.*without checkpoints: 11111111\n.*cr setup hooks/,
+      /where cr does not look\n.*update cr[\s\S]*unsaved files: 11111111\n.*cr save --all.*\n.*without checkpoints: 11111111\n.*cr setup hooks/,
     );
   });
 

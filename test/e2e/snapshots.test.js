@@ -95,7 +95,7 @@ describe.concurrent('removing', () => {
     for (const version of [1, 2])
       await box.saved({ 'scratchpad/leak.env': `TOKEN-${version}`, 'scratchpad/kept': `kept-${version}` });
     expect((await box.cr('snapshots', 'forget', ID, 'leak.env')).code).toBe(2);
-    expect(await everything()).toMatch(/TOKEN-1[^]*leak.env/);
+    expect(await everything()).toMatch(/TOKEN-1[\s\S]*leak.env/);
     expect(await box.cr('snapshots', 'forget', ID, 'leak.env', '--yes')).toMatchObject({
       code: 0,
       stderr: expect.stringContaining('leak.env still exists'),

@@ -39,7 +39,7 @@ describe.concurrent('promise 1, transparent on a terminal', () => {
   test('Ctrl-Z stops both, and fg goes on', async ({ box, expect }) => {
     const terminal = await startClaude(box);
     await terminal.keys('C-z');
-    await terminal.sees(/Stopped[^]*sh>$/);
+    await terminal.sees(/Stopped[\s\S]*sh>$/);
     await terminal.enter('fg');
     await terminal.sees(/fg\ncr --session/);
     await terminal.enter('back');
@@ -89,7 +89,7 @@ describe.concurrent('on a terminal', () => {
     await terminal.type('review');
     await terminal.sees(/1 match/);
     await terminal.keys('Enter');
-    await terminal.sees(/Restored 1 file[^]*sh>$/);
+    await terminal.sees(/Restored 1 file[\s\S]*sh>$/);
     expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'Score reviews' });
 
     for (const [answer, outcome] of [

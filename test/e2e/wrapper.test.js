@@ -69,7 +69,7 @@ describe.concurrent('promise 1, transparent', () => {
   });
 
   test.for([
-    ['an unwritable store', (box) => ({ CR_STORE: `${box.bin}/cr/store` }), /cannot be written[^]*NOT saved/],
+    ['an unwritable store', (box) => ({ CR_STORE: `${box.bin}/cr/store` }), /cannot be written[\s\S]*NOT saved/],
     ['a store in the temp folder', (box) => ({ CR_STORE: `${box.tmp}/store` }), /inside the temp folder/],
     ['an unwritable state folder', (box) => ({ XDG_STATE_HOME: `${box.bin}/cr/state` }), /without hooks/],
     ['a wrong setting', (box) => box.configure({ maxFilSize: 1 }), /unknown setting "maxFilSize"/],

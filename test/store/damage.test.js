@@ -166,7 +166,7 @@ test.for(['written-by-node-zlib', 'written-by-zstd-codec'])(
 testWith('zstd', 'jq')('the recipe in the docs recovers a file without cr', async ({ box }) => {
   await box.saved(FIRST);
   await box.saved(SECOND);
-  const [, script] = /```sh\n(# recover[^]*?)```/.exec(
+  const [, script] = /```sh\n(# recover[\s\S]*?)```/.exec(
     fs.readFileSync(path.join(REPO, 'docs/store-format.md'), 'utf8'),
   );
   const { stdout, stderr } = await box.start('bash', ['-c', script, 'recover', 'scratchpad/large'], { cwd: box.vault })

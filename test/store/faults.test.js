@@ -52,7 +52,7 @@ test.for([
   writeTree(box.session, AFTER);
   await atEveryWrite(box, fault, ['save'], async ({ code, stderr }, files) => {
     expect(code === 0 ? [AFTER] : [before, AFTER]).toContainEqual(files);
-    if (code === 1) expect(stderr).toMatch(/NOT saved[^]*ENOSPC[^]*Free some space/);
+    if (code === 1) expect(stderr).toMatch(/NOT saved[\s\S]*ENOSPC[\s\S]*Free some space/);
     await saveNow(vaultOf(box), box.session);
     expect(await newestFiles(vaultOf(box))).toEqual(AFTER);
   });

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 
 const SCRIPT = /^PLAY (\w+) (\S+)$/m;
-const ANNOUNCEMENT = /Scratchpad directory[^]*?(\/\S+?\/[0-9a-f-]{36}\/scratchpad)/gi;
+const ANNOUNCEMENT = /Scratchpad directory[\s\S]*?(\/\S+?\/[0-9a-f-]{36}\/scratchpad)/gi;
 
 export const script = (label, calls) => `PLAY ${label} ${Buffer.from(JSON.stringify(calls)).toString('base64')}`;
 
@@ -30,7 +30,7 @@ export async function startMock() {
     const scratchpad = [...told.matchAll(ANNOUNCEMENT)].at(-1)?.[1];
     plays[label] ??= { told, scratchpad };
     if (results.length >= calls.length) {
-      plays[label].results ??= results.map(({ content }) => textOf(content).replace(/\s*<system-reminder>[^]*/, ''));
+      plays[label].results ??= results.map(({ content }) => textOf(content).replace(/\s*<system-reminder>[\s\S]*/, ''));
       return { type: 'text', text: `FINISHED ${label}` };
     }
     const [name, input] = JSON.parse(JSON.stringify(calls[results.length]).replaceAll('{{SCRATCH}}', scratchpad));

@@ -8,7 +8,7 @@ const readBoth = (task) => [READ_A, run(`head -n 1 ${task}`)];
 const BOTH = ['one', 'from the task'];
 
 async function pickFirst(lab, command) {
-  await lab.launch(command, /Resume session[^]*alpha/i);
+  await lab.launch(command, /Resume session[\s\S]*alpha/i);
   await lab.retry(
     () => lab.terminal.keys('Enter'),
     async () => /FINISHED p/.test(await lab.terminal.screen()),
@@ -129,7 +129,7 @@ test.for(['/fork', '/background'])(
 );
 
 test('--bg returns at once, and its task output is saved', async ({ lab }) => {
-  await lab.launch(`cr --bg '${script('job', [background('echo from the job')])}'`, /backgrounded[^]*sh>$/);
+  await lab.launch(`cr --bg '${script('job', [background('echo from the job')])}'`, /backgrounded[\s\S]*sh>$/);
   const task = outputIn((await until(() => lab.mock.plays.job?.results))[0]);
   const id = /([0-9a-f-]{36})\/tasks/.exec(task)[1];
   await until(async () => (await lab.stored(task, id))?.includes('from the job'));

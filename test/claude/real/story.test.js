@@ -41,7 +41,7 @@ test('the agent is told once what was restored and where, the user gets one line
   await lab.launch(`cd ${lab.other}; cr --resume ${id}`);
   const { told, scratchpad: moved } = await lab.play(READ_A);
   expect(told.match(/Note from cr/g)).toHaveLength(1);
-  expect(told).toMatch(/Restored 2 files in .* saved at 20[^]*no longer running/);
+  expect(told).toMatch(/Restored 2 files in .* saved at 20[\s\S]*no longer running/);
   expect(told).toContain(`moved from "${scratchpad}" to "${moved}"`);
   expect((await lab.terminal.screen()).match(/cr: restored 2 files/g)).toHaveLength(1);
   expect(lab.processes().filter(({ command }) => command.includes('setup watch'))).toEqual([]);
@@ -78,7 +78,7 @@ test('with the temp root deleted under a live session, the agent reads its file 
 test('Ctrl-Z and fg, Ctrl-C, SIGTERM and a closed terminal end as with plain claude, and save', async ({ lab }) => {
   const { id } = await lab.firstRun('cr');
   await lab.terminal.keys('C-z');
-  await lab.terminal.sees(/Stopped[^]*sh>$/);
+  await lab.terminal.sees(/Stopped[\s\S]*sh>$/);
   await lab.launch('fg');
   const wrapper = () => lab.processes().find(({ command }) => /bin\/cr\b/.test(command));
   const endings = [

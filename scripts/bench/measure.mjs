@@ -1,0 +1,73 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+import { makeSandbox, REPO, removeTree } from '../sandbox.mjs';
+
+export const ID = '11111111-2222-4333-8444-555555555555';
+export const WORK = path.join(REPO, '.cache/bench');
+export const INSTALLED = path.join(WORK, 'installed/bin/cr');
+
+/** What is measured is the packed and installed package. */
+export function installCr() {
+  removeTree(path.join(WORK, 'installed'));
+  fs.mkdirSync(WORK, { recursive: true });
+  const tarball = execFileSync('npm', ['pack', '--silent', '--pack-destination', WORK], {
+    cwd: REPO,
+    encoding: 'utf8',
+  }).trim();
+  execFileSync('npm', [
+    'install',
+    '--silent',
+    '-g',
+    '--prefix',
+    path.join(WORK, 'installed'),
+    path.join(WORK, tarball),
+  ]);
+}
+
+export async function inSandbox(use, options) {
+  const box = makeSandbox({ parent: WORK, cr: INSTALLED, ...options });
+  try {
+    return await use({ ...box, session: box.homeOf(ID) });
+  } finally {
+    removeTree(box.dir);
+  }
+}
+
+export const findProgram = (name) =>
+  process.env.PATH.split(':')
+    .map((dir) => path.join(dir, name))
+    .find((file) => fs.existsSync(file));
+
+const GNU_TIME = process.platform === 'linux' && fs.existsSync('/usr/bin/time');
+
+/** Runs a whole process. Its peak memory is known only where GNU time is installed. */
+export function timed(box, command, { cwd = box.project, env } = {}) {
+  const report = path.join(box.dir, 'peak');
+  const [program, ...args] = GNU_TIME ? ['/usr/bin/time', '-f', '%M', '-o', report, ...command] : command;
+  const start = performance.now();
+  const { status, stderr } = spawnSync(program, args, {
+    cwd,
+    env: { ...box.env, ...env },
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  const ms = performance.now() - start;
+  if (status !== 0) throw new Error(`${command.join(' ')} failed: ${stderr}`);
+  return { ms, mib: GNU_TIME ? Number(fs.readFileSync(report, 'utf8')) / 1024 : Number.NaN };
+}
+
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+export const bytesIn = (dir) =>
+  fs
+    .readdirSync(dir, { recursive: true })
+    .map((name) => fs.lstatSync(path.join(dir, name)))
+    .reduce((total, stats) => total + (stats.isFile() ? stats.size : 0), 0);
+
+/** Keeps one step's unwritten pages from being charged to the next. */
+export const settle = () => execFileSync('sync');
+
+export function printTable(header, rows) {
+  for (const row of [header, header.map(() => '---'), ...rows]) console.log(`| ${row.join(' | ')} |`);
+  console.log();
+}

@@ -1,0 +1,50 @@
+// Ten times the size: time should grow no faster than the work, and memory not with a file's size.
+import fs from 'node:fs';
+import path from 'node:path';
+import { removeTree } from '../sandbox.mjs';
+import { ID, inSandbox, median, printTable, settle, timed } from './measure.mjs';
+import { generate, WORKLOADS } from './workloads.mjs';
+
+const cell = ({ ms, mib }) => `${(ms / 1000).toFixed(2)} s, ${mib.toFixed(0)} MiB`;
+
+export async function scale() {
+  const [[, , , pattern]] = WORKLOADS.tree;
+  const cases = {
+    '20,000 files': [[20_000, 148e6, 'code', pattern]],
+    '200,000 files': [[200_000, 1480e6, 'code', pattern]],
+    'a 0.5 GB file': [[1, 5e8, 'log', 'scratchpad/log']],
+    'a 5 GB file': [[1, 5e9, 'log', 'scratchpad/log']],
+  };
+  const rows = [];
+  for (const [name, workload] of Object.entries(cases)) {
+    await inSandbox((box) => {
+      generate(workload, box.session);
+      const run = (...args) => settle() && cell(timed(box, ['cr', ...args]));
+      rows.push([name, run('save'), run('save'), run('restore', ID, '--to', 'out')]);
+    });
+  }
+  printTable(['one run each', 'first', 'no change', 'restore'], rows);
+}
+
+/** Each session is a copy of one saved `night`, with its packs shared through hard links. */
+export async function sessions() {
+  await inSandbox((box) => {
+    generate(WORKLOADS.night, box.session);
+    timed(box, ['cr', 'save']);
+    removeTree(box.root);
+    const folder = (n) =>
+      path.join(box.store, 'sessions', n ? ID.replace(/^.{8}/, n.toString(16).padStart(8, '0')) : ID);
+    let made = 1;
+    const rows = [1000, 10_000].map((count) => {
+      for (; made < count; made++) {
+        fs.mkdirSync(folder(made));
+        for (const name of fs.readdirSync(folder(0)))
+          fs.linkSync(path.join(folder(0), name), path.join(folder(made), name));
+      }
+      const run = (...args) =>
+        `${(median([1, 2, 3].map(() => timed(box, ['cr', 'snapshots', ...args]).ms)) / 1000).toFixed(2)} s`;
+      return [count, run(), run('find', 'figure_20')];
+    });
+    printTable(['sessions of 452 files', 'cr snapshots', 'find by name'], rows);
+  });
+}
