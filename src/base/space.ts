@@ -2,11 +2,11 @@ import fs from 'node:fs';
 import { bestEffort, CrError } from './errors.ts';
 import { GiB } from './units.ts';
 
+export const NO_ROOM = 'it would leave too little free space (the minFreeSpace setting)';
+
 export class NoRoomError extends CrError {
   constructor() {
-    super('it would leave too little free space (the minFreeSpace setting)', [
-      'Free some space, or run `cr snapshots prune --older-than 30d`.',
-    ]);
+    super(NO_ROOM, ['Free some space, or run `cr snapshots prune --older-than 30d`.']);
   }
 }
 

@@ -12,7 +12,7 @@ export const PLUGIN_DIRS = 'CLAUDE_CODE_PLUGIN_DIRS';
 export interface HookTarget {
   node: string;
   script: string;
-  /** The prompt hook starts Node only when `<this folder>/<claude's pid>.calm` does not resolve. */
+  /** The prompt hook starts Node only when the links in this folder say that it has something to do. */
   runsDir: string;
   /** For programs that start claude without the user's shell variables. */
   store?: string;
@@ -22,17 +22,20 @@ export type HookGroup = { hooks: { type: 'command'; command: string; timeout: nu
 
 /** Absolute paths make the commands work with a bare PATH, and they succeed in silence once cr is gone. */
 export function hookGroups({ node, script, runsDir, store }: HookTarget): Record<string, HookGroup> {
-  const variables = store ? `CR_STORE=\${CR_STORE:-${word(store)}} ` : '';
-  const run = `test -f ${word(script)} && ${variables}${hookCall(node, script)}`;
+  const variables = store ? `test -n "$CR_STORE" || export CR_STORE=${word(store)}; ` : '';
+  const run = variables + hookCall(node, script);
   const group = (command: string): HookGroup => ({ hooks: [{ type: 'command', command, timeout: 600 }] });
   return {
     SessionStart: group(run),
-    UserPromptSubmit: group(`test -e ${word(runsDir)}/"$CLAUDE_PID".calm && exit 0; ${run}`),
+    UserPromptSubmit: group(`c=${word(runsDir)}/$CLAUDE_PID; ${IS_CALM} && exit 0; ${run}`),
   };
 }
 
+/** An upgrade of Node can remove its versioned path and leave cr installed. */
 export const hookCall = (node: string, script: string): string =>
-  `${word(node)} ${word(script)} ${HOOK_WORDS} 2>/dev/null; exit 0`;
+  `n=${word(node)}; test -x "$n" || n=node; test -f ${word(script)} && "$n" ${word(script)} ${HOOK_WORDS} 2>/dev/null; exit 0`;
+
+const IS_CALM = 'test -e "$c.calm" && { read p _ <"$c.host"; kill -0 "$p"; } 2>/dev/null';
 
 /** On Windows, hooks run in Git Bash. */
 const word = (file: string): string => shellWord(file.replaceAll(path.sep, '/'));

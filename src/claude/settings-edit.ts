@@ -22,6 +22,9 @@ export function withHooks(text: string, groups: Record<string, HookGroup>): stri
         ? insertFirst(edited, hooks, `"${event}": `, [group])
         : insertFirst(edited, root, '"hooks": ', { [event]: [group] });
   }
+  // With a key given twice, the splice goes into the first and claude reads the last.
+  if (ourCommands(JSON.stringify(JSON.parse(edited))).length !== wanted.length)
+    throw new CrError('a key in or above "hooks" is there twice');
   return edited;
 }
 

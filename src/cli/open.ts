@@ -19,9 +19,7 @@ export interface Opened {
 /** The newest snapshot, or the one that `at` names by number or by time. */
 export async function openSnapshot(vault: Vault, at?: string, history = new History(vault)): Promise<Opened> {
   const opened =
-    at === undefined || at.trim().toLowerCase() === 'latest'
-      ? await newest(vault)
-      : await numbered(history, manifestAt(vault, at));
+    at === undefined || at.trim().toLowerCase() === 'latest' ? await newest(vault) : await earlier(history, at);
   for (const problem of opened.problems) warn(problem);
   return opened;
 }
@@ -29,8 +27,8 @@ export async function openSnapshot(vault: Vault, at?: string, history = new Hist
 /** The last version of every path that the session had at or before a snapshot. */
 export async function lastVersions({ history, manifest }: Opened): Promise<Entry[]> {
   const last = new Map<string, Entry>();
-  const earlier = readManifests(history.vault).filter(({ number }) => number <= manifest.number);
-  for await (const { entries } of history.allEntries(earlier)) {
+  const upToIt = readManifests(history.vault).filter(({ number }) => number <= manifest.number);
+  for await (const { entries } of history.allEntries(upToIt)) {
     for (const entry of entries) if (!last.has(entry.path) && entry.state !== 'stale') last.set(entry.path, entry);
   }
   return [...last.values()];
@@ -46,23 +44,24 @@ async function newest(vault: Vault): Promise<Opened> {
   );
 }
 
-async function numbered(history: History, manifest: Manifest): Promise<Opened> {
+const NUMBER = /^\s*#?(\d+)\s*$/;
+
+async function earlier(history: History, at: string): Promise<Opened> {
+  const manifest = manifestAt(history.vault, at);
   const { entries, problems } = await history.listing(manifest);
-  return { history, manifest, tree: treeAsTaken(entries), problems };
+  return { history, manifest, tree: NUMBER.test(at) ? treeAsTaken(entries) : entries.filter(isCurrent), problems };
 }
 
 function manifestAt(vault: Vault, at: string): Manifest {
   const hint = `\`cr snapshots log ${shortId(vault.id)}\` lists its snapshots. Old ones are thinned, so numbers have gaps.`;
-  const number = /^\s*#?(\d+)\s*$/.exec(at)?.[1];
+  const number = NUMBER.exec(at)?.[1];
   if (number) {
     const manifest = readManifest(vault, Number(number));
     if (!manifest) throw new CrError(`session ${shortId(vault.id)} has no snapshot ${number}`, [hint]);
     return manifest;
   }
   const time = parseWhen(at);
-  const manifest = readManifests(vault).find(
-    (candidate) => candidate.time <= time && candidate.cause !== 'before force',
-  );
+  const manifest = readManifests(vault).find((candidate) => candidate.time <= time);
   if (!manifest) throw new CrError(`session ${shortId(vault.id)} has no snapshot as old as ${localTime(time)}`, [hint]);
   return manifest;
 }

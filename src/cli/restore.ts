@@ -2,10 +2,11 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort, CrError, UsageError } from '../base/errors.ts';
 import { PRIVATE_DIR, realPath } from '../base/files.ts';
+import { parentOf } from '../base/names.ts';
 import { count, shownWord } from '../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../base/units.ts';
 import { listTranscripts } from '../claude/transcripts.ts';
-import { type RestoreResult, restore } from '../snapshot/restore.ts';
+import { type RestoreResult, restore, unsavedPaths } from '../snapshot/restore.ts';
 import { type Entry, totalsOf } from '../store/entry.ts';
 import type { Vault } from '../store/vault.ts';
 import { bringBackTaskOutput, countSalvageable, Return } from '../wrapper/bring-back.ts';
@@ -39,7 +40,7 @@ export async function restoreCommand(
   const opened = await openSnapshot(vault, options.at);
   const { history, manifest } = opened;
   const { dryRun } = options;
-  const entries = await selectEntries(opened, paths);
+  const entries = withFolders(await selectEntries(opened, paths), opened.tree);
   const fill: Fill = {
     manifest,
     entries,
@@ -59,18 +60,25 @@ export async function restoreCommand(
   result.failed = result.failed.concat(linked.failed);
   for (const problem of linked.problems) warn(problem);
 
-  if (options.json) printJson(toJson(opened, root, result, options));
+  const unsaved = unsavedPaths(manifest, root, result).filter(
+    ({ path }) => paths.length === 0 || entries.some((entry) => entry.path === path),
+  );
+  if (options.json) printJson({ ...toJson(opened, root, result, options), skipped: omissionsJson(unsaved) });
   else report(opened, root, result, options);
   nameOmissions('not restored', result.failed);
+  nameOmissions('left out of the last save', unsaved);
   nameOmissions('kept the live file', result.conflicts);
   if (result.conflicts.length > 0 && !options.force)
     say('  --force replaces such files, after saving them. --to DIR restores beside them.');
-  if (paths.length === 0)
-    nameOmissions(
-      'was never saved',
-      manifest.skipped.filter((skip) => !entries.some(({ path }) => path === skip.path)),
-    );
-  return exitCodeFor(result.failed, result.conflicts, opened.problems, linked.problems);
+  return exitCodeFor(result.failed, result.conflicts, unsaved, opened.problems, linked.problems);
+}
+
+/** The saved folders above the chosen entries, so that they come back with their own modes. */
+function withFolders(chosen: Entry[], tree: Entry[]): Entry[] {
+  if (chosen === tree) return tree;
+  const above = new Set(chosen.map(({ path }) => parentOf(path)));
+  for (const folder of above) above.add(parentOf(folder));
+  return [...tree.filter(({ type, path }) => type === 'dir' && above.has(path)), ...chosen];
 }
 
 async function ask(context: Context): Promise<string> {

@@ -32,7 +32,7 @@ export async function save(
       const result = await saveSession(context, id, {
         cause: 'manual',
         cwd,
-        isQuiet: () => true,
+        believe: (deleted) => deleted,
         signal,
         onProgress: progress(`Saving ${shortId(id)}`),
       });

@@ -3,6 +3,7 @@
 import { OWN_PREFIX } from '../base/names.ts';
 import { type Entry, isEntry } from '../store/entry.ts';
 import { type About, isAbout } from '../store/manifest.ts';
+import { sha256 } from '../store/seal.ts';
 import { isCount, isText, listOf, shaped } from '../store/shape.ts';
 
 export const ARCHIVE_FORMAT = 1;
@@ -13,6 +14,7 @@ export const EXTRAS_FOLDER = `${OWN_PREFIX}export/conversation`;
 export interface Extra {
   name: string;
   size: number;
+  sha256: string;
 }
 
 export interface ArchiveIndex {
@@ -21,12 +23,17 @@ export interface ArchiveIndex {
   about: About;
   entries: Entry[];
   extras: Extra[];
+  /** Of the JSON of all the above. */
+  checksum?: string;
 }
+
+export const checksumOf = (index: ArchiveIndex): string => sha256(JSON.stringify({ ...index, checksum: undefined }));
 
 export const isArchiveIndex = shaped<ArchiveIndex>({
   format: isCount,
   id: isText,
   about: isAbout,
   entries: listOf(isEntry),
-  extras: listOf(shaped<Extra>({ name: isText, size: isCount })),
+  extras: listOf(shaped<Extra>({ name: isText, size: isCount, sha256: isText })),
+  checksum: isText,
 });

@@ -5,12 +5,12 @@ import { Draft } from '../store/draft.ts';
 import { type Entry, isCurrent, totalsOf } from '../store/entry.ts';
 import type { History } from '../store/history.ts';
 import type { About, Head, Home, Manifest } from '../store/manifest.ts';
-import { isLargeDrop } from '../store/retention.ts';
+import { isLargeDrop, MOST_DROPS, withoutExpired } from '../store/retention.ts';
 import type { Found } from './found.ts';
-import { MAX_RECORDED_OMISSIONS } from './read-changes.ts';
 import { keepHomes, type News, reconcile } from './reconcile.ts';
 import type { SaveRequest } from './save.ts';
 
+export const MAX_RECORDED_OMISSIONS = 100;
 const LARGE_FILE_BYTES = 64 * MiB;
 const LONGEST_BATCH_MS = 3 * SECOND;
 
@@ -25,6 +25,7 @@ interface Settings extends Pick<SaveRequest, 'cause' | 'run' | 'config' | 'place
 export class Batches {
   draft: Draft;
   committed = 0;
+  readonly conflicts: string[] = [];
   private readonly history: History;
   private readonly settings: Settings;
   private head: Head;
@@ -86,15 +87,33 @@ export class Batches {
   private async commit(skipped: Omission[], fingerprint: string | undefined): Promise<void> {
     const { cause, run, about, homes, placed, followsWipe } = this.settings;
     const parent = this.manifest;
-    const entries = keepHomes(reconcile(this.entries, this.news), new Set(homes.map((home) => home.id)));
-    const followsLoss =
-      (followsWipe && this.committed === 0) || (parent && isLargeDrop(parent, totalsOf(entries.filter(isCurrent))));
+    const now = Date.now();
+    const reconciled = withoutExpired(reconcile(this.entries, this.news, now), now);
+    const entries = keepHomes(reconciled, new Set(homes.map((home) => home.id)));
+    const outvoted = entries.filter(({ state }) => state === 'displaced');
     // A restore from history makes old versions current, and must not be the end of the newer ones.
     const rewinds = placed && this.draft.addedBytes > 0;
-    const pinned = followsLoss || rewinds ? withPin(parent) : (parent?.pinned ?? []);
-    const manifest = await this.draft.commit(entries, { cause, run, about, homes, pinned, skipped, fingerprint });
+    const pinned = (followsWipe && this.committed === 0) || rewinds ? withPin(parent) : [...(parent?.pinned ?? [])];
+    if (outvoted.length > 0) pinned.push(this.draft.number);
+    const isDrop = parent && isLargeDrop(parent, totalsOf(entries.filter(isCurrent)));
+    const drops = isDrop ? [...(parent.drops ?? []), parent.number].slice(-MOST_DROPS) : parent?.drops;
+    const manifest = await this.draft.commit(entries, {
+      cause,
+      run,
+      about,
+      homes,
+      pinned,
+      drops,
+      skipped,
+      fingerprint,
+    });
+    for (const { path } of outvoted) {
+      this.conflicts.push(
+        `${path} differs between two of the session's folders; the newer is kept, and the other is in snapshot ${manifest.number}`,
+      );
+    }
     this.head = { manifest, highest: manifest.number, problems: [] };
-    this.entries = entries;
+    this.entries = outvoted.length > 0 ? entries.filter(({ state }) => state !== 'displaced') : entries;
     this.news = [];
     this.committed++;
   }

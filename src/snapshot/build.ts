@@ -16,6 +16,7 @@ export interface BuildOptions {
   /** Files that get the present time in place of their own. */
   isFreshened?: (path: string) => boolean;
   onProgress?: Progress;
+  signal?: AbortSignal;
 }
 
 export interface Built {
@@ -75,7 +76,7 @@ async function writeFiles(
   files: Entry[],
   staging: Staging,
   plan: Plan,
-  { minFreeSpace, isFreshened, onProgress }: BuildOptions,
+  { minFreeSpace, isFreshened, onProgress, signal }: BuildOptions,
   failures: Map<string, string>,
 ): Promise<void> {
   const hardlinks = new Map<string | undefined, { entry: Entry; file: fs.PathLike }>();
@@ -86,6 +87,7 @@ async function writeFiles(
   const total = sum(files, (entry) => entry.size);
   let done = 0;
   const onBytes = (bytes: number): void => {
+    if (signal?.aborted) throw new Error('the restore was stopped');
     done += bytes;
     onProgress?.(done, total);
   };
@@ -95,6 +97,7 @@ async function writeFiles(
     const twin = hardlinks.get(entry.hardlink);
     if (twin && sameContent(twin.entry, entry) && bestEffort(() => fs.linkSync(twin.file, file) ?? true)) continue;
     try {
+      onBytes(0);
       if (tooLarge.has(entry)) throw new NoRoomError();
       const mtime = isFreshened?.(entry.path) ? undefined : entry.mtime;
       await writeFile(file, entry, history.content(entry), { mtime, hasRoom, onBytes });

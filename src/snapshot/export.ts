@@ -10,7 +10,7 @@ import { inBlocks } from '../store/draft.ts';
 import { type Entry, sameContent } from '../store/entry.ts';
 import type { History } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
-import { ARCHIVE_FORMAT, type ArchiveIndex, EXTRAS_FOLDER, type Extra, INDEX_NAME } from './archive.ts';
+import { ARCHIVE_FORMAT, type ArchiveIndex, checksumOf, EXTRAS_FOLDER, type Extra, INDEX_NAME } from './archive.ts';
 import { withParents } from './restore-plan.ts';
 
 const BLOCK = 512;
@@ -63,11 +63,11 @@ async function* tarOf(
     format: ARCHIVE_FORMAT,
     id: history.vault.id,
     about: { title, titleRank, project },
-    entries: entries.map((entry) => ({ ...entry, seen: [], state: undefined })),
-    extras: extras.map(({ name, size }) => ({ name, size })),
+    entries: entries.map((entry) => ({ ...entry, seen: [], state: undefined, deletedAt: undefined })),
+    extras: extras.map(({ name, size, sha256 }) => ({ name, size, sha256 })),
   };
   const taken = manifest.time * 1000;
-  const json = Buffer.from(JSON.stringify(index));
+  const json = Buffer.from(JSON.stringify({ ...index, checksum: checksumOf(index) }));
   yield* member(INDEX_NAME, { type: 'File', mode: 0o600, size: json.length }, taken, [json]);
 
   const firstNames = new Map<string | undefined, Entry>();

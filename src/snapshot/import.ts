@@ -1,10 +1,19 @@
+import crypto from 'node:crypto';
 import type { Config } from '../base/config.ts';
 import { tryParseObject } from '../base/jsonc.ts';
 import { encodeName, isContainedPath, parentOf } from '../base/names.ts';
 import { formatSize, MiB, sum } from '../base/units.ts';
 import type { Draft } from '../store/draft.ts';
 import { type Entry, sameContent } from '../store/entry.ts';
-import { ARCHIVE_FORMAT, type ArchiveIndex, EXTRAS_FOLDER, type Extra, INDEX_NAME, isArchiveIndex } from './archive.ts';
+import {
+  ARCHIVE_FORMAT,
+  type ArchiveIndex,
+  checksumOf,
+  EXTRAS_FOLDER,
+  type Extra,
+  INDEX_NAME,
+  isArchiveIndex,
+} from './archive.ts';
 import { BadArchiveError, type Member } from './untar.ts';
 
 const MAX_INDEX_BYTES = 256 * MiB;
@@ -39,6 +48,7 @@ export async function readIndex(members: AsyncGenerator<Member>, config: Config)
     if (types.has(path)) throw new BadArchiveError(`${path} is in it twice`);
     types.set(path, type);
   }
+  if (index.checksum !== checksumOf(index)) throw new BadArchiveError('its list of files fails its checksum');
   return index;
 }
 
@@ -61,7 +71,7 @@ export async function readTree(
     if (entry.hardlink && !first) firstNames.set(entry.hardlink, entry);
   }
   for (const extra of index.extras)
-    await onExtra(extra, await expect(members, `${EXTRAS_FOLDER}/${extra.name}`, 'File', extra.size));
+    await onExtra(extra, checked(extra, await expect(members, `${EXTRAS_FOLDER}/${extra.name}`, 'File', extra.size)));
   const surplus = await nextMember(members);
   if (surplus) throw new BadArchiveError(`${surplus.header.path} is not in its list of files`);
   // Like tar for an ordinary user, an import grants no set-id bits.
@@ -71,6 +81,15 @@ export async function readTree(
     seen: [],
     state: undefined,
   }));
+}
+
+async function* checked(extra: Extra, body: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const hash = crypto.createHash('sha256');
+  for await (const data of body) {
+    hash.update(data);
+    yield data;
+  }
+  if (hash.digest('hex') !== extra.sha256) throw new BadArchiveError(`${extra.name} fails its checksum`);
 }
 
 const TAR_TYPES = { file: 'File', dir: 'Directory', link: 'SymbolicLink' };

@@ -32,7 +32,7 @@ export function judge(entries: Entry[], survey: Survey, now: number, isSound = (
     absent.delete(found.path);
     if (found.type === 'dir' && !found.path.includes('/')) topFolders.add(found.path);
     if (entry && isUnchanged(found, entry, home.id)) return entry.hardlink !== found.hardlink || !isSound(entry);
-    if (entry?.type === 'file' && home.marker && !isMarkerIntact) rewritten.push(entry.path);
+    if (entry?.type === 'file' && !isMarkerIntact) rewritten.push(entry.path);
     return true;
   });
 

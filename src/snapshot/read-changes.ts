@@ -4,7 +4,7 @@ import { NoRoomError } from '../base/space.ts';
 import { sum } from '../base/units.ts';
 import type { Entry } from '../store/entry.ts';
 import type { Home } from '../store/manifest.ts';
-import type { Batches } from './batches.ts';
+import { type Batches, MAX_RECORDED_OMISSIONS } from './batches.ts';
 import { capture, entryOf, TICK_MS, UnreadError } from './capture.ts';
 import { DISTRUSTED, type Found } from './found.ts';
 import { byReadOrder, refusals } from './limits.ts';
@@ -22,13 +22,7 @@ export async function readChanges(
   batches: Batches,
   { config, lookOnly, placed, signal, onProgress }: SaveRequest,
 ): Promise<{ skipped: Omission[]; isComplete: boolean }> {
-  const refused = lookOnly
-    ? new Map<string, string>()
-    : refusals(
-        entries,
-        changes.map(({ found }) => found),
-        config,
-      );
+  const refused = refusals(entries, lookOnly ? [] : changes.map(({ found }) => found), config);
   const skipped: Omission[] = [...refused].map(([path, reason]) => ({ path, reason }));
   const wanted = changes.filter(({ found }) => !refused.has(found.path)).sort((a, b) => byReadOrder(a.found, b.found));
   const total = sum(wanted, ({ found }) => found.size);
@@ -46,13 +40,7 @@ export async function readChanges(
   for (const { home, found } of wanted) {
     const restored = home.dir === placed?.dir ? placed.entries.get(found.path) : undefined;
     const known = restored ?? (found.hardlink && hardlinked.get(`${home.id}/${found.hardlink}`));
-    if (
-      known &&
-      known.type === found.type &&
-      known.size === found.size &&
-      known.mtime === found.mtime &&
-      batches.holds(known)
-    ) {
+    if (known && looksLike(found, known) && batches.holds(known)) {
       const entry = { ...entryOf(found, home.id, known.chunks, known.target), salvaged: known.salvaged };
       batches.add([{ kind: 'seen', home: home.id, entry, deliberate: restored !== undefined }]);
       continue;
@@ -77,4 +65,5 @@ export async function readChanges(
   return { skipped, isComplete };
 }
 
-export const MAX_RECORDED_OMISSIONS = 100;
+const looksLike = (found: Found, entry: Entry): boolean =>
+  found.type === entry.type && found.size === entry.size && found.mtime === entry.mtime;

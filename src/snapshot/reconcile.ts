@@ -1,24 +1,39 @@
 // Applies news from the homes to a listing. Pure. A path has at most one current version, plus the stale
 // versions that other homes still hold, so that an untouched old copy is never mistaken for an edit.
-import { type Entry, isCurrent, type Sighting, sameVersion, sightingIn } from '../store/entry.ts';
+import { type Entry, isCurrent, type Sighting, sameContent, sameVersion, sightingIn } from '../store/entry.ts';
 
 export type News =
   /** `entry` is what was just read. A `deliberate` one wins whatever its age. */
   | { kind: 'seen'; home: number; entry: Entry; deliberate?: boolean }
   | { kind: 'deleted' | 'lost'; home: number; entry: Entry };
 
-export function reconcile(entries: Entry[], news: News[]): Entry[] {
-  const touched = new Map<string, Entry[]>(news.map(({ entry }) => [entry.path, []]));
-  const result = entries.filter((entry) => !touched.get(entry.path)?.push(entry));
-  // Deletions go first, so that an edit in one home outlives a deletion in another.
-  for (const isSeen of [false, true]) {
-    for (const item of news) {
-      if ((item.kind === 'seen') !== isSeen) continue;
-      touched.set(item.entry.path, apply(touched.get(item.entry.path) ?? [], item));
+export function reconcile(entries: Entry[], news: News[], now: number): Entry[] {
+  const touched = new Map<string, { versions: Entry[]; news: News[] }>();
+  for (const item of news) {
+    const ofPath = touched.get(item.entry.path);
+    if (!ofPath) touched.set(item.entry.path, { versions: [], news: [item] });
+    // Deletions go first, so that an edit in one home outlives a deletion in another.
+    else ofPath.news[item.kind === 'seen' ? 'push' : 'unshift'](item);
+  }
+  const result = entries.filter((entry) => !touched.get(entry.path)?.versions.push(entry));
+  const formerFolders: string[] = [];
+  for (const [path, { versions, news }] of touched) {
+    const after = news.reduce(apply, versions);
+    const [was, is] = [versions.find(isCurrent), after.find(isCurrent)];
+    for (const entry of after) if (isWorthKeeping(entry)) result.push(entry);
+    if (was && !is && was.type !== 'dir') result.push(asDeleted(was, now));
+    if (was?.type === 'dir' && is && is.type !== 'dir') formerFolders.push(`${path}/`);
+    for (const { kind, entry } of news) {
+      const isOutvoted =
+        kind === 'seen' && is && !sameContent(entry, is) && !versions.some((old) => sameContent(old, entry));
+      if (isOutvoted && entry.type !== 'dir') result.push({ ...entry, seen: [], state: 'displaced' });
     }
   }
-  for (const versions of touched.values()) for (const entry of versions) if (isWorthKeeping(entry)) result.push(entry);
-  return result;
+  if (formerFolders.length === 0) return result;
+  // What a wipe took from a folder cannot come back once a file has that folder's name.
+  const isHomeless = (entry: Entry): boolean =>
+    isCurrent(entry) && formerFolders.some((folder) => entry.path.startsWith(folder));
+  return result.flatMap((entry) => (!isHomeless(entry) ? entry : entry.type === 'dir' ? [] : asDeleted(entry, now)));
 }
 
 /** Drops all that the listing says about homes other than `kept`. */
@@ -64,5 +79,7 @@ const resight = (entry: Entry, home: number, sighting?: Sighting): Entry => ({
 
 const stale = (entry: Entry): Entry => ({ ...entry, state: 'stale' });
 
+const asDeleted = (entry: Entry, deletedAt: number): Entry => ({ ...entry, seen: [], state: 'deleted', deletedAt });
+
 const isWorthKeeping = (entry: Entry): boolean =>
-  isCurrent(entry) || entry.seen.some((sighting) => sighting.length > 1);
+  entry.state !== 'stale' || entry.seen.some((sighting) => sighting.length > 1);

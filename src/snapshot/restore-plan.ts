@@ -12,6 +12,8 @@ import { describe, type Found, isUnchanged } from './found.ts';
 export interface Difference {
   entry: Entry;
   live: Found;
+  /** Only its mode differs. */
+  hasContent: boolean;
 }
 
 export interface Plan {
@@ -60,11 +62,15 @@ export async function planRestore(
         folders.set(path, 'live');
         continue;
       }
-      if (live && (isUnchanged(live, entry, home) || (await holdsContent(root, live, entry)))) {
+      const hasContent =
+        live !== undefined && (isUnchanged(live, entry, home) || (await holdsContent(root, live, entry)));
+      const isSame = hasContent && (live.type === 'link' || live.mode === entry.mode);
+      const givesWay = !isSame && live && live.type !== 'dir' && (await mayReplace({ entry, live, hasContent }));
+      if (hasContent && !givesWay) {
         plan.identical.push(entry);
         continue;
       }
-      if (stats && !(live && live.type !== 'dir' && (await mayReplace({ entry, live })))) {
+      if (stats && !givesWay) {
         const isAlike = live?.type === entry.type;
         plan.conflicts.push({
           path,
@@ -72,7 +78,7 @@ export async function planRestore(
         });
         continue;
       }
-      if (live) plan.replacing.set(path, { ...live, hardlink: stats.nlink > 1 ? path : undefined });
+      if (stats && live) plan.replacing.set(path, { ...live, hardlink: stats.nlink > 1 ? path : undefined });
       if (entry.type === 'dir') folders.set(path, 'missing');
       plan.missing.push(entry);
     } catch (error) {

@@ -39,7 +39,17 @@ export async function restore(history: History, request: RestoreRequest): Promis
   const findOlder = olderVersionFinder(history, request);
   let mustSaveFirst = false;
   const plan = await planRestore(root, entries, home, async (difference) => {
-    const older = replace === 'older' ? await findOlder(difference) : undefined;
+    const { entry, live, hasContent } = difference;
+    // A power cut soon after a write can leave a file with its time and without its bytes.
+    if (
+      replace !== 'nothing' &&
+      live.type === 'file' &&
+      live.size === 0 &&
+      entry.size > 0 &&
+      live.mtime === entry.mtime
+    )
+      return true;
+    const older = replace === 'older' && !hasContent ? await findOlder(difference) : undefined;
     // A version that is stored only as stale has no snapshot of its own to be fetched from.
     mustSaveFirst ||= replace === 'all' || older?.state === 'stale';
     return replace === 'all' || older !== undefined;
@@ -80,6 +90,15 @@ export function removeStaleCopies(history: History, root: string, home: number, 
       (entry.type === 'dir' ? fs.rmdirSync : fs.unlinkSync)(onDisk(`${root}/${entry.path}`));
     });
   }
+}
+
+/** What the snapshot's save had to leave out, unless the live folder has it from somewhere else than this restore. */
+export function unsavedPaths(manifest: Manifest, root: string, { written }: RestoreResult): Omission[] {
+  const restored = new Set(manifest.skipped.length > 0 ? written.map(({ path }) => path) : []);
+  return manifest.skipped.flatMap((skip) => {
+    if (restored.has(skip.path)) return { ...skip, reason: `this is an older version, because ${skip.reason}` };
+    return bestEffort(() => lstatIfPresent(onDisk(`${root}/${skip.path}`))) ? [] : skip;
+  });
 }
 
 /** The mtime must match too: the same bytes with a new mtime are somebody's deliberate return to them. */

@@ -3,7 +3,7 @@ import type { Omission } from '../base/errors.ts';
 import type { Progress } from '../base/pace.ts';
 import { checkChunks } from '../store/check-chunks.ts';
 import { retryIfOvertaken } from '../store/draft.ts';
-import type { Entry } from '../store/entry.ts';
+import { type Entry, sightingIn } from '../store/entry.ts';
 import { History } from '../store/history.ts';
 import { type About, type Cause, type Manifest, readHead } from '../store/manifest.ts';
 import type { Vault } from '../store/vault.ts';
@@ -20,8 +20,8 @@ export interface SaveRequest {
   cause: Cause;
   run?: string;
   config: Config;
-  /** Told of all that looks deleted, it says whether that has stood long enough to be believed. */
-  isQuiet(deleted: string[]): boolean;
+  /** Of all that looks deleted, it returns what has stood long enough to be believed. */
+  believe(deleted: string[]): string[];
   /** Read no files: only record what has vanished, and what a restore has just `placed`. */
   lookOnly?: boolean;
   placed?: { dir: string; entries: Map<string, Entry> };
@@ -37,7 +37,7 @@ export interface SaveResult {
   manifest: Manifest | undefined;
   committed: number;
   skipped: Omission[];
-  /** Damage to the store that the save worked around. */
+  /** Damage and conflicts that the save worked around. */
   problems: string[];
   /** Whether a live folder with something in it was found. */
   isLive: boolean;
@@ -53,7 +53,8 @@ async function attempt(vault: Vault, request: SaveRequest): Promise<SaveResult> 
   const { dirs, about } = request.locate(parent);
   const surveys = await surveyHomes(parent?.homes ?? [], dirs, config);
   const isLive = surveys.some(({ found }) => found.length > 0);
-  const mustRepair = !request.lookOnly && vault.hasDamageFlag();
+  const damage = vault.damage();
+  const mustRepair = !request.lookOnly && damage === 'unchecked';
   const hasNewFacts = head.problems.length > 0 || facts(about) !== facts(parent?.about);
   const fingerprint = fingerprintOf(surveys, config);
   const stamps = surveys.map(({ marker }) => marker?.stamp);
@@ -65,11 +66,12 @@ async function attempt(vault: Vault, request: SaveRequest): Promise<SaveResult> 
   history.data.refresh();
   const listing = await history.listing(parent);
   const entries = listing.entries.filter((entry) => entry.state !== 'displaced');
-  const damaged = mustRepair ? await damagedChunks(history, entries) : undefined;
+  const damaged = damage === 'unchecked' ? await damagedChunks(history, mustRepair ? entries : []) : damage;
   const isSound = (entry: Entry): boolean => entry.chunks.every((id) => history.data.locate(id) && !damaged?.has(id));
   const found = assess(surveys, entries, request.lookOnly ? () => true : isSound, request.placed);
-  const isQuiet = request.isQuiet(found.deleted.map(({ home, entry }) => `${home}/${entry.path}`));
-  const deleted = isQuiet ? found.deleted : [];
+  const keyOf = ({ home, entry }: News): string => `${home}/${entry.path}`;
+  const believed = new Set(request.believe(found.deleted.map(keyOf)));
+  let deleted = found.deleted.filter((item) => believed.has(keyOf(item)));
 
   const homes = mergeHomes(parent?.homes ?? [], found.homes);
   const batches = new Batches(history, head, entries, { ...request, about, homes, damaged, followsWipe: found.isWipe });
@@ -78,7 +80,12 @@ async function attempt(vault: Vault, request: SaveRequest): Promise<SaveResult> 
     const dropped = new Set(deleted.map(({ entry }) => entry));
     const remaining = entries.filter((entry) => !dropped.has(entry));
     const read = await readChanges(found.changes, remaining, batches, request);
-    // Deletions wait for the last batch, so that a file that was moved is never under neither name.
+    // A file that was moved keeps its old name until it is saved under the new one.
+    const unread = new Set(read.skipped.map(({ path }) => path));
+    const inodes = new Set(
+      found.changes.filter((change) => unread.has(change.found.path)).map((change) => change.found.inode),
+    );
+    deleted = deleted.filter(({ home, entry }) => !inodes.has(sightingIn(entry, home)?.[2] ?? Number.NaN));
     batches.add(deleted);
 
     const skipped = request.lookOnly
@@ -90,8 +97,8 @@ async function attempt(vault: Vault, request: SaveRequest): Promise<SaveResult> 
     const hasNewMarker = surveys.some(({ home }, i) => home.marker !== markers[i]);
     const isNeededAnyway = hasNewFacts || hasNewMarker || listing.problems.length > 0;
     await batches.finish(skipped, isSettled ? fingerprint(markers) : undefined, isNeededAnyway);
-    if (mustRepair && !request.signal?.aborted) vault.clearDamageFlag();
-    const problems = [...head.problems, ...listing.problems];
+    if (damaged && !request.lookOnly) vault.recordDamage(damaged);
+    const problems = [...head.problems, ...listing.problems, ...batches.conflicts];
     return { manifest: batches.manifest, committed: batches.committed, skipped, problems, isLive };
   } finally {
     batches.abandon();

@@ -21,7 +21,9 @@ export function amend(
     const history = new History(vault);
     const head = readHead(vault);
     const entries = (await history.listing(head.manifest)).entries.filter((entry) => entry.state !== 'displaced');
-    const draft = new Draft(history, head, entries, options);
+    // Only a save looks into damage, so until one has, nothing stored is relied on.
+    const reuse = options.reuse !== false && vault.damage() === undefined;
+    const draft = new Draft(history, head, entries, { minFreeSpace: options.minFreeSpace, reuse });
     try {
       const edited = await edit({ draft, history, manifest: head.manifest, entries });
       return edited && (await draft.commit(edited.entries, edited.fields));

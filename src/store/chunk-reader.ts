@@ -6,6 +6,8 @@ import type { PackKind, StoredFile, Vault } from './vault.ts';
 export interface Pack extends StoredFile {
   frames: Frame[];
   isWhole: boolean;
+  /** Why it could not be opened. Nothing is then known of what it holds. */
+  failure?: unknown;
 }
 
 export interface Location {
@@ -77,7 +79,7 @@ export class ChunkReader {
       } catch (error) {
         const wasJustPruned = isAbsence(error) && !this.vault.files(this.kind).some(({ file }) => file === stored.file);
         if (wasJustPruned) return this.refresh();
-        packs.set(stored.file, { ...stored, frames: [], isWhole: false });
+        packs.set(stored.file, { ...stored, frames: [], isWhole: false, failure: error });
       }
     }
     const isSame = packs.size === this.packs.size && [...packs.keys()].every((file) => this.packs.has(file));

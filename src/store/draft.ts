@@ -40,11 +40,11 @@ export async function* inBlocks(source: AsyncIterable<Buffer> | Iterable<Buffer>
 }
 
 export type Fields = Pick<Manifest, 'cause'> &
-  Partial<Pick<Manifest, 'run' | 'about' | 'homes' | 'pinned' | 'skipped' | 'fingerprint' | 'holds'>>;
+  Partial<Pick<Manifest, 'run' | 'about' | 'homes' | 'pinned' | 'drops' | 'skipped' | 'fingerprint' | 'holds'>>;
 
 export interface DraftOptions {
   minFreeSpace?: number;
-  /** Stored chunks that failed their checks and must be stored again. */
+  /** Stored chunks that failed their checks and must be stored again. A commit removes those that it stores. */
   damaged?: Set<string>;
   /** False stores every chunk afresh, for when the original is about to be destroyed. */
   reuse?: boolean;
@@ -61,6 +61,9 @@ export class Draft {
   private readonly data: PackWriter;
   private readonly lists: PackWriter;
   private readonly isStored: (id: string) => boolean;
+  private readonly damaged: Set<string> | undefined;
+  /** Snapshots that this one passes over. They are pinned, in case they become readable again. */
+  private readonly unread: number[];
   private readonly written = new Set<string>();
   private mayBePublished = false;
 
@@ -74,6 +77,11 @@ export class Draft {
     this.number = head.highest + 1;
     this.history = history;
     this.parent = head.manifest;
+    this.damaged = damaged;
+    const parentNumber = head.manifest?.number ?? 0;
+    const isParentWhole = head.manifest?.parts.every((part) => history.hasRead(part)) ?? true;
+    const isUnread = (number: number): boolean => number > parentNumber || (number === parentNumber && !isParentWhole);
+    this.unread = head.problems.length > 0 || !isParentWhole ? vault.numbers().snapshots.filter(isUnread) : [];
     this.data = new PackWriter(vault, this.number, 'pack', () => roomIn(vault.dir, minFreeSpace));
     this.lists = new PackWriter(vault, this.number, 'list');
     let inherited: Set<string> | undefined;
@@ -127,7 +135,7 @@ export class Draft {
 
   /** Throws OvertakenError if another writer took this number. Fields that are not given are the parent's. */
   async commit(entries: Entry[], fields: Fields): Promise<Manifest> {
-    const { about = {}, homes = [], pinned = [], skipped = [] } = this.parent ?? {};
+    const { about = {}, homes = [], pinned = [], drops, skipped = [] } = this.parent ?? {};
     const dataFinished = this.data.finish();
     const listing = this.writeListing(entries.sort(byPath));
     await Promise.allSettled([dataFinished, listing]); // neither may still be writing when a failure discards both
@@ -135,8 +143,9 @@ export class Draft {
     const time = Date.now();
     const savedAt = this.parent && BOOKKEEPING.includes(fields.cause) ? this.parent.savedAt : time;
     const manifest: Manifest = {
-      ...{ format: FORMAT, number: this.number, time, savedAt, about, pinned, skipped },
+      ...{ format: FORMAT, number: this.number, time, savedAt, about, drops, skipped },
       ...fields,
+      pinned: [...new Set([...(fields.pinned ?? pinned), ...this.unread])],
       ...totalsOf(entries.filter(isCurrent)),
       homes: (fields.homes ?? homes).map((home) => withCounts(home, entries)),
       parts: await listing,
@@ -144,6 +153,7 @@ export class Draft {
     publish(this.history.vault, manifest, () => {
       this.mayBePublished = true;
     });
+    if (this.damaged?.size) for (const id of this.written) this.damaged.delete(id);
     return manifest;
   }
 

@@ -23,9 +23,11 @@ export interface Entry {
   seen: Sighting[];
   /**
    * Unset for the session's current version. `stale`: since replaced or deleted, but still lying in another home.
-   * `displaced`: what `restore --force` was about to overwrite.
+   * `displaced`: overwritten by a restore, or by a newer edit in another home; only this snapshot lists it.
+   * `deleted`: the last version of a file that was deleted at `deletedAt`, kept so that thinning does not take it.
    */
-  state?: 'stale' | 'displaced';
+  state?: 'stale' | 'displaced' | 'deleted';
+  deletedAt?: number;
 }
 
 export const isEntry = shaped<Entry>({
@@ -40,7 +42,8 @@ export const isEntry = shaped<Entry>({
   sparse: oneOf(undefined, true),
   salvaged: oneOf(undefined, true),
   seen: listOf(listOf(isNumber)),
-  state: oneOf(undefined, 'stale', 'displaced'),
+  state: oneOf(undefined, 'stale', 'displaced', 'deleted'),
+  deletedAt: optional(isCount),
 });
 
 export const folderEntry = (path: string): Entry => ({

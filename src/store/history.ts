@@ -67,6 +67,10 @@ export class History {
     }
   }
 
+  hasRead(part: Part): boolean {
+    return this.parts.has(part.chunks.join());
+  }
+
   remember(part: Part, entries: Entry[]): void {
     this.parts.set(part.chunks.join(), entries);
   }
@@ -135,7 +139,7 @@ export async function openNewest(vault: Vault, problems: string[] = []) {
   return { manifest, history, entries: listing.entries };
 }
 
-/** The tree that a snapshot shows when it is asked for by number: one taken before a `--force` shows what was displaced. */
+/** The tree that a snapshot shows when it is asked for by number: it shows what was displaced, if anything was. */
 export function treeAsTaken(entries: Entry[]): Entry[] {
   const displaced = new Set(entries.filter((entry) => entry.state === 'displaced').map((entry) => entry.path));
   return entries.filter((entry) => (displaced.has(entry.path) ? entry.state === 'displaced' : isCurrent(entry)));

@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { CrError, DamageError, isAbsence, type Omission, reasonOf } from '../base/errors.ts';
+import { CrError, codeOf, DamageError, isAbsence, type Omission, reasonOf } from '../base/errors.ts';
 import { lstatIfPresent, readRegularFile } from '../base/files.ts';
 import { isHash, seal, unseal } from './seal.ts';
 import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from './shape.ts';
@@ -58,6 +58,8 @@ export interface Manifest {
   homes: Home[];
   /** Snapshots that thinning must keep. Each manifest carries the list forward. */
   pinned: number[];
+  /** Likewise, the snapshots before the latest large drops. */
+  drops?: number[];
   /** The first of the paths that were not saved. */
   skipped: Omission[];
   /** Of all stats in the live folders, when the snapshot left nothing undone. */
@@ -85,6 +87,8 @@ export function readManifest(vault: Vault, number: number): Manifest | undefined
     bytes = readRegularFile(manifestFile(file));
   } catch (error) {
     if (isAbsence(error) && !lstatIfPresent(file)) return undefined;
+    // Passing over a sound snapshot would lose what only it lists, so a refusal that can be mended is no damage.
+    if (codeOf(error) && !isAbsence(error) && codeOf(error) !== 'EIO') throw error;
     throw new DamageError(`snapshot ${number} cannot be read: ${reasonOf(error)}`);
   }
   const manifest = unseal(bytes);
@@ -163,6 +167,7 @@ const isManifest = shaped<Manifest>({
     }),
   ),
   pinned: listOf(isCount),
+  drops: optional(listOf(isCount)),
   skipped: listOf(shaped<Omission>({ path: isText, reason: isText, harmless: oneOf(undefined, true) })),
   fingerprint: optional(isText),
   parts: listOf(shaped<Part>({ first: isText, chunks: listOf(isHash) })),

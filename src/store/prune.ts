@@ -47,6 +47,11 @@ export async function prune(vault: Vault, options: PruneOptions = {}): Promise<n
     ]);
   }
 
+  if (options.purge) {
+    history.data.refresh();
+    for (const { failure } of [...history.data.packs.values(), ...history.lists.packs.values()])
+      if (failure) throw failure;
+  }
   const limit = newest?.number ?? 0;
   const numbers = new Set([...snapshots, ...manifests.map((manifest) => manifest.number)]);
   const removed = [...numbers].filter((number) => !kept.has(number)).sort((a, b) => a - b);

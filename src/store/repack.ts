@@ -29,9 +29,9 @@ export async function repack(
 ): Promise<void> {
   reader.refresh();
   const isAllFound = [...live].every((id) => reader.locate(id));
-  // What cannot be read now (EIO, say) may hold the chunks that are missing.
+  // The part of a pack that cannot be read may hold the chunks that are missing.
   const packs = [...reader.packs.values()]
-    .filter((pack) => pack.number <= limit && (pack.isWhole || isAllFound || purge))
+    .filter((pack) => pack.number <= limit && !pack.failure && (pack.isWhole || isAllFound || purge))
     .map((pack) => measure(pack, live, reader));
   for (const pack of packs) if (pack.liveIds.length === 0) removeFile(pack.file);
 

@@ -22,10 +22,12 @@ const TRASH = '.forgotten-';
 export class Vault {
   readonly id: string;
   readonly dir: string;
+  private readonly damageFile: string;
 
   constructor(store: string, id: string) {
     this.id = id;
     this.dir = path.join(store, 'sessions', id);
+    this.damageFile = `${this.dir}${path.sep}damaged`;
   }
 
   exists(): boolean {
@@ -57,15 +59,19 @@ export class Vault {
 
   /** Asks the next save to check what is stored and to store again what is damaged. */
   flagDamage(): void {
-    bestEffort(() => fs.writeFileSync(path.join(this.dir, 'damaged'), '', PRIVATE_FILE));
+    bestEffort(() => fs.writeFileSync(this.damageFile, '', PRIVATE_FILE));
   }
 
-  hasDamageFlag(): boolean {
-    return fs.existsSync(path.join(this.dir, 'damaged'));
+  /** The chunks known to be damaged, which no save may reuse. */
+  damage(): Set<string> | 'unchecked' | undefined {
+    if (!fs.existsSync(this.damageFile)) return undefined;
+    const ids = bestEffort(() => fs.readFileSync(this.damageFile, 'latin1').split('\n')) ?? [''];
+    return ids.every((id) => id.length === 64) ? new Set(ids) : 'unchecked';
   }
 
-  clearDamageFlag(): void {
-    removeFile(path.join(this.dir, 'damaged'));
+  recordDamage(ids: Set<string>): void {
+    if (ids.size === 0) removeFile(this.damageFile);
+    else bestEffort(() => fs.writeFileSync(this.damageFile, [...ids].join('\n'), PRIVATE_FILE));
   }
 
   storedBytes(): number {

@@ -1,9 +1,11 @@
 import { messageOf } from '../base/errors.ts';
 import type { Progress } from '../base/pace.ts';
 import type { Args } from '../claude/args.ts';
+import { isTrustedHome } from '../claude/folders.ts';
 import { parentInTranscript, parentOfJob, resumeTarget } from '../claude/lineage.ts';
 import { slugOfHome } from '../claude/paths.ts';
 import { findTranscript } from '../claude/transcripts.ts';
+import { plantMarker } from '../snapshot/marker.ts';
 import { Vault } from '../store/vault.ts';
 import type { Context } from './context.ts';
 import { failureNote, returnNote, returnWarnings } from './notes.ts';
@@ -27,7 +29,9 @@ export function arrive(context: Context, run: Run, visit: Visit, args: Args, onP
       if (parent || (!isReady && fork !== 'waiting' && hasPast())) {
         if (parent) fork = 'copied';
         const { bringBack, inherit } = await import('./bring-back.ts');
-        const wasJustLive = earlier !== undefined && earlier.source !== 'arguments' && last?.id !== id;
+        const isOpenElsewhere = (await import('./housekeeping.ts')).runningTest(context, run)(id);
+        const wasJustLive =
+          isOpenElsewhere || (earlier !== undefined && earlier.source !== 'arguments' && last?.id !== id);
         const back = await (parent
           ? inherit(context, parent, id, home)
           : bringBack(context, id, home, { wasJustLive, onProgress }));
@@ -35,6 +39,8 @@ export function arrive(context: Context, run: Run, visit: Visit, args: Args, onP
         if (note) run.add('note', note);
         for (const warning of returnWarnings(back, id)) run.warn(warning);
       }
+      // Planted before the agent writes anything, the marker is older than every file, and so vouches for them all.
+      if (!context.savesNothing && !new Vault(context.store, id).exists() && isTrustedHome(home)) plantMarker(home);
     } catch (error) {
       run.warn(`session ${id} was not restored: ${messageOf(error)}`);
       run.add('note', failureNote(id, messageOf(error)));
@@ -48,7 +54,7 @@ function parentOf({ configDir }: Context, { id, home }: Visit, visits: Visit[], 
   const isFirst = args.fork && visits.every((other) => other.id === id);
   return (
     parentOfJob(configDir, id) ??
-    (isFirst ? resumeTarget(args, configDir, slugOfHome(home), id) : undefined) ??
-    parentInTranscript(configDir, id, true)
+    parentInTranscript(configDir, id, true) ??
+    (isFirst ? resumeTarget(args, configDir, slugOfHome(home), id) : undefined)
   );
 }

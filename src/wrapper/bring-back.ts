@@ -5,7 +5,7 @@ import type { Progress } from '../base/pace.ts';
 import { readAbout } from '../claude/about.ts';
 import { SCRATCHPAD } from '../claude/paths.ts';
 import { findTranscript } from '../claude/transcripts.ts';
-import { type RestoreResult, removeStaleCopies } from '../snapshot/restore.ts';
+import { type RestoreResult, removeStaleCopies, unsavedPaths } from '../snapshot/restore.ts';
 import { isCurrent, totalsOf } from '../store/entry.ts';
 import { openNewest } from '../store/history.ts';
 import { type Manifest, readHead } from '../store/manifest.ts';
@@ -56,9 +56,10 @@ export async function bringBack(
     (dir) => dir !== home && fs.existsSync(dir),
   );
   if (isElsewhere || wasJustLive) {
-    await saveSession(context, id, { cause: 'checkpoint', isQuiet: () => wasJustLive ?? false }).catch((error) => {
-      result.problems.push(`the session's live files could not be saved first: ${messageOf(error)}`);
-    });
+    await saveSession(context, id, { cause: 'checkpoint', believe: (deleted) => (wasJustLive ? deleted : []) }).then(
+      ({ problems }) => result.problems.push(...problems),
+      (error) => result.problems.push(`the session's live files could not be saved first: ${messageOf(error)}`),
+    );
   }
 
   const { manifest, history, entries } = await openNewest(vault, result.problems);
@@ -73,7 +74,11 @@ export async function bringBack(
         onProgress,
       });
     };
-    if (home) result.addMain(manifest, await fill(home));
+    if (home) {
+      const filled = await fill(home);
+      const unsaved = unsavedPaths(manifest, home, filled).filter(({ harmless }) => !harmless);
+      result.addMain(manifest, { ...filled, failed: [...filled.failed, ...unsaved] });
+    }
     for (const dir of formerHomes(id, manifest).filter((former) => former !== home)) {
       await fillElsewhere(dir, result, () => fill(dir));
       if (fs.existsSync(dir)) result.oldHomes.push(dir);

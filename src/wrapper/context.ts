@@ -59,7 +59,10 @@ export function storeObstacle(store: string): string | undefined {
 }
 
 export const homeFor = (context: Context, id: string, cwd = context.cwd): string =>
-  path.join(context.root, slugOf(realPath(cwd)), id);
+  asOnDisk(path.join(context.root, slugOf(realPath(cwd)), id));
+
+/** On Windows one folder has many spellings, and would count as several. */
+export const asOnDisk = (home: string): string => (process.platform === 'win32' ? realPath(home) : home);
 
 export const runsDirOf = (context: Folders): string => path.join(context.state, 'runs');
 

@@ -33,7 +33,7 @@ export function hasFreshLoss(run: Run, id: string, home: Home): boolean {
 }
 
 /** Puts back what a wipe took from a running session. It touches no file that exists. */
-export function heal(context: Context, run: Run, id: string): Promise<void> {
+export function heal(context: Context, run: Run, id: string, signal?: AbortSignal): Promise<void> {
   return run.exclusively(async () => {
     const { manifest, history, entries } = await openNewest(new Vault(context.store, id));
     if (!manifest) return;
@@ -51,13 +51,19 @@ export function heal(context: Context, run: Run, id: string): Promise<void> {
     let failed: Omission[] = [];
     for (const { dir, lost } of gaps) {
       try {
-        const result = await fillHome(context, id, dir, history, { manifest, entries: lost, replace: 'nothing' });
+        const result = await fillHome(context, id, dir, history, {
+          manifest,
+          entries: lost,
+          replace: 'nothing',
+          signal,
+        });
         files = Math.max(files, totalsOf(result.written).files);
         failed = failed.concat(result.failed);
       } catch (error) {
         failed.push({ path: dir, reason: messageOf(error) });
       }
     }
+    if (signal?.aborted) return;
     run.add('heal', { id });
     if (files + failed.length > 0) run.add('note', healNote(currentId(run, id), files, manifest.savedAt, failed));
     for (const { path, reason } of failed) run.warn(`not put back after a wipe: ${path}: ${reason}`);

@@ -7,7 +7,7 @@ import { Vault } from '../store/vault.ts';
 import { arrive } from './arrive.ts';
 import { updateCalm } from './calm.ts';
 import { claim, holderOf } from './claim.ts';
-import { type Context, homeFor, loadContext, runsDirOf } from './context.ts';
+import { asOnDisk, type Context, homeFor, loadContext, runsDirOf } from './context.ts';
 import { RUN_VARIABLE, Run } from './run.ts';
 
 /** Claude waits for its hooks, so the files are back before the model is asked. Returns what to print. */
@@ -17,13 +17,16 @@ export async function handleHook(input: HookInput): Promise<string> {
   const claudePid = input.claudePid ?? liveSessions(loaded.configDir).find((live) => live.id === id)?.pid;
   if (!claudePid) throw new Error('the claude that ran it is unknown');
   const args = readArgs(await argumentsOf(claudePid));
-  const context: Context = { ...loaded, savesNothing: args.noPersistence };
+  const context: Context = { ...loaded, savesNothing: args.noPersistence && args.print };
   const run = runOf(context, claudePid);
 
   const visits = run.all('visit');
   // The hook's cwd follows the shell's `cd`, so it is the last resort.
   const { cwd = context.cwd } = input;
-  const home = input.home ?? visits.findLast((visit) => visit.id === id)?.home ?? homeFor(context, id, cwd);
+  const home =
+    (input.home && asOnDisk(input.home)) ??
+    visits.findLast((visit) => visit.id === id)?.home ??
+    homeFor(context, id, cwd);
   await arrive(context, run, { id, home, cwd, source: 'hook', fork: input.isFork ? 'waiting' : undefined }, args);
   if (!context.savesNothing && holderOf(run.hostFile) === undefined)
     await (await import('./detached.ts')).ensureHost(run);
@@ -48,14 +51,9 @@ function runOf(context: Context, claudePid: number): Run {
   const offered = process.env[RUN_VARIABLE];
   if (offered && path.dirname(offered) === runsDirOf(context)) {
     const run = new Run(offered);
-    const isOurs = holderOf(run.claudeFile) === claudePid;
-    if (
-      isOurs ||
-      (holderOf(run.hostFile) &&
-        run.all('visit').every(({ source }) => source !== 'hook') &&
-        claim(run.claudeFile, claudePid))
-    )
-      return run;
+    const isTaken = run.all('visit').some(({ source, pid = claudePid }) => source === 'hook' || pid !== claudePid);
+    if (holderOf(run.claudeFile) === claudePid) return run;
+    if (holderOf(run.hostFile) && !isTaken && claim(run.claudeFile, claudePid)) return run;
   }
   const run = new Run(path.join(runsDirOf(context), `${claudePid}-${startOf(claudePid) ?? 'claude'}`));
   // A crash or a reboot left this one, and the pid has come round again.

@@ -1,7 +1,7 @@
 import { bestEffort, messageOf } from '../base/errors.ts';
 import { log } from '../base/log.ts';
 import type { Progress } from '../base/pace.ts';
-import { SECOND, sum } from '../base/units.ts';
+import { MINUTE, SECOND, sum } from '../base/units.ts';
 import { QUIET_MS } from '../snapshot/judge.ts';
 import { readMarker } from '../snapshot/marker.ts';
 import type { SaveResult } from '../snapshot/save.ts';
@@ -11,6 +11,9 @@ import type { Context } from './context.ts';
 import { hasFreshLoss, heal, homesInUse } from './heal.ts';
 import type { Run } from './run.ts';
 import { saveSession } from './save-session.ts';
+
+/** An agent that never stops deleting never leaves the folder quiet, but a sweep takes the marker within this time. */
+const LONGEST_DOUBT = 2 * MINUTE;
 
 export interface Pass {
   cause: 'checkpoint' | 'exit';
@@ -28,9 +31,10 @@ export class Keeper {
   /** The latest stretch of failing saves. It stays after they recover. */
   trouble: { reason: string; from: number; to: number; lastGood: number | undefined } | undefined;
   committed = 0;
+  readonly problems = new Set<string>();
   private readonly context: Context;
   private readonly run: Run;
-  private readonly vanished = { paths: new Set<string>(), lastGrewAt: 0 };
+  private missingSince = new Map<string, number>();
   private lastGood: number | undefined;
   private isFailing = false;
   private markerAlarm = false;
@@ -57,9 +61,10 @@ export class Keeper {
         homes: visits.map(({ home }) => home),
         cwd: visits[0]?.cwd,
         memory: this.memory,
-        isQuiet: (deleted) => this.isQuiet(deleted) || isFinal,
+        believe: (deleted) => (isFinal ? deleted : this.settled(deleted)),
       });
       this.manifest = this.result.manifest;
+      for (const problem of this.result.problems) this.problems.add(problem);
       this.committed += this.result.committed;
       this.lastGood = Date.now();
       this.isFailing = false;
@@ -78,7 +83,7 @@ export class Keeper {
     return isNews || isRipe;
   }
 
-  async healIfDue(): Promise<void> {
+  async healIfDue(signal: AbortSignal): Promise<void> {
     if (!this.manifest?.homes.some((home) => home.lost > 0) && !(this.isFailing && this.markerAlarm)) return;
     const wiped = homesInUse(this.run, this.id, this.manifest as Manifest).filter((home) =>
       hasFreshLoss(this.run, this.id, home),
@@ -87,17 +92,21 @@ export class Keeper {
     if (Date.now() < dueAt) {
       this.healAt = dueAt;
     } else if (wiped.length > 0 || this.isFailing) {
-      await heal(this.context, this.run, this.id).catch((error) =>
+      await heal(this.context, this.run, this.id, signal).catch((error) =>
         log(`healing ${this.id} failed: ${messageOf(error)}`),
       );
       this.manifest = this.readManifest();
     }
   }
 
-  private isQuiet(deleted: string[]): boolean {
-    if (deleted.some((path) => !this.vanished.paths.has(path))) this.vanished.lastGrewAt = Date.now();
-    this.vanished.paths = new Set(deleted);
-    return Date.now() - this.vanished.lastGrewAt >= QUIET_MS;
+  private settled(deleted: string[]): string[] {
+    const now = Date.now();
+    const since = new Map(deleted.map((path) => [path, this.missingSince.get(path) ?? now]));
+    const goneFor = (path: string): number => now - (since.get(path) ?? now);
+    this.missingSince = since;
+    return deleted.every((path) => goneFor(path) >= QUIET_MS)
+      ? deleted
+      : deleted.filter((path) => goneFor(path) >= LONGEST_DOUBT);
   }
 
   private noteFailure(reason: string): void {

@@ -90,7 +90,8 @@ export class Loop {
     const before = process.cpuUsage();
     try {
       const keepers = await this.pass('checkpoint');
-      if (this.deadline === undefined || now() > this.deadline) for (const keeper of keepers) await keeper.healIfDue();
+      if (this.deadline === undefined || now() > this.deadline)
+        for (const keeper of keepers) await keeper.healIfDue(this.stopper.signal);
       const home = this.run.all('visit').at(-1)?.home;
       (await import('./calm.ts')).updateCalm(
         this.run,

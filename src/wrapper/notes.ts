@@ -40,8 +40,7 @@ export function returnNote(back: Return, id: string, home: string, parent?: stri
   if (lines.length > 0 && kept.length > 0)
     lines.push(`Left as they are, because they differ from the snapshot: ${names(kept)}.`);
   if (failed.length > 0) lines.push(`Could not be restored: ${names(failed)}.`);
-  if (problems.length > 0)
-    lines.push(`Files may be missing or older than expected: ${quote(problems[0] as string, 300)}.`);
+  if (problems.length > 0) lines.push(`Some files may not be as expected: ${quote(problems[0] as string, 300)}.`);
   if (salvageable > 0)
     lines.push(
       `${count(salvageable, 'scratchpad file')} that this session wrote earlier no longer exist, and there is no snapshot.`,
@@ -62,7 +61,7 @@ export function returnNote(back: Return, id: string, home: string, parent?: stri
 }
 
 export const returnWarnings = ({ failed, kept, problems, salvageable }: Return, id: string): string[] => [
-  ...problems,
+  ...new Set(problems),
   ...failed.map(({ path, reason }) => `not restored: ${path}: ${reason}`),
   ...kept.map(({ path, reason }) => `kept the live ${path}: ${reason}`),
   ...(salvageable > 0 ? [salvageHint(id, salvageable)] : []),

@@ -14,6 +14,8 @@ export interface Visit {
   home: string;
   cwd: string;
   source: 'arguments' | 'hook' | 'pid file';
+  /** Whose pid file it was. */
+  pid?: number;
   /** `waiting` while a fork's parent is not yet known. */
   fork?: 'waiting' | 'copied';
 }
@@ -92,17 +94,17 @@ export class Run {
       .filter((row) => row.kind === 'note') as Row<'note'>[];
   }
 
-  /** The prompt hook has nothing to do for as long as `witness` exists. Undefined makes it run. */
+  /** The prompt hook has nothing to do for as long as `witness` exists and the host runs. Undefined makes it run. */
   setCalm(witness: string | undefined): void {
     if (!fs.existsSync(this.claudeFile)) return;
     bestEffort(() => {
-      const link = path.join(
-        path.dirname(this.dir),
-        `${Number.parseInt(fs.readFileSync(this.claudeFile, 'latin1'), 10)}.calm`,
-      );
-      if (bestEffort(() => fs.readlinkSync(link)) === witness) return;
-      release(link);
-      if (witness) fs.symlinkSync(witness, link);
+      const claudePid = Number.parseInt(fs.readFileSync(this.claudeFile, 'latin1'), 10);
+      for (const [ending, target] of Object.entries({ host: witness && this.hostFile, calm: witness })) {
+        const link = path.join(path.dirname(this.dir), `${claudePid}.${ending}`);
+        if (bestEffort(() => fs.readlinkSync(link)) === target) continue;
+        release(link);
+        if (target) fs.symlinkSync(target, link);
+      }
     });
   }
 
@@ -138,7 +140,7 @@ export class Run {
 
 /** The runs whose loop is alive. Those that ended in a crash some time ago are cleared away. */
 export function activeRuns(runsDir: string): Run[] {
-  const names = (bestEffort(() => namesIn(runsDir)) ?? []).filter((name) => !name.endsWith('.calm'));
+  const names = (bestEffort(() => namesIn(runsDir)) ?? []).filter((name) => !name.includes('.'));
   return names
     .map((name) => new Run(path.join(runsDir, name)))
     .filter((run) => {

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.ts';
-import { log } from '../base/log.ts';
+import { NO_ROOM } from '../base/space.ts';
 import { readAbout } from '../claude/about.ts';
 import { assertTrusted, findHomes, isTrustedHome, looksLikeHome } from '../claude/folders.ts';
 import { rootOfHome, SCRATCHPAD, slugOfHome } from '../claude/paths.ts';
@@ -11,6 +11,7 @@ import type { About, Manifest } from '../store/manifest.ts';
 import { Vault } from '../store/vault.ts';
 import type { Context } from './context.ts';
 import { clearFailure, recordFailure } from './failures.ts';
+import { thin } from './housekeeping.ts';
 
 export interface SessionSave extends Partial<Omit<SaveRequest, 'locate' | 'config'>> {
   cause: SaveRequest['cause'];
@@ -23,7 +24,7 @@ export interface SessionSave extends Partial<Omit<SaveRequest, 'locate' | 'confi
 
 const SNAPSHOTS_BETWEEN_PRUNES = 10;
 
-/** Saves every live folder of a session under its id. Deletions are believed only if `isQuiet` says so. */
+/** Saves every live folder of a session under its id. No deletion is recorded unless `believe` says so. */
 export async function saveSession(context: Context, id: string, options: SessionSave): Promise<SaveResult> {
   if (context.savesNothing) return { manifest: undefined, committed: 0, skipped: [], problems: [], isLive: false };
   const vault = new Vault(context.store, id);
@@ -41,11 +42,13 @@ export async function saveSession(context: Context, id: string, options: Session
     };
   };
   try {
-    const result = await save(vault, { isQuiet: () => false, ...options, config: context.config, locate });
+    const result = await save(vault, { believe: () => [], ...options, config: context.config, locate });
     if (!options.lookOnly) clearFailure(context, id);
     const { number = 0 } = result.manifest ?? {};
-    if (number % SNAPSHOTS_BETWEEN_PRUNES < result.committed && number >= SNAPSHOTS_BETWEEN_PRUNES)
-      await thin(context, vault, options.signal);
+    const isShortOfRoom = result.committed > 0 && result.skipped.some(({ reason }) => reason === NO_ROOM);
+    if (isShortOfRoom || number % SNAPSHOTS_BETWEEN_PRUNES < result.committed) {
+      result.problems.push(...(await thin(context, vault, options.signal)));
+    }
     return result;
   } catch (error) {
     if (!options.lookOnly) recordFailure(context, id, messageOf(error));
@@ -70,13 +73,3 @@ export const formerHomes = (id: string, manifest: Manifest): string[] =>
 /** Under the session's own project, in today's temp root. */
 export const ownHome = (context: Context, id: string, manifest: Manifest | undefined): string =>
   path.join(context.root, manifest?.about.slug ?? context.slug, id);
-
-async function thin(context: Context, vault: Vault, signal: AbortSignal | undefined): Promise<void> {
-  try {
-    if (signal?.aborted) return;
-    const { prune } = await import('../store/prune.ts');
-    await prune(vault, { minFreeSpace: context.config.minFreeSpace, signal });
-  } catch (error) {
-    log(`thinning ${vault.id} failed: ${messageOf(error)}`);
-  }
-}

@@ -55,11 +55,8 @@ export const movedFolder = (context: Context, scratchpad: string | undefined): s
     ? scratchpad
     : undefined;
 
-function warningsOf({ id, result, trouble }: Keeper): string[] {
-  const warnings = [
-    ...(result?.problems ?? []),
-    ...(result?.skipped ?? []).map(({ path, reason }) => `not saved: ${path}: ${reason}`),
-  ];
+function warningsOf({ id, result, trouble, problems }: Keeper): string[] {
+  const warnings = [...problems, ...(result?.skipped ?? []).map(({ path, reason }) => `not saved: ${path}: ${reason}`)];
   if (!trouble) return warnings;
   const lastGood = trouble.lastGood
     ? `the last good save was at ${localTime(trouble.lastGood)}`

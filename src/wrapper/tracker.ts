@@ -58,7 +58,7 @@ export class Tracker {
     await arrive(
       context,
       run,
-      { id, cwd, home: homeFor(context, id, cwd), source: 'pid file', fork: isFork ? 'waiting' : undefined },
+      { id, cwd, home: homeFor(context, id, cwd), source: 'pid file', pid, fork: isFork ? 'waiting' : undefined },
       args,
     );
   }

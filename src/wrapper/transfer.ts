@@ -1,4 +1,5 @@
 // Moves a session between machines: its files through the store, and its conversation into claude's own folder.
+import crypto from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
 import { pipeline } from 'node:stream/promises';
@@ -18,17 +19,22 @@ import { Vault } from '../store/vault.ts';
 import type { Context } from './context.ts';
 
 /** The transcript and the files beside it, named as they lie in claude's project folder. */
-export function conversationOf(context: Context, id: string): (Extra & { file: string })[] {
+export async function conversationOf(context: Context, id: string): Promise<(Extra & { file: string })[]> {
   const transcript = findTranscript(context.configDir, id);
   if (!transcript)
     throw new CrError(`session ${id} has no transcript any more`, ['Export it without --with-transcript.']);
   const beside =
     bestEffort(() => fs.readdirSync(sideFolderOf(transcript), { recursive: true, encoding: 'utf8' })) ?? [];
-  return [`${id}.jsonl`, ...beside.map((name) => `${id}/${name.replaceAll(path.sep, '/')}`)].flatMap((name) => {
+  const extras = [];
+  for (const name of [`${id}.jsonl`, ...beside.map((inside) => `${id}/${inside.replaceAll(path.sep, '/')}`)]) {
     const file = path.join(path.dirname(transcript), name);
-    const stats = fs.lstatSync(file);
-    return stats.isFile() ? [{ name, file, size: stats.size }] : [];
-  });
+    if (!fs.lstatSync(file).isFile()) continue;
+    const hash = crypto.createHash('sha256');
+    const stream = fs.createReadStream(file);
+    for await (const data of stream) hash.update(data);
+    extras.push({ name, file, size: stream.bytesRead, sha256: hash.digest('hex') });
+  }
+  return extras;
 }
 
 export interface Imported {

@@ -30,10 +30,12 @@ export async function wrap(words: string[], reporterFor: (args: Args) => Reporte
   const args = readArgs(words);
   const reporter = reporterFor(args);
   const program = findClaude(process.env, ownScript());
-  const depth = Number(process.env[DEPTH_VARIABLE]) || 0;
+  // A real claude in between sets its pid, and makes this a nested run and no loop.
+  const { CLAUDE_PID = '', [DEPTH_VARIABLE]: inherited = '' } = process.env;
+  const depth = inherited.endsWith(`/${CLAUDE_PID}`) ? Number.parseInt(inherited, 10) : 0;
   if (depth >= MAX_DEPTH)
     throw new CrError(`${program} keeps starting cr again`, ['Set CR_CLAUDE to the real claude.']);
-  const env: Env = { ...process.env, [DEPTH_VARIABLE]: String(depth + 1) };
+  const env: Env = { ...process.env, [DEPTH_VARIABLE]: `${depth + 1}/${CLAUDE_PID}` };
   const guard = await prepare(args, env, reporter).catch((error) =>
     reporter.warn(`this run is not protected: ${messageOf(error)}`),
   );

@@ -53,6 +53,23 @@ describe.concurrent('while claude runs', () => {
     expect(readTree(box.session)).toEqual(FILES);
   });
 
+  test('if the wrapper is killed, the next prompt starts another loop', async ({ box, expect }) => {
+    const agent = await box.liveAgent(WORK);
+    await isSaved(box);
+    agent.kill('SIGKILL');
+    await until(() => agent.signalCode);
+    writeTree(box.session, { 'scratchpad/later': 'later' });
+    process.kill(agent.claudePid, 'SIGUSR2');
+    expect(await isSaved(box, 'later')).toBe('later');
+  });
+
+  test('opening the session a second time does not undo what its agent has just deleted', async ({ box, expect }) => {
+    await box.liveAgent(WORK);
+    await isSaved(box);
+    writeTree(box.session, { 'scratchpad/a': null });
+    expect((await box.agent('ls "$SCRATCH"', ['-p', 'x', '-r', ID]).done).stdout).toBe('b\n');
+  });
+
   test('healing stops, with a warning, if the folder keeps being wiped', async ({ box, expect }) => {
     const agent = await box.liveAgent(WORK);
     await isSaved(box);

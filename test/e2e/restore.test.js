@@ -20,12 +20,12 @@ describe.concurrent('promise 5, exact', () => {
       box.wipe();
       expect(await box.cr('restore', 'latest', { cwd: '/' })).toMatchObject({
         code: 0,
-        stderr: expect.stringMatching(/^cr: was never saved: scratchpad\/fifo.*\n$/),
+        stderr: expect.stringMatching(/^cr: left out of the last save: scratchpad\/fifo.*\n$/),
       });
       expectSameTree(expect, describeTree(box.session), original);
       expect(fs.statSync(`${scratchpad}/sparse`).blocks).toBeLessThan(100);
       const { stdout } = await box.sh(
-        'venv/bin/python -c "import sys; print(sys.prefix)"; cd repo; git fsck && git status --short && git log --format=%s',
+        'venv/bin/python -c "import sys; print(sys.prefix)"; cd repo; git fsck && git --no-optional-locks status --short && git log --format=%s',
         { cwd: scratchpad },
       );
       expect(stdout).toBe(`${scratchpad}/venv\nfirst\n`);
@@ -113,6 +113,24 @@ describe.concurrent('promise 4, restore never destroys', () => {
     expect((await box.cr('restore', ID, '--to', 'out')).code).toBe(3);
     await box.cr('restore', ID, '--at', '1', '--force');
     expect((await box.agent('cat "$SCRATCH/a"', ['-p', 'x', '-r', ID]).done).stdout).toBe('one');
+  });
+
+  test("a path comes back under its folders' own modes, and --force mends a mode", async ({ box, expect }) => {
+    await box.sh(
+      `mkdir -p ${box.session}/scratchpad/d; cd ${box.session}/scratchpad; echo x > d/run; chmod 751 d d/run; cr save ${ID}`,
+    );
+    const original = describeTree(box.session);
+    box.wipe();
+    await box.cr('restore', ID, 'run');
+    fs.chmodSync(`${box.session}/scratchpad/d/run`, 0o600);
+    await box.cr('restore', ID, '--force');
+    expectSameTree(expect, describeTree(box.session), original);
+  });
+
+  test('a file that a power cut left empty is filled again', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'saved' });
+    await box.sh('touch -r a time; : > a; touch -r time a', { cwd: `${box.session}/scratchpad` });
+    expect([(await box.cr('restore', ID)).code, box.read(box.session, 'scratchpad/a')]).toEqual([0, 'saved']);
   });
 
   test('restoring one path after a wipe does not make the others look deleted', async ({ box, expect }) => {

@@ -98,6 +98,18 @@ describe.concurrent('promise 6, nothing silent', () => {
     }
   });
 
+  test('a restore says when the version that it has is not the last', async ({ box, expect }) => {
+    box.configure({ maxFileSize: 5 });
+    await box.saved({ 'scratchpad/log': 'short' });
+    writeTree(box.session, { 'scratchpad/log': 'too long' });
+    await box.cr('save');
+    box.wipe();
+    expect(await box.cr('restore', ID)).toMatchObject({
+      code: 3,
+      stderr: expect.stringContaining('scratchpad/log: this is an older version'),
+    });
+  });
+
   test('exclude takes gitignore patterns, and a large store gets a warning', async ({ box, expect }) => {
     box.configure({ exclude: ['node_modules/', '*.log', '!keep.log'], warnStoreSize: 10 });
     writeTree(box.session, { 'scratchpad/node_modules/a': 'a', 'scratchpad/a.log': 'a', 'scratchpad/keep.log': 'k' });

@@ -31,6 +31,7 @@ describe.concurrent('cr setup', () => {
   test.for([
     ['{\n  "a": 1,\n}', /line 3, column 1/],
     ['{"hooks": []}', /must be an object/],
+    ['{"hooks": {}, "hooks": {}}', /twice/],
     ['[]', /one JSON object/],
   ])('hooks leaves %j untouched', async ([text, message], { box, expect }) => {
     writeTree(box.home, { '.claude/settings.json': text });

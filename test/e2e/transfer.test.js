@@ -46,6 +46,17 @@ describe.concurrent('export and import', () => {
     expect([box.read(transcript), await box.stored('a')]).toEqual(['new\n', 'new']);
   });
 
+  testWith('zstd')('a transcript that was changed on the way is refused', async ({ box, expect }) => {
+    box.transcript(['the-conversation']);
+    await box.saved({ 'scratchpad/a': 'a' });
+    const script =
+      'cr snapshots export latest --with-transcript -o - | zstd -d | sed s/the-conv/THE-conv/ > bad; rm -r ~/.claude/*; cr snapshots import bad';
+    expect([(await box.sh(script)).stderr, readTree(`${box.home}/.claude`)]).toEqual([
+      expect.stringContaining('fails its checksum'),
+      {},
+    ]);
+  });
+
   const retar = (edit, flags = '') =>
     `mkdir x; tar xf good -C x; cd x; ${edit}; tar cPf ../bad ${flags} --no-recursion .cr-export/session.json scratchpad scratchpad/a scratchpad/l $EXTRA`;
   const editIndex = (from, to) => `sed -i 's#${from}#${to}#' .cr-export/session.json`;

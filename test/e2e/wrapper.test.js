@@ -172,7 +172,12 @@ describe.concurrent('saving and resuming', () => {
     writeTree(box.session, { 'scratchpad/f': 'older edit' });
     fs.utimesSync(`${box.session}/scratchpad/f`, 1000, 1000);
     writeTree(other, { 'scratchpad/f': 'newer edit' });
-    expect((await box.agent('cat "$SCRATCH/f"', ['-p', 'x', '-r', ID]).done).stdout).toBe('newer edit');
+    const resumed = await box.agent('cat "$SCRATCH/f"', ['-p', 'x', '-r', ID]).done;
+    expect(resumed).toMatchObject({
+      stdout: 'newer edit',
+      stderr: expect.stringMatching(/scratchpad\/f differs.*snapshot 1/),
+    });
+    expect((await box.cr('snapshots', 'cat', ID, 'f', '--at', '1')).stdout).toBe('older edit');
     expect((await box.json('snapshots', 'find', '--grep', 'older edit')).hits).toHaveLength(1);
   });
 

@@ -13,7 +13,7 @@ export const vaultOf = (box) => new Vault(box.store, box.session.split('/').at(-
 export const saveNow = (vault, dirs, { config, ...request } = {}) =>
   save(vault, {
     cause: 'manual',
-    isQuiet: () => true,
+    believe: (deleted) => deleted,
     locate: () => ({ dirs: [dirs].flat(), about: {} }),
     config: { ...DEFAULT_CONFIG, ...config },
     ...request,
@@ -31,7 +31,7 @@ export async function resumeNow(vault, dir) {
   plantMarker(dir);
   const { identical, written } = await restoreNow(vault, dir);
   const entries = new Map([...identical, ...written].map((entry) => [entry.path, entry]));
-  await saveNow(vault, dir, { cause: 'restore', lookOnly: true, isQuiet: () => false, placed: { dir, entries } });
+  await saveNow(vault, dir, { cause: 'restore', lookOnly: true, believe: () => [], placed: { dir, entries } });
 }
 
 /** The text of each file in the newest snapshot. */

@@ -103,6 +103,14 @@ test('a stopped save commits the small files, and the large one keeps its previo
   expect(await newestFiles(vaultOf(box))).toEqual({ 'scratchpad/a-large': 'old', 'scratchpad/z-small': 'new' });
 });
 
+test('a stopped save leaves a moved file under its old name', async ({ box }) => {
+  writeTree(box.session, { 'scratchpad/old': 'text' });
+  await saveNow(vaultOf(box), box.session);
+  fs.renameSync(`${box.session}/scratchpad/old`, `${box.session}/scratchpad/new`);
+  await saveNow(vaultOf(box), box.session, { signal: AbortSignal.abort() });
+  expect(await newestFiles(vaultOf(box))).toEqual({ 'scratchpad/old': 'text' });
+});
+
 test('promise 7, contained: a folder swapped for a link during a save is not followed', async ({ box }) => {
   writeTree(box.session, { 'scratchpad/a': 'first', 'scratchpad/d/file': 'inside' });
   writeTree(box.home, { 'outside/file': 'secret' });

@@ -62,7 +62,7 @@ test('a deletion is believed only once it is quiet, so a sweep that takes the ma
   writeTree(box.session, FILES);
   await saveNow(vaultOf(box), box.session);
   writeTree(box.session, { 'scratchpad/a': null });
-  await saveNow(vaultOf(box), box.session, { isQuiet: () => false });
+  await saveNow(vaultOf(box), box.session, { believe: () => [] });
   writeTree(box.session, { '.cr-marker': null });
   await saveNow(vaultOf(box), box.session);
   expect(await newestFiles(vaultOf(box))).toEqual(FILES);
@@ -77,6 +77,43 @@ test('a marker is not planted again while a sweep that took it first is still go
     pass(6000);
   }
   expect(await newestFiles(vaultOf(box))).toEqual(FILES);
+});
+
+test('a second wipe, before the marker is back, does not win either', async ({ box }) => {
+  for (const tree of [FILES, { 'scratchpad/n': 'real' }, { 'scratchpad/n': 'a stub' }]) {
+    box.wipe();
+    writeTree(box.session, tree);
+    await saveNow(vaultOf(box), box.session);
+  }
+  pass(400 * DAY);
+  await prune(vaultOf(box));
+  expect(vaultOf(box).numbers().snapshots).toEqual([3, 2, 1]);
+});
+
+test('promise 3: a deleted file stays in history for 30 days, however short its life', async ({ box }) => {
+  for (const tree of [FILES, { 'scratchpad/brief': 'precious' }, { 'scratchpad/brief': null }]) {
+    writeTree(box.session, tree);
+    await saveNow(vaultOf(box), box.session);
+  }
+  pass(29 * DAY);
+  writeTree(box.session, { 'scratchpad/a': 'later' });
+  await saveNow(vaultOf(box), box.session);
+  await prune(vaultOf(box), { before: Date.now() });
+  expect(await box.stored('brief')).toBe('precious');
+  pass(2 * DAY);
+  writeTree(box.session, { 'scratchpad/a': 'later still' });
+  await saveNow(vaultOf(box), box.session);
+  await prune(vaultOf(box), { before: Date.now() });
+  expect(await box.stored('brief')).toBe(undefined);
+});
+
+test('a file that takes the name of a wiped folder leaves a tree that restores', async ({ box }) => {
+  for (const tree of [FILES, { 'scratchpad/d': 'now a file' }]) {
+    box.wipe();
+    writeTree(box.session, tree);
+    await saveNow(vaultOf(box), box.session);
+  }
+  expect([(await box.cr('restore', 'latest')).code, await box.stored('d/b')]).toEqual([0, 'b']);
 });
 
 const file = fc.constantFrom('scratchpad/a', 'scratchpad/b', 'scratchpad/d/c', 'scratchpad/d/e', 'tasks/f');
@@ -103,7 +140,7 @@ test('promise 3: no history of writes, deletions, sweeps, crashes, saves and pru
     // What the newest snapshot owes: the last saved text of each file that the agent has not deleted since.
     const owed = {};
     const checkpoint = async (isQuiet) => {
-      await saveNow(vault, box.session, { isQuiet: () => isQuiet });
+      await saveNow(vault, box.session, isQuiet ? {} : { believe: () => [] });
       Object.assign(owed, readTree(box.session));
     };
     const remove = (name) => fs.rmSync(path.join(box.session, name), { force: true });

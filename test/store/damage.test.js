@@ -56,6 +56,33 @@ describe.concurrent.for(['.pack', '.list', '.snapshot'])('the newest %s file', (
   );
 });
 
+test('damage that could not be repaired is not built on when the same bytes come again', async ({ box }) => {
+  await box.saved(FIRST);
+  flipByte(filesOf(box.vault, '.pack')[0]);
+  box.wipe();
+  await box.cr('restore', ID);
+  await box.saved({ 'scratchpad/other': 'x' });
+  await box.saved(FIRST);
+  expect(await box.stored('old')).toBe(FIRST['scratchpad/old']);
+});
+
+test('a store file that is only unreadable for now is neither removed nor passed over', async ({ box }) => {
+  box.dropRoot();
+  for (const name of ['kept', 'token'])
+    await box.sh(`mkdir -p ${box.session}; echo ${name} > ${box.session}/${name}; cr save`);
+  await box.sh(`echo more > ${box.session}/more`);
+  for (const [file, args] of [
+    [filesOf(box.vault, '.pack')[0], ['snapshots', 'forget', ID, 'token', '--yes']],
+    [filesOf(box.vault, '.snapshot')[1], ['save']],
+  ]) {
+    const before = describeTree(box.store);
+    fs.chmodSync(file, 0);
+    expect(await box.cr(...args)).toMatchObject({ code: 1, stderr: expect.stringContaining('EACCES') });
+    fs.chmodSync(file, 0o600);
+    expect(describeTree(box.store)).toEqual(before);
+  }
+});
+
 test('a flipped byte anywhere in a small store is noticed', async ({ box }) => {
   writeTree(box.session, { 'scratchpad/a': 'some text' });
   await saveNow(vaultOf(box), box.session);

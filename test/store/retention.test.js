@@ -26,17 +26,23 @@ test('history is dense for minutes and sparser with age, however often it is thi
   expect(kept.length).toBeLessThan(130);
 });
 
-test("each run's last snapshot stays for a week, and pinned ones and the newest for ever", () => {
-  const snapshots = ['c', 'b', 'b', 'a', 'a'].map((run, i) => ({ number: 5 - i, time: 1000 - i, run, pinned: [1] }));
+test("each run's last snapshot stays for a week, and the one before a drop and the newest for ever", () => {
+  const snapshots = ['c', 'b', 'b', 'a', 'a'].map((run, i) => ({
+    number: 5 - i,
+    time: 1000 - i,
+    run,
+    pinned: [],
+    drops: [1],
+  }));
   expect([...numbersToKeep(snapshots, 6 * DAY)].sort()).toEqual([1, 2, 4, 5]);
   expect([...numbersToKeep(snapshots, 999 * DAY)].sort()).toEqual([1, 5]);
 });
 
-test('the snapshot before a large drop is pinned', async ({ box }) => {
+test('the snapshot before a large drop is kept', async ({ box }) => {
   writeTree(box.session, { 'scratchpad/d/1': '1', 'scratchpad/d/2': '2', 'scratchpad/d/3': '3', 'scratchpad/4': '4' });
   await saveNow(vaultOf(box), box.session);
   writeTree(box.session, { 'scratchpad/d': null });
-  expect((await saveNow(vaultOf(box), box.session)).manifest).toMatchObject({ files: 1, pinned: [1] });
+  expect((await saveNow(vaultOf(box), box.session)).manifest).toMatchObject({ files: 1, drops: [1] });
 });
 
 testWith('zstd')(

@@ -31,8 +31,9 @@ export async function exportCommand(context: Context, options: Options, name: st
   if (file && !fs.existsSync(path.dirname(file)))
     throw new CrError(`the folder ${path.dirname(file)} does not exist`, ['Create it, or name another file with -o.']);
   const { history, manifest, tree, problems } = await openSnapshot(vault, options.at);
-  const extras = options.withTranscript ? conversationOf(context, vault.id) : [];
+  const extras = options.withTranscript ? await conversationOf(context, vault.id) : [];
   const { entries, skipped } = await exportable(history, tree);
+  for (const skip of manifest.skipped) skipped.push({ ...skip, reason: `its last save left it out: ${skip.reason}` });
 
   const archive = exportArchive(history, manifest, entries, extras, progress('Exporting'));
   if (file) await writeWhole(file, archive);

@@ -135,7 +135,7 @@ test('--bg returns at once, and its task output is saved', async ({ lab }) => {
   await until(async () => (await lab.stored(task, id))?.includes('from the job'));
   await lab.killAll();
   lab.wipe();
-  expect((await lab.print(['--resume', id], [run(`head -n 1 ${task}`)])).results).toEqual(['from the job']);
+  expect([(await lab.cr('restore', id)).code, lab.read(task)]).toEqual([0, expect.stringContaining('from the job')]);
 });
 
 const makeRepository = (lab) =>

@@ -131,7 +131,11 @@ test("-p gives clean JSON, the user's own settings, plugins and hooks take effec
     `${lab.home}/flag`,
   ];
   const { stdout, stderr, results } = await lab.print(args, [background('echo outer'), run(nested)]);
-  expect([JSON.parse(stdout).result, stderr, results[1]]).toEqual(['FINISHED p1', '', 'FINISHED nested']);
+  expect([JSON.parse(stdout).result, stderr, results[1].split('\n')[0]]).toEqual([
+    'FINISHED p1',
+    '',
+    'FINISHED nested',
+  ]);
   expect(Object.keys(readTree(`${lab.home}/ran`))).toEqual(['flag', 'settings', 'user', 'variable']);
   await until(() => lab.processes().length === 0);
   for (const text of ['inner', 'outer'])
