@@ -13,17 +13,62 @@ if (Object.keys({ ...dependencies, ...devDependencies }).some((name) => !fs.exis
   execSync('npm ci --include=dev --ignore-scripts --no-audit --no-fund', { env, stdio: ['ignore', 2, 2] });
 }
 
-const { build } = await import('esbuild');
+// Start-up time goes on parsing code and on loading Node's own modules, so each path through cr gets only its own.
+const CHUNKS = {
+  launch: /src.cli.claude\.ts/,
+  hook: /src.(cli.on-hook|wrapper.(arrive|calm))\.ts/,
+  save: /src.wrapper.(keeper|summary)\.ts/,
+  program: /src.cli.(program|save)\.ts/,
+  restore: /src.cli.restore\.ts/,
+};
+const LAZY_MODULES = [
+  'node:child_process',
+  'node:crypto',
+  'node:tty',
+  'node:v8',
+  'node:worker_threads',
+  'node:zlib',
+  'zstd-codec',
+];
+// Importing these as modules would copy all their properties, once for each chunk.
+const PLAIN_MODULES = ['node:fs', 'node:os', 'node:path'];
+const BUNDLED = ['commander', 'env-paths'];
+
+const SHIMS = new Map([
+  ...PLAIN_MODULES.map((id) => [`\0${id}`, `export default require('${id}');`]),
+  ...LAZY_MODULES.map((id) => [
+    `\0${id}`,
+    `let real; module.exports = new Proxy({}, { get: (_, key) => key !== '__esModule' && (real ??= require('${id}'))[key] });`,
+  ]),
+]);
+const shims = {
+  name: 'shims',
+  resolveId(id, importer, { kind }) {
+    if (!SHIMS.has(`\0${id}`)) return null;
+    const isReal = SHIMS.has(importer) || (kind === 'require-call' && PLAIN_MODULES.includes(id));
+    return isReal ? { id, external: true } : `\0${id}`;
+  },
+  load: (id) => SHIMS.get(id),
+};
+
+const { build } = await import('rolldown');
 await build({
-  entryPoints: ['src/main.ts'],
-  outfile: 'dist/cr.cjs',
-  bundle: true,
+  input: { cr: 'src/main.ts' },
   platform: 'node',
-  // CommonJS starts faster than a module does.
-  format: 'cjs',
-  target: 'node20',
-  // These two are needed by most runs. The others are loaded from node_modules when a command wants them.
-  external: Object.keys(dependencies).filter((name) => !['commander', 'env-paths'].includes(name)),
-  logLevel: 'warning',
+  external: Object.keys(dependencies).filter((name) => ![...BUNDLED, ...LAZY_MODULES].includes(name)),
+  plugins: [shims],
+  transform: { target: 'node20' },
+  output: {
+    dir: 'dist',
+    cleanDir: true,
+    // CommonJS starts faster than modules do.
+    format: 'cjs',
+    entryFileNames: '[name].cjs',
+    chunkFileNames: '[name]-[hash].cjs',
+    minify: true,
+    codeSplitting: {
+      groups: Object.entries(CHUNKS).map(([name, test], index) => ({ name, test, priority: 100 - index })),
+    },
+  },
 });
 fs.chmodSync('dist/cr.cjs', 0o755);

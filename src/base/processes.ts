@@ -1,3 +1,4 @@
+import childProcess from 'node:child_process';
 import fs from 'node:fs';
 import { bestEffort, codeOf } from './errors.ts';
 
@@ -21,14 +22,21 @@ export function isRunning(pid: number, start?: string): boolean {
   }
 }
 
-export async function outputOf(program: string, args: string[], stdin: number | 'ignore' = 'ignore'): Promise<string> {
-  const { spawnSync } = await import('node:child_process');
-  return spawnSync(program, args, { stdio: [stdin, 'pipe', 'ignore'], encoding: 'utf8', timeout: 2000 }).stdout ?? '';
+export function outputOf(program: string, args: string[], stdin: number | 'ignore' = 'ignore'): string {
+  return (
+    childProcess.spawnSync(program, args, { stdio: [stdin, 'pipe', 'ignore'], encoding: 'utf8', timeout: 2000 })
+      .stdout ?? ''
+  );
 }
 
 /** Where there is no /proc, the words are split at spaces, which is enough to find a flag or an id. */
-export async function argumentsOf(pid: number): Promise<string[]> {
+export function argumentsOf(pid: number): string[] {
   if (process.platform === 'win32') return [];
   const exact = bestEffort(() => fs.readFileSync(`/proc/${pid}/cmdline`, 'utf8').split('\0').slice(0, -1));
-  return (exact ?? (await outputOf('ps', ['-o', 'args=', '-p', String(pid)])).trim().split(' ')).slice(1);
+  return (
+    exact ??
+    outputOf('ps', ['-o', 'args=', '-p', String(pid)])
+      .trim()
+      .split(' ')
+  ).slice(1);
 }

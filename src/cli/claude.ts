@@ -5,8 +5,8 @@ import { progress } from './progress.ts';
 
 export async function claude(words: string[]): Promise<number> {
   const ending = await wrap(words, (args): Reporter => {
-    const isInteractive = !args.print && [0, STDOUT, STDERR].every(isTerminal);
-    return { warn, tell: (message) => isInteractive && say(`cr: ${message}`), progress };
+    const isInteractive = (): boolean => !args.print && [0, STDOUT, STDERR].every(isTerminal);
+    return { warn, tell: (message) => isInteractive() && say(`cr: ${message}`), progress };
   });
   clearProgress();
   if ('code' in ending) return ending.code;

@@ -1,5 +1,7 @@
-import { EXIT, messageOf } from '../base/errors.ts';
+import fs from 'node:fs';
+import { codeOf, EXIT, messageOf } from '../base/errors.ts';
 import { log } from '../base/log.ts';
+import { sleep } from '../base/pace.ts';
 import { MiB, SECOND } from '../base/units.ts';
 import { parseHookInput } from '../claude/hook-input.ts';
 import { handleHook } from '../wrapper/hook.ts';
@@ -19,19 +21,20 @@ export async function onHook(): Promise<number> {
   return EXIT.done;
 }
 
-function readInput(): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const pieces: Buffer[] = [];
-    let bytes = 0;
-    const timer = setTimeout(() => reject(new Error('it did not end')), INPUT_TIMEOUT);
-    process.stdin.on('error', reject).on('data', (piece: Buffer) => {
-      bytes += piece.length;
-      if (bytes > MAX_INPUT_BYTES) reject(new Error('it is too large'));
-      else pieces.push(piece);
-    });
-    process.stdin.on('end', () => {
-      clearTimeout(timer);
-      resolve(Buffer.concat(pieces).toString());
-    });
-  });
+/** process.stdin would cost each hook the loading of Node's network modules. */
+async function readInput(): Promise<string> {
+  const buffer = Buffer.allocUnsafe(MAX_INPUT_BYTES);
+  const end = Date.now() + INPUT_TIMEOUT;
+  for (let filled = 0; filled < buffer.length; ) {
+    try {
+      const count = fs.readSync(0, buffer, filled, buffer.length - filled, null);
+      if (count === 0) return buffer.toString('utf8', 0, filled);
+      filled += count;
+    } catch (error) {
+      if (codeOf(error) === 'EOF') return buffer.toString('utf8', 0, filled);
+      if (codeOf(error) !== 'EAGAIN' || Date.now() > end) throw error;
+      await sleep(1);
+    }
+  }
+  throw new Error('it is too large');
 }

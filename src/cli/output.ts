@@ -7,7 +7,9 @@ import { printable } from '../base/text.ts';
 export const STDOUT = 1;
 export const STDERR = 2;
 
-export const isTerminal = (fd: number): boolean => tty.isatty(fd);
+/** The first test spares a pipe the loading of the tty module. */
+export const isTerminal = (fd: number): boolean =>
+  (bestEffort(() => fs.fstatSync(fd).isCharacterDevice()) ?? false) && tty.isatty(fd);
 
 export const columnsOf = (fd: number): number =>
   (isTerminal(fd) && bestEffort(() => (fd === STDOUT ? process.stdout : process.stderr).columns)) || 80;

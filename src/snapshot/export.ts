@@ -42,7 +42,7 @@ export async function* exportArchive(
   extras: (Extra & { file: string })[],
   onProgress?: Progress,
 ): AsyncGenerator<Buffer> {
-  const codec = await loadCodec();
+  const codec = loadCodec();
   const total = sum([...entries, ...extras], (item) => item.size);
   let done = 0;
   for await (const block of inBlocks(tarOf(history, manifest, entries, extras))) {

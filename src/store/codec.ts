@@ -1,4 +1,6 @@
+import { promisify } from 'node:util';
 import zlib from 'node:zlib';
+import library, { type Simple } from 'zstd-codec';
 import { MiB } from '../base/units.ts';
 
 /** zstd-codec aborts on inputs of a few MiB, so no frame holds more than this. */
@@ -13,40 +15,50 @@ export interface Codec {
   decompress(frame: Buffer, size: number): Promise<Buffer>;
 }
 
-let loaded: Promise<Codec> | undefined;
+let loaded: Codec | undefined;
 
-export function loadCodec(): Promise<Codec> {
-  loaded ??= 'zstdCompress' in zlib ? Promise.resolve(nativeCodec) : loadWasmCodec();
+export function loadCodec(): Codec {
+  loaded ??= typeof zlib.zstdCompress === 'function' ? nativeCodec() : wasmCodec();
   return loaded;
 }
 
-// An output buffer with room to spare makes each frame one trip to the thread pool.
-const nativeCodec: Codec = {
-  compress: (data) =>
-    callZlib(zlib.zstdCompress, data, {
-      chunkSize: data.length + (data.length >> 7) + 1024,
-      pledgedSrcSize: data.length,
-      params: { [zlib.constants.ZSTD_c_compressionLevel]: LEVEL },
-    }),
-  decompress: (frame, size) => callZlib(zlib.zstdDecompress, frame, { chunkSize: size + 64, maxOutputLength: size }),
-};
+function nativeCodec(): Codec {
+  // Each write to one of these streams ends a frame, and reusing them saves setting up a compressor for every frame.
+  const idle: zlib.ZstdCompress[] = [];
+  const { ZSTD_e_end, ZSTD_c_compressionLevel } = zlib.constants;
+  const options = {
+    flush: ZSTD_e_end,
+    chunkSize: 2 * MAX_FRAME_BYTES,
+    highWaterMark: 4 * MAX_FRAME_BYTES,
+    params: { [ZSTD_c_compressionLevel]: LEVEL },
+  };
+  return {
+    async compress(data) {
+      const stream = idle.pop() ?? zlib.createZstdCompress(options);
+      await new Promise<void>((resolve, reject) =>
+        stream
+          .removeAllListeners('error')
+          .on('error', reject)
+          .write(data, (error) => (error ? reject(error) : resolve())),
+      );
+      const pieces: Buffer[] = [];
+      for (let piece = stream.read(); piece; piece = stream.read()) pieces.push(piece);
+      idle.push(stream);
+      return pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces);
+    },
+    // An output buffer with room to spare makes each frame one trip to the thread pool.
+    decompress: (frame, size) => promisify(zlib.zstdDecompress)(frame, { chunkSize: size + 64, maxOutputLength: size }),
+  };
+}
 
-const callZlib = (method: typeof zlib.zstdCompress, input: Buffer, options: zlib.ZstdOptions): Promise<Buffer> =>
-  new Promise((resolve, reject) =>
-    method(input, options, (error, output) => (error ? reject(error) : resolve(output))),
-  );
-
-async function loadWasmCodec(): Promise<Codec> {
-  const { ZstdCodec } = (await import('zstd-codec')).default;
-  const simple = await new Promise<import('zstd-codec').Simple>((resolve) =>
-    ZstdCodec.run((zstd) => resolve(new zstd.Simple())),
-  );
+function wasmCodec(): Codec {
+  const ready = new Promise<Simple>((resolve) => library.ZstdCodec.run((zstd) => resolve(new zstd.Simple())));
   const checked = (output: Uint8Array | null): Buffer => {
     if (!output) throw new Error('zstd rejected a frame');
     return Buffer.from(output.buffer, output.byteOffset, output.length);
   };
   return {
-    compress: async (data) => checked(simple.compress(data, LEVEL)),
-    decompress: async (frame) => checked(simple.decompress(frame)),
+    compress: async (data) => checked((await ready).compress(data, LEVEL)),
+    decompress: async (frame) => checked((await ready).decompress(frame)),
   };
 }

@@ -29,7 +29,7 @@ const PREFIX_BYTES = 9; // magic, length, and a newline so that grep sees the he
 export const MAX_CHUNKS_IN_FRAME = 4096;
 
 export async function encodeRecord(data: Buffer, chunks: ChunkRow[]): Promise<Buffer[]> {
-  const frame = await (await loadCodec()).compress(data);
+  const frame = await loadCodec().compress(data);
   const header = Buffer.from(
     `${' '.repeat(PREFIX_BYTES - 1)}\n${seal({ length: frame.length, sha256: sha256(frame), chunks })}`,
   );
@@ -63,7 +63,9 @@ export function listFrames(file: string): { frames: Frame[]; isWhole: boolean } 
 export async function readFrame(frame: Frame): Promise<Buffer> {
   const stored = withFile(frame.file, 'r', (fd) => readAt(fd, Buffer.allocUnsafe(frame.length), frame.offset));
   if (sha256(stored) !== frame.sha256) throw new DamageError('its stored data fails its checksum');
-  const data = await (await loadCodec()).decompress(stored, frame.size).catch(() => undefined);
+  const data = await loadCodec()
+    .decompress(stored, frame.size)
+    .catch(() => undefined);
   if (data?.length !== frame.size) throw new DamageError('its stored data does not decompress');
   return data;
 }

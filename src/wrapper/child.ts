@@ -1,4 +1,4 @@
-import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
+import childProcess, { type ChildProcess, type SpawnOptions } from 'node:child_process';
 import fs from 'node:fs';
 import { bestEffort, CrError, codeOf, EXIT } from '../base/errors.ts';
 import { outputOf, procStat } from '../base/processes.ts';
@@ -8,7 +8,11 @@ export type Ending = { code: number } | { signal: NodeJS.Signals };
 
 /** Windows runs a `.cmd` file through cmd.exe, which would otherwise interpret the arguments. */
 export async function spawnProgram(program: string, args: string[], options: SpawnOptions): Promise<ChildProcess> {
-  return (process.platform === 'win32' ? (await import('cross-spawn')).default : spawn)(program, args, options);
+  return (process.platform === 'win32' ? (await import('cross-spawn')).default : childProcess.spawn)(
+    program,
+    args,
+    options,
+  );
 }
 
 /** Starts claude on cr's own stdin, stdout and stderr, which cr never reads and does not touch while claude runs. */
@@ -36,15 +40,17 @@ export async function startChild(
 }
 
 /** Whether the terminal sent this SIGINT or SIGQUIT, and so has sent it to claude too. A raw terminal sends none. */
-export async function cameFromTerminal(): Promise<boolean> {
+export function cameFromTerminal(): boolean {
   if (process.platform === 'win32') return true;
   const stat = procStat(process.pid);
   const [group, foreground] = stat
     ? [stat[2], stat[5]]
-    : (await outputOf('ps', ['-o', 'pgid=,tpgid=', '-p', String(process.pid)])).trim().split(/\s+/);
+    : outputOf('ps', ['-o', 'pgid=,tpgid=', '-p', String(process.pid)])
+        .trim()
+        .split(/\s+/);
   const terminal = group === foreground ? bestEffort(() => fs.openSync('/dev/tty', 'r')) : undefined;
   if (terminal === undefined) return false;
-  const modes = await outputOf('stty', ['-a'], terminal);
+  const modes = outputOf('stty', ['-a'], terminal);
   fs.closeSync(terminal);
   return !/-isig\b/.test(modes);
 }

@@ -1,5 +1,5 @@
 // The loop's second host, for a claude that no wrapper covers. It ends when that claude does.
-import { spawn } from 'node:child_process';
+import childProcess from 'node:child_process';
 import os from 'node:os';
 import { bestEffort, EXIT } from '../base/errors.ts';
 import { log } from '../base/log.ts';
@@ -18,7 +18,7 @@ const POLL_MS = 200;
 export function ensureHost(run: Run): Promise<void> {
   return run.exclusively(async () => {
     if (holderOf(run.hostFile) !== undefined || !holderOf(run.claudeFile)) return;
-    const host = spawn(process.execPath, [ownScript(), 'setup', 'watch', run.dir], {
+    const host = childProcess.spawn(process.execPath, [ownScript(), 'setup', 'watch', run.dir], {
       detached: true,
       stdio: 'ignore',
       windowsHide: true,

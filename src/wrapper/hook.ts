@@ -16,7 +16,7 @@ export async function handleHook(input: HookInput): Promise<string> {
   const loaded = await loadContext();
   const claudePid = input.claudePid ?? liveSessions(loaded.configDir).find((live) => live.id === id)?.pid;
   if (!claudePid) throw new Error('the claude that ran it is unknown');
-  const args = readArgs(await argumentsOf(claudePid));
+  const args = readArgs(argumentsOf(claudePid));
   const context: Context = { ...loaded, savesNothing: args.noPersistence && args.print };
   const run = runOf(context, claudePid);
 

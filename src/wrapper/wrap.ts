@@ -127,10 +127,10 @@ function relaySignals(running: () => ChildProcess | undefined, loop: Loop | unde
     });
   }
   for (const signal of ['SIGINT', isWindows ? 'SIGBREAK' : 'SIGQUIT'] as const) {
-    process.on(signal, async () => {
+    process.on(signal, () => {
       const child = running();
       if (!child) loop?.stop();
-      else if (!(await cameFromTerminal())) child.kill(signal);
+      else if (!cameFromTerminal()) child.kill(signal);
     });
   }
   if (!isWindows)

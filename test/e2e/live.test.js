@@ -139,13 +139,9 @@ describe.concurrent('with the hooks installed', () => {
   });
 
   test('once cr is gone, its hooks succeed in silence', async ({ box, expect }) => {
-    fs.copyFileSync(`${box.bin}/cr`, `${box.dir}/copy.cjs`);
-    fs.symlinkSync(
-      `${fs.realpathSync(`${box.bin}/cr`)}/../../node_modules`.replace('/cr.cjs/..', ''),
-      `${box.dir}/node_modules`,
-    );
-    await box.sh(`node ${box.dir}/copy.cjs setup hooks`);
-    fs.rmSync(`${box.dir}/copy.cjs`);
+    const copy = box.copyOfCr();
+    await box.sh(`${copy} setup hooks`);
+    fs.rmSync(copy);
     const commands = Object.values(JSON.parse(box.read('.claude/settings.json')).hooks).map(
       ([group]) => group.hooks[0].command,
     );

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test as base } from 'vitest';
-import { CR, makeSandbox, removeTree } from '../../scripts/sandbox.mjs';
+import { makeSandbox, REPO, removeTree } from '../../scripts/sandbox.mjs';
 import { writeTree } from './tree.js';
 
 export const ID = '11111111-2222-4333-8444-555555555555';
@@ -150,18 +150,18 @@ export class Box {
     removeTree(this.root);
   }
 
+  copyOfCr() {
+    for (const part of ['dist', 'node_modules/zstd-codec', 'node_modules/jsonc-parser'])
+      fs.cpSync(path.join(REPO, part), path.join(this.dir, part), { recursive: true });
+    return path.join(this.dir, 'dist/cr.cjs');
+  }
+
   /** From now on, runs everything as an ordinary user, with a copy of cr that this user can read. */
   dropRoot() {
     if (process.getuid() !== 0) return;
-    const modules = path.join(path.dirname(CR), '../node_modules/zstd-codec');
-    fs.cpSync(modules, path.join(this.dir, 'node_modules/zstd-codec'), { recursive: true });
-    for (const [name, source] of [
-      ['cr', CR],
-      ['node', process.execPath],
-    ]) {
-      fs.rmSync(path.join(this.bin, name));
-      fs.copyFileSync(source, path.join(this.bin, name));
-    }
+    for (const name of ['cr', 'node']) fs.rmSync(path.join(this.bin, name));
+    fs.symlinkSync(this.copyOfCr(), path.join(this.bin, 'cr'));
+    fs.copyFileSync(process.execPath, path.join(this.bin, 'node'));
     this.user = { uid: 65534, gid: 65534 };
     for (const dir of [this.dir, this.home, this.tmp, this.project]) fs.chownSync(dir, 65534, 65534);
     this.root = path.join(this.tmp, 'claude-65534');

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { buildSync } from 'esbuild';
+import { build } from 'rolldown';
 import { expect } from 'vitest';
 import { REPO } from '../../scripts/sandbox.mjs';
 import { verify } from '../../src/store/verify.ts';
@@ -12,12 +12,11 @@ test('two writers, a pruner and a reader, killed at random for 200 rounds, lose 
   box,
 }) => {
   const racer = path.join(box.dir, 'racer.cjs');
-  buildSync({
-    entryPoints: [path.join(REPO, 'test/store/racer.js')],
-    outfile: racer,
-    bundle: true,
+  await build({
+    input: path.join(REPO, 'test/store/racer.js'),
     platform: 'node',
     external: ['zstd-codec'],
+    output: { file: racer, format: 'cjs' },
   });
   fs.symlinkSync(path.join(REPO, 'node_modules'), path.join(box.dir, 'node_modules'));
   const constant = noise(20_000).toString('hex');
