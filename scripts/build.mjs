@@ -26,7 +26,8 @@ const LAZY_MODULES = [
   'node:crypto',
   'node:tty',
   'node:v8',
-  'node:worker_threads',
+  'node:vm',
+
   'node:zlib',
   'zstd-codec',
 ];

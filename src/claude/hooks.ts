@@ -9,6 +9,11 @@ import { shortHash } from './paths.ts';
 export const HOOK_WORDS = 'setup on-hook';
 export const PLUGIN_DIRS = 'CLAUDE_CODE_PLUGIN_DIRS';
 
+/** The wrapper tells its hooks of its run's folder through this variable. */
+export const RUN_VARIABLE = 'CR_RUN';
+
+export const inboxName = (claudePid: number | string): string => `inbox-${claudePid}`;
+
 export interface HookTarget {
   node: string;
   script: string;
@@ -26,8 +31,8 @@ export function hookGroups({ node, script, runsDir, store }: HookTarget): Record
   const run = variables + hookCall(node, script);
   const group = (command: string): HookGroup => ({ hooks: [{ type: 'command', command, timeout: 600 }] });
   return {
-    SessionStart: group(run),
-    UserPromptSubmit: group(`c=${word(runsDir)}/$CLAUDE_PID; ${IS_CALM} && exit 0; ${run}`),
+    SessionStart: group(`${HAND_OVER}; printf %s "$i" | { ${run}; }; exit 0`),
+    UserPromptSubmit: group(`c=${word(runsDir)}/$CLAUDE_PID; { test -s ${INBOX} || ${IS_CALM}; } && exit 0; ${run}`),
   };
 }
 
@@ -35,7 +40,11 @@ export function hookGroups({ node, script, runsDir, store }: HookTarget): Record
 export const hookCall = (node: string, script: string): string =>
   `n=${word(node)}; test -x "$n" || n=node; test -f ${word(script)} && "$n" ${word(script)} ${HOOK_WORDS} 2>/dev/null; exit 0`;
 
-const IS_CALM = 'test -e "$c.calm" && { read p _ <"$c.host"; kill -0 "$p"; } 2>/dev/null';
+// Starting Node costs more than all else that cr adds to a run, so the shell deals with the two usual cases.
+// A new session has nothing to restore: its input is left for the wrapper, and until that is read, nothing can be amiss.
+const INBOX = `"$${RUN_VARIABLE}/${inboxName('$CLAUDE_PID')}"`;
+const HAND_OVER = `i=; while IFS= read -r l || test -n "$l"; do i=$i$l; l=; done; case $i in *'"source":"startup"'*) test -f ${INBOX} && printf %s "$i" >${INBOX} && exit 0; esac`;
+const IS_CALM = '{ test -e "$c.calm" && { read p _ <"$c.host"; kill -0 "$p"; } 2>/dev/null; }';
 
 /** On Windows, hooks run in Git Bash. */
 const word = (file: string): string => shellWord(file.replaceAll(path.sep, '/'));

@@ -41,7 +41,8 @@ export async function readChanges(
     const restored = home.dir === placed?.dir ? placed.entries.get(found.path) : undefined;
     const known = restored ?? (found.hardlink && hardlinked.get(`${home.id}/${found.hardlink}`));
     if (known && looksLike(found, known) && batches.holds(known)) {
-      const entry = { ...entryOf(found, home.id, known.chunks, known.target), salvaged: known.salvaged };
+      const entry = entryOf(found, home.id, known.chunks, known.target);
+      if (known.salvaged) entry.salvaged = true;
       batches.add([{ kind: 'seen', home: home.id, entry, deliberate: restored !== undefined }]);
       continue;
     }

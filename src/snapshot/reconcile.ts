@@ -65,6 +65,7 @@ function apply(versions: Entry[], news: News): Entry[] {
     return versions.map((version) => (version === held ? stale(resight(version, home)) : version));
 
   const current = versions.find(isCurrent);
+  if (versions.length === 1 && current === held && held?.seen.length === 1 && !held.salvaged) return [entry];
   const same = [current, news.deliberate ? undefined : held].find((version) => version && sameVersion(version, entry));
   const others = versions.map((version) => resight(version, home, version === same ? entry.seen[0] : undefined));
   if (same) return others;

@@ -8,6 +8,8 @@ import type { Entry } from '../store/entry.ts';
 const PAGE = 4096;
 const ZERO_PAGE = Buffer.alloc(PAGE);
 
+const survivesUmask = new Map<number, boolean>();
+
 export interface WriteOptions {
   /** In microseconds, or undefined for the present. */
   mtime: number | undefined;
@@ -23,7 +25,7 @@ export async function writeFile(
   content: AsyncIterable<Buffer>,
   options: WriteOptions,
 ): Promise<void> {
-  const fd = fs.openSync(file, 'wx', 0o600);
+  const fd = fs.openSync(file, 'wx', entry.mode & 0o777);
   try {
     let position = 0;
     for await (const data of content) {
@@ -35,7 +37,8 @@ export async function writeFile(
       if (needsBreak()) await takeBreak();
     }
     if (entry.sparse) fs.ftruncateSync(fd, entry.size);
-    fs.fchmodSync(fd, entry.mode);
+    if (!survivesUmask.has(entry.mode)) survivesUmask.set(entry.mode, (fs.fstatSync(fd).mode & 0o7777) === entry.mode);
+    if (!survivesUmask.get(entry.mode)) fs.fchmodSync(fd, entry.mode);
     if (options.mtime !== undefined) fs.futimesSync(fd, Date.now() / 1000, toSeconds(options.mtime));
   } catch (error) {
     bestEffort(() => fs.unlinkSync(file));

@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import zlib from 'node:zlib';
 import library, { type Simple } from 'zstd-codec';
-import { MiB } from '../base/units.ts';
+import { MiB, SECOND } from '../base/units.ts';
 
 /** zstd-codec aborts on inputs of a few MiB, so no frame holds more than this. */
 export const MAX_FRAME_BYTES = MiB;
@@ -25,10 +25,14 @@ export function loadCodec(): Codec {
 function nativeCodec(): Codec {
   // Each write to one of these streams ends a frame, and reusing them saves setting up a compressor for every frame.
   const idle: zlib.ZstdCompress[] = [];
+  // The wrapper lives for hours, and each compressor holds several MiB.
+  const release = setTimeout(() => {
+    for (const stream of idle.splice(0)) stream.destroy();
+  }, 3 * SECOND).unref();
   const { ZSTD_e_end, ZSTD_c_compressionLevel } = zlib.constants;
   const options = {
     flush: ZSTD_e_end,
-    chunkSize: 2 * MAX_FRAME_BYTES,
+    chunkSize: MAX_FRAME_BYTES,
     highWaterMark: 4 * MAX_FRAME_BYTES,
     params: { [ZSTD_c_compressionLevel]: LEVEL },
   };
@@ -44,6 +48,7 @@ function nativeCodec(): Codec {
       const pieces: Buffer[] = [];
       for (let piece = stream.read(); piece; piece = stream.read()) pieces.push(piece);
       idle.push(stream);
+      release.refresh();
       return pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces);
     },
     // An output buffer with room to spare makes each frame one trip to the thread pool.

@@ -1,13 +1,16 @@
 import fs from 'node:fs';
+import { promisify } from 'node:util';
 import { makeFolder } from '../base/durable.ts';
 import { bestEffort } from '../base/errors.ts';
 import { PRIVATE_FILE, writeAll } from '../base/files.ts';
 import { NoRoomError } from '../base/space.ts';
+import { MiB } from '../base/units.ts';
 import { MAX_FRAME_BYTES } from './codec.ts';
 import { type ChunkRow, encodeRecord, MAX_CHUNKS_IN_FRAME } from './frame.ts';
 import type { PackKind, Vault } from './vault.ts';
 
 const FRAMES_AHEAD = 3;
+const SYNC_EVERY_BYTES = 8 * MiB;
 
 /** Writes one pack under a temp name. It creates nothing until it is given a chunk. */
 export class PackWriter {
@@ -20,6 +23,8 @@ export class PackWriter {
   private frame: Buffer | undefined;
   private chunks: ChunkRow[] = [];
   private used = 0;
+  private unsynced = 0;
+  private syncing = Promise.resolve();
   /** Bytes added so far, before compression. */
   added = 0;
 
@@ -51,7 +56,7 @@ export class PackWriter {
     if (fd === undefined) return;
     await this.endFrame();
     while (this.compressing.length > 0) await this.writeOldest();
-    await new Promise<void>((resolve, reject) => fs.fsync(fd, (error) => (error ? reject(error) : resolve())));
+    await this.sync(fd);
     this.close();
     fs.renameSync(this.temp, this.final);
   }
@@ -75,8 +80,20 @@ export class PackWriter {
   /** Returns the frame's input buffer, which is free again. */
   private async writeOldest(): Promise<Buffer | undefined> {
     const oldest = this.compressing.shift();
-    for (const piece of (await oldest?.record) ?? []) writeAll(this.fd as number, piece);
+    for (const piece of (await oldest?.record) ?? []) {
+      writeAll(this.fd as number, piece);
+      this.unsynced += piece.length;
+    }
+    // The disk works while the next frames are compressed, which leaves little for the last sync to do.
+    if (this.unsynced >= SYNC_EVERY_BYTES) this.sync(this.fd as number).catch(() => {});
     return oldest?.input;
+  }
+
+  /** The system reports a write error to one fsync only, so the syncs form a chain that remembers it. */
+  private sync(fd: number): Promise<void> {
+    this.unsynced = 0;
+    this.syncing = this.syncing.then(() => (this.fd === fd ? promisify(fs.fsync)(fd) : undefined));
+    return this.syncing;
   }
 
   private close(): void {

@@ -147,7 +147,7 @@ function hooksFinding({ configDir }: Context): Finding {
   if (commands.length === 0)
     return { name, detail: 'not installed, so only runs through cr are protected; `cr setup hooks` covers the rest' };
   const isCurrent =
-    commands.length === 2 && commands.every((command) => command.endsWith(hookCall(process.execPath, ownScript())));
+    commands.length === 2 && commands.every((command) => command.includes(hookCall(process.execPath, ownScript())));
   return isCurrent
     ? { name, detail: `installed in ${file}` }
     : { name, detail: `those in ${file} name another copy of cr or of Node`, fix: 'Run `cr setup hooks` again.' };

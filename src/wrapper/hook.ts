@@ -2,13 +2,14 @@ import path from 'node:path';
 import { argumentsOf, startOf } from '../base/processes.ts';
 import { readArgs } from '../claude/args.ts';
 import { type HookInput, hookOutput } from '../claude/hook-input.ts';
+import { RUN_VARIABLE } from '../claude/hooks.ts';
 import { liveSessions } from '../claude/live.ts';
 import { Vault } from '../store/vault.ts';
 import { arrive } from './arrive.ts';
 import { updateCalm } from './calm.ts';
 import { claim, holderOf } from './claim.ts';
 import { asOnDisk, type Context, homeFor, loadContext, runsDirOf } from './context.ts';
-import { RUN_VARIABLE, Run } from './run.ts';
+import { Run } from './run.ts';
 
 /** Claude waits for its hooks, so the files are back before the model is asked. Returns what to print. */
 export async function handleHook(input: HookInput): Promise<string> {
@@ -51,7 +52,9 @@ function runOf(context: Context, claudePid: number): Run {
   const offered = process.env[RUN_VARIABLE];
   if (offered && path.dirname(offered) === runsDirOf(context)) {
     const run = new Run(offered);
-    const isTaken = run.all('visit').some(({ source, pid = claudePid }) => source === 'hook' || pid !== claudePid);
+    const isTaken =
+      run.hasMailFromOtherThan(claudePid) ||
+      run.all('visit').some(({ source, pid = claudePid }) => source === 'hook' || pid !== claudePid);
     if (holderOf(run.claudeFile) === claudePid) return run;
     if (holderOf(run.hostFile) && !isTaken && claim(run.claudeFile, claudePid)) return run;
   }

@@ -5,6 +5,7 @@ import { MINUTE, SECOND, sum } from '../base/units.ts';
 import { QUIET_MS } from '../snapshot/judge.ts';
 import { readMarker } from '../snapshot/marker.ts';
 import type { SaveResult } from '../snapshot/save.ts';
+import { encodeRecord } from '../store/frame.ts';
 import { type About, type Home, type Manifest, readHead } from '../store/manifest.ts';
 import { Vault } from '../store/vault.ts';
 import type { Context } from './context.ts';
@@ -20,6 +21,8 @@ export interface Pass {
   signal: AbortSignal;
   onProgress?: Progress;
 }
+
+export const warmUp = async (): Promise<void> => void (await encodeRecord(Buffer.from('warm'), []));
 
 /** Looks after one session for the length of a run. */
 export class Keeper {

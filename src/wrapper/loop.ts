@@ -1,5 +1,6 @@
 import { messageOf } from '../base/errors.ts';
 import { log } from '../base/log.ts';
+import { releaseMemory } from '../base/memory.ts';
 import type { Progress } from '../base/pace.ts';
 import { SECOND, sum } from '../base/units.ts';
 import type { Context } from './context.ts';
@@ -9,9 +10,12 @@ import type { Run } from './run.ts';
 import type { Tracker } from './tracker.ts';
 
 const TICK_MS = 200;
-const FIRST_PASS_AFTER = SECOND;
+const FIRST_PASS_AFTER = 2 * SECOND;
 /** Leaves time to commit within the 3 s that a shutdown is given. */
 const SHUTDOWN_READING_MS = 2300;
+
+const COSTLY_PASS_MS = 150;
+const RELEASE_AFTER = 9 * SECOND;
 
 const now = (): number => process.uptime() * SECOND;
 
@@ -22,6 +26,8 @@ export class Loop {
   private readonly tracker: Tracker;
   private readonly keepers = new Map<string, Keeper>();
   private readonly pacer = new Pacer();
+  private claudePid: number | undefined;
+  private releaseTimer: NodeJS.Timeout | undefined;
   private timer: NodeJS.Timeout | undefined;
   private stopper = new AbortController();
   private passing: Promise<void> | undefined;
@@ -37,6 +43,10 @@ export class Loop {
   }
 
   start(claudePid: number): void {
+    this.claudePid = claudePid;
+    this.tracker.openInbox(claudePid);
+    // Loading the saving code while claude starts up takes it off the exit.
+    setTimeout(() => logged(import('./keeper.ts').then(({ warmUp }) => warmUp())), TICK_MS).unref();
     this.timer = setInterval(() => {
       this.polling ??= logged(this.tracker.poll(claudePid)).finally(() => {
         this.polling = undefined;
@@ -67,6 +77,7 @@ export class Loop {
     // Claude took longer to end than the shutdown's checkpoint was given.
     if (this.deadline !== undefined && this.stopper.signal.aborted) this.stopAfter(SHUTDOWN_READING_MS / 2);
     await this.polling;
+    if (this.claudePid) await this.tracker.readInbox(this.claudePid);
     while (this.passing) await this.passing;
     const keepers = await this.pass('exit');
     while (this.passing) await this.passing;
@@ -101,6 +112,10 @@ export class Loop {
       const { user, system } = process.cpuUsage(before);
       const entries = sum([...this.keepers.values()], (keeper) => keeper.entries);
       this.dueAt = now() + this.pacer.waitAfter(now(), (user + system) / 1000, entries);
+      if ((user + system) / 1000 > COSTLY_PASS_MS) {
+        clearTimeout(this.releaseTimer);
+        this.releaseTimer = setTimeout(releaseMemory, RELEASE_AFTER).unref();
+      }
       // A shutdown that did not happen after all must not leave every later pass stopped.
       if (this.deadline !== undefined && now() > this.deadline + SHUTDOWN_READING_MS) {
         this.deadline = undefined;

@@ -6,6 +6,7 @@ import { tryParseObject } from '../base/jsonc.ts';
 import { log } from '../base/log.ts';
 import { sleep } from '../base/pace.ts';
 import { HOUR } from '../base/units.ts';
+import { inboxName } from '../claude/hooks.ts';
 import { claim, holderOf, release } from './claim.ts';
 
 /** The process came to a session. */
@@ -37,9 +38,6 @@ interface Events {
 }
 
 type Row<Kind extends keyof Events = keyof Events> = Events[Kind] & { kind: Kind; time: number };
-
-/** The wrapper tells its hooks of its run through this variable. */
-export const RUN_VARIABLE = 'CR_RUN';
 
 /**
  * A small folder through which the hooks and the checkpoint loop of one claude talk, by appending to a journal.
@@ -80,6 +78,18 @@ export class Run {
 
   all<Kind extends keyof Events>(kind: Kind): Row<Kind>[] {
     return this.rows().filter((row) => row.kind === kind) as unknown as Row<Kind>[];
+  }
+
+  /** Where the SessionStart hook of this claude may leave a new session's input. */
+  inboxOf(claudePid: number): string {
+    return path.join(this.dir, inboxName(claudePid));
+  }
+
+  hasMailFromOtherThan(claudePid: number): boolean {
+    const inboxes = (bestEffort(() => namesIn(this.dir)) ?? []).filter(
+      (name) => name.startsWith(inboxName('')) && name !== inboxName(claudePid),
+    );
+    return inboxes.some((name) => lstatIfPresent(path.join(this.dir, name))?.size);
   }
 
   warn(text: string): void {

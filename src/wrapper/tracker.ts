@@ -1,14 +1,15 @@
+import fs from 'node:fs';
 import path from 'node:path';
-import { bestEffort } from '../base/errors.ts';
-import { lstatIfPresent, namesIn } from '../base/files.ts';
+import { bestEffort, messageOf } from '../base/errors.ts';
+import { lstatIfPresent, namesIn, PRIVATE_FILE } from '../base/files.ts';
 import { log } from '../base/log.ts';
 import { SECOND } from '../base/units.ts';
 import type { Args } from '../claude/args.ts';
 import { liveSessions, pidFile, readLiveSession } from '../claude/live.ts';
 import { isSessionId } from '../claude/paths.ts';
 import { Vault } from '../store/vault.ts';
-import { holderOf } from './claim.ts';
-import { type Context, homeFor, runsDirOf } from './context.ts';
+import { claim, holderOf, release } from './claim.ts';
+import { asOnDisk, type Context, homeFor, runsDirOf } from './context.ts';
 import { activeRuns, type Run } from './run.ts';
 
 /** Learns which sessions a claude uses when its hooks do not say. */
@@ -28,8 +29,38 @@ export class Tracker {
     this.foldersBefore = new Set(this.projectFolders());
   }
 
+  openInbox(pid: number): void {
+    bestEffort(() => fs.writeFileSync(this.run.inboxOf(pid), '', PRIVATE_FILE));
+  }
+
+  /** Does for a new session what its hook left undone. */
+  async readInbox(pid: number): Promise<void> {
+    const { context, run, args } = this;
+    const inbox = run.inboxOf(pid);
+    const text = fs.existsSync(inbox) ? fs.readFileSync(inbox, 'utf8') : '';
+    if (!text.endsWith('}')) return;
+    try {
+      const [{ arrive }, { parseHookInput }] = await Promise.all([
+        import('./arrive.ts'),
+        import('../claude/hook-input.ts'),
+      ]);
+      const { id, cwd = context.cwd, home = homeFor(context, id, cwd) } = parseHookInput(text, {});
+      claim(run.claudeFile, pid);
+      // If a later hook has spoken already, that session is the current one.
+      const later = run.all('visit').findLast(({ source }) => source === 'hook');
+      await arrive(context, run, { id, cwd, home: asOnDisk(home), source: 'hook' }, args);
+      if (later) run.add('visit', later);
+      else if (run.untoldNotes(id).length === 0) run.setCalm('.');
+    } catch (error) {
+      log(`ignored a hook's input: ${messageOf(error)}`);
+    } finally {
+      release(inbox);
+    }
+  }
+
   async poll(pid: number): Promise<void> {
     const { context, run, args } = this;
+    await this.readInbox(pid);
     const visits = run.all('visit');
     const waiting = visits.at(-1);
     if (waiting?.fork === 'waiting') await (await import('./arrive.ts')).arrive(context, run, waiting, args);

@@ -4,14 +4,14 @@ import { CrError, messageOf, reasonOf } from '../base/errors.ts';
 import type { Progress } from '../base/pace.ts';
 import { type Args, readArgs } from '../claude/args.ts';
 import { distrustOf } from '../claude/folders.ts';
-import { ensurePlugin, PLUGIN_DIRS } from '../claude/hooks.ts';
+import { ensurePlugin, PLUGIN_DIRS, RUN_VARIABLE } from '../claude/hooks.ts';
 import { type Env, isSessionId } from '../claude/paths.ts';
 import { findClaude } from '../claude/program.ts';
 import { cameFromTerminal, type Ending, startChild } from './child.ts';
 import { claim, holderOf, release } from './claim.ts';
 import { type Context, homeFor, hookTarget, loadContext, ownScript, runsDirOf, storeObstacle } from './context.ts';
 import { Loop } from './loop.ts';
-import { RUN_VARIABLE, Run } from './run.ts';
+import { Run } from './run.ts';
 import { Tracker } from './tracker.ts';
 
 /** How the wrapper reaches the user, before claude starts and after it ends. */
