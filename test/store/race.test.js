@@ -16,7 +16,7 @@ test('two writers, a pruner and a reader, killed at random for 200 rounds, lose 
     input: path.join(REPO, 'test/store/racer.js'),
     platform: 'node',
     external: ['zstd-codec'],
-    output: { file: racer, format: 'cjs' },
+    output: { file: racer, format: 'cjs', codeSplitting: false },
   });
   fs.symlinkSync(path.join(REPO, 'node_modules'), path.join(box.dir, 'node_modules'));
   const constant = noise(20_000).toString('hex');
