@@ -135,6 +135,15 @@ export class Draft {
 
   /** Throws OvertakenError if another writer took this number. Fields that are not given are the parent's. */
   async commit(entries: Entry[], fields: Fields): Promise<Manifest> {
+    try {
+      return await this.finishAndPublish(entries, fields);
+    } catch (error) {
+      // A pruner removes the temp files of writers that have lost, which they see as an absence.
+      throw isAbsence(error) && this.history.vault.numbers().highest >= this.number ? new OvertakenError() : error;
+    }
+  }
+
+  private async finishAndPublish(entries: Entry[], fields: Fields): Promise<Manifest> {
     const { about = {}, homes = [], pinned = [], drops, skipped = [] } = this.parent ?? {};
     const dataFinished = this.data.finish();
     const listing = this.writeListing(entries.sort(byPath));
@@ -192,7 +201,7 @@ export async function retryIfOvertaken<T>(attempt: () => Promise<T>): Promise<T>
     try {
       return await attempt();
     } catch (error) {
-      // A pruner removes the temp files of writers that have lost, which they see as an absence.
+      // An absence can mean that the session was forgotten meanwhile.
       if (tries === MAX_ATTEMPTS || !(error instanceof OvertakenError || (isAbsence(error) && tries < 5))) throw error;
       await sleep(Math.random() * 10 * tries);
     }

@@ -111,3 +111,13 @@ test('a slow writer cannot take a number that was used and pruned', async ({ box
   await expect(slow.commit([], { cause: 'manual' })).rejects.toThrow(OvertakenError);
   expect(vault.numbers().snapshots).toEqual([2]);
 });
+
+test('a writer whose temp file was pruned learns that it was overtaken, and so tries again', async ({ box }) => {
+  const vault = vaultOf(box);
+  const slow = new Draft(new History(vault), readHead(vault), []);
+  await slow.addBlock(Buffer.from('data'));
+  writeTree(box.session, BEFORE);
+  await saveNow(vault, box.session);
+  await prune(vault);
+  await expect(slow.commit([], { cause: 'manual' })).rejects.toThrow(OvertakenError);
+});

@@ -98,6 +98,11 @@ class Lab extends Box {
     return until(() => [this.currentId()].find((id) => id && id !== before));
   }
 
+  /** Without hooks claude does not wait for cr, and a test types sooner than any person. */
+  untilFilled() {
+    return until(() => this.read(this.homeOf(this.currentId() ?? ''), 'scratchpad/a.txt'));
+  }
+
   liveSessions() {
     const dir = path.join(this.home, '.claude/sessions');
     const texts = fs

@@ -25,7 +25,7 @@ test.for([
   for (const start of [
     () => lab.launch(`cr ${flag} -c`),
     () => lab.launch(`cr ${flag} --resume alpha`),
-    () => pickFirst(lab, `cr ${flag} --resume`),
+    () => pickFirst(lab, `cr ${flag} --resume`).then(() => mode === 'hooks' || lab.untilFilled()),
   ]) {
     await lab.endAndWipe();
     await start();
@@ -85,6 +85,7 @@ test.for(['', '--safe-mode'])('--fork-session %s starts with a copy and goes its
   const { id, task } = await lab.firstRun();
   await lab.endAndWipe();
   await lab.launch(`cr ${flag} --resume ${id} --fork-session`);
+  if (flag) await lab.untilFilled();
   expect((await lab.play(...readBoth(task), run('echo forked > {{SCRATCH}}/a.txt'))).results.slice(0, 2)).toEqual(BOTH);
   const fork = lab.currentId();
   await lab.exit();
@@ -96,6 +97,7 @@ test.for(['', '--safe-mode'])(
   async (flag, { lab }) => {
     const { id, task } = await lab.firstRun(`cr ${flag}`);
     const branch = await lab.switchWith('/branch');
+    if (flag) await lab.untilFilled();
     expect((await lab.play(READ_A, run('echo branched > {{SCRATCH}}/a.txt'))).results[0]).toBe('one');
     const cleared = await lab.switchWith('/clear');
     const { results } = await lab.play(
@@ -109,6 +111,7 @@ test.for(['', '--safe-mode'])(
     await lab.launch(`cr ${flag} --resume ${cleared}`);
     expect((await lab.play(...readBoth(outputIn(results[1])))).results).toEqual(['cleared', 'after clear']);
     await lab.switchWith(`/resume ${branch}`);
+    if (flag) await lab.untilFilled();
     expect((await lab.play(...readBoth(task))).results).toEqual(['branched', 'from the task']);
   },
 );
