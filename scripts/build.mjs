@@ -1,17 +1,12 @@
 // Bundles src/ into dist/, first installing the dependencies if they are missing.
-import { execSync } from 'node:child_process';
 import fs from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { installMissing, undoLinkToClone } from './prepare.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
-const { dependencies, devDependencies } = JSON.parse(fs.readFileSync('package.json', 'utf8'));
-
-if (Object.keys({ ...dependencies, ...devDependencies }).some((name) => !fs.existsSync(`node_modules/${name}`))) {
-  // During `npm install -g`, npm passes its own settings down, and they would make this install global too.
-  const isPassedDown = (name) => /^npm_config_(global|location|prefix|global_prefix|dry_run)$/i.test(name);
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !isPassedDown(name)));
-  execSync('npm ci --include=dev --ignore-scripts --no-audit --no-fund', { env, stdio: ['ignore', 2, 2] });
-}
+const packageJson = JSON.parse(fs.readFileSync('package.json', 'utf8'));
+installMissing(packageJson);
+undoLinkToClone(packageJson);
 
 // Start-up time goes on parsing code and on loading Node's own modules, so each path through cr gets only its own.
 const CHUNKS = {
@@ -21,16 +16,7 @@ const CHUNKS = {
   program: /src.cli.(program|save)\.ts/,
   restore: /src.cli.restore\.ts/,
 };
-const LAZY_MODULES = [
-  'node:child_process',
-  'node:crypto',
-  'node:tty',
-  'node:v8',
-  'node:vm',
-
-  'node:zlib',
-  'zstd-codec',
-];
+const LAZY_MODULES = ['node:child_process', 'node:crypto', 'node:tty', 'node:v8', 'node:vm', 'node:zlib', 'zstd-codec'];
 // Importing these as modules would copy all their properties, once for each chunk.
 const PLAIN_MODULES = ['node:fs', 'node:os', 'node:path'];
 const BUNDLED = ['commander', 'env-paths'];
@@ -56,7 +42,7 @@ const { build } = await import('rolldown');
 await build({
   input: { cr: 'src/main.ts' },
   platform: 'node',
-  external: Object.keys(dependencies).filter((name) => ![...BUNDLED, ...LAZY_MODULES].includes(name)),
+  external: Object.keys(packageJson.dependencies).filter((name) => ![...BUNDLED, ...LAZY_MODULES].includes(name)),
   plugins: [shims],
   transform: { target: 'node20' },
   output: {
