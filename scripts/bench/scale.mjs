@@ -43,8 +43,8 @@ export async function sessions() {
       }
       const run = (...args) =>
         `${(median([1, 2, 3].map(() => timed(box, ['cr', 'snapshots', ...args]).ms)) / 1000).toFixed(2)} s`;
-      return [count, run(), run('find', 'figure_20')];
+      return [count, run(), run('find', 'verdicts'), run('find', 'figure_20')];
     });
-    printTable(['sessions of 452 files', 'cr snapshots', 'find by name'], rows);
+    printTable(['sessions of 452 files', 'cr snapshots', 'find, no match', 'find, a match in each'], rows);
   });
 }

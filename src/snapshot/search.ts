@@ -1,7 +1,8 @@
 import { messageOf } from '../base/errors.ts';
+
 import { type Entry, isCurrent } from '../store/entry.ts';
 import { History } from '../store/history.ts';
-import { readManifests } from '../store/manifest.ts';
+import { type Manifest, readManifests } from '../store/manifest.ts';
 import type { Vault } from '../store/vault.ts';
 
 export interface Hit {
@@ -11,15 +12,21 @@ export interface Hit {
   state: 'current' | 'older' | 'deleted';
 }
 
+export interface NameTest {
+  isNamed(path: string): boolean;
+  /** ASCII word characters that, in some letter case, are part of every matching path. */
+  clue: string;
+}
+
 /** Each distinct version of each matching file in a session's history, the newest of a path first. */
 export async function search(
   vault: Vault,
-  isNamed: (path: string) => boolean,
+  { isNamed, clue }: NameTest,
   text: string | undefined,
   problems: string[],
 ): Promise<Hit[]> {
   const history = new History(vault);
-  const manifests = readManifests(vault, problems);
+  const manifests = await narrowed(history, readManifests(vault, problems), clue);
   const versions = new Map<string, Hit>();
   const current = new Set<string>();
   for await (const { entries, manifest } of history.allEntries(manifests, problems)) {
@@ -46,6 +53,21 @@ export async function search(
     }
   }
   return hits.filter((hit) => matching.has(hit));
+}
+
+/** Parsing is most of a search's cost, so parts whose text lacks the clue are left out. Unreadable ones stay, to be named. */
+async function narrowed(history: History, manifests: Manifest[], clue: string): Promise<Manifest[]> {
+  if (clue === '') return manifests;
+  // Two letters outside ASCII fold into it.
+  const mention = new RegExp(`${clue}|[\\u0130\\u212a]`, 'i');
+  const parts = new Map(manifests.flatMap(({ parts }) => parts).map((part) => [part.chunks.join(), part]));
+  for (const [key, part] of parts) {
+    if (!mention.test(await history.partText(part).catch(() => clue))) parts.delete(key);
+  }
+  return manifests.map((manifest) => ({
+    ...manifest,
+    parts: manifest.parts.filter(({ chunks }) => parts.has(chunks.join())),
+  }));
 }
 
 async function contains(content: AsyncIterable<Buffer>, needle: Buffer): Promise<boolean> {

@@ -1,4 +1,5 @@
 import { bestEffort, DamageError } from '../base/errors.ts';
+import { restrainHeapFor } from '../base/memory.ts';
 import { byPath } from '../base/names.ts';
 import { checkChunks } from './check-chunks.ts';
 import { ChunkReader } from './chunk-reader.ts';
@@ -29,6 +30,7 @@ export class History {
   /** A damaged stretch is filled from the newest older snapshot that has it. */
   async listing(manifest: Manifest | undefined): Promise<Listing> {
     if (!manifest) return { entries: [], problems: [] };
+    restrainHeapFor(manifest.files);
     const stretches: Entry[][] = [];
     const problems = new Set<string>();
     for (const [index, part] of manifest.parts.entries()) {
@@ -50,12 +52,17 @@ export class History {
     const key = part.chunks.join();
     const known = this.parts.get(key);
     if (known) return known;
-    const chunks: Buffer[] = [];
-    for (const id of part.chunks) chunks.push(await this.lists.read(id));
-    const entries: unknown = bestEffort(() => JSON.parse(Buffer.concat(chunks).toString()));
+    const text = await this.partText(part);
+    const entries: unknown = bestEffort(() => JSON.parse(text));
     if (!Array.isArray(entries) || !entries.every(isEntry)) throw new DamageError('a listing holds an invalid entry');
     this.remember(part, entries);
     return entries;
+  }
+
+  async partText(part: Part): Promise<string> {
+    const chunks: Buffer[] = [];
+    for (const id of part.chunks) chunks.push(await this.lists.read(id));
+    return Buffer.concat(chunks).toString();
   }
 
   async partIfIntact(part: Part): Promise<Entry[] | undefined> {

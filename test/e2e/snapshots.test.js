@@ -60,6 +60,19 @@ describe.concurrent('looking', () => {
     expect(await found('*.txt', '--grep', 'needle')).toEqual([]);
   });
 
+  test.for([
+    ['report', 'REPORT.md'],
+    ['a\u0130', 'A\u0130.txt'],
+    ['kelvin', '\u212aelvin'],
+    ['say "hi"', 'say "hi"'],
+    ['*.{jsonl,csv}', 'a.csv'],
+    ['[abcdef]1', 'a1'],
+    ['@(nothing|a)*', 'a1'],
+  ])('find %s does not skip the listing that has %s', async ([pattern, name], { box, expect }) => {
+    await box.saved({ [`scratchpad/${name}`]: 'x' });
+    expect((await box.json('snapshots', 'find', pattern)).hits).toMatchObject([{ path: `scratchpad/${name}` }]);
+  });
+
   test('log and diff show what changed, between snapshots and against the live folder', async ({ box, expect }) => {
     await box.saved({ 'scratchpad/a': 'one\n', 'scratchpad/b': 'b\n', 'scratchpad/same': 's' });
     await box.saved({ 'scratchpad/a': 'two\n', 'scratchpad/b': null, 'scratchpad/c': '\0' });

@@ -2,7 +2,7 @@ import { messageOf, UsageError } from '../../base/errors.ts';
 import { byPath, fold } from '../../base/names.ts';
 import { shownWord } from '../../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../../base/units.ts';
-import { type Hit, search } from '../../snapshot/search.ts';
+import { type Hit, type NameTest, search } from '../../snapshot/search.ts';
 import { Vault } from '../../store/vault.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { exitCodeFor, print, printJson, say, warn } from '../output.ts';
@@ -28,12 +28,12 @@ export async function find(
 ): Promise<number> {
   if (!pattern?.trim() && !options.grep)
     throw new UsageError('give a name, a glob or --grep TEXT', ['For example: cr snapshots find verdicts']);
-  const isNamed = await nameTest(pattern?.trim() ?? '');
+  const name = await nameTest(pattern?.trim() ?? '');
   const warnings: string[] = [];
   const hits: Result[] = [];
   for (const { id, title } of savedSessions(context)) {
     const problems: string[] = [];
-    const found = await search(new Vault(context.store, id), isNamed, options.grep || undefined, problems).catch(
+    const found = await search(new Vault(context.store, id), name, options.grep || undefined, problems).catch(
       (error) => void problems.push(messageOf(error)),
     );
     // The sort is stable, so the versions of a path stay newest first.
@@ -49,12 +49,15 @@ export async function find(
 }
 
 /** A plain word matches part of a file's name, or of its path if it has a slash. */
-async function nameTest(pattern: string): Promise<(path: string) => boolean> {
+async function nameTest(pattern: string): Promise<NameTest> {
   const word = fold(pattern);
   const matchesGlob = isGlob(pattern) ? await globTest(pattern) : undefined;
-  return (path) =>
+  const isNamed = (path: string): boolean =>
     fold(word.includes('/') ? path : path.slice(path.lastIndexOf('/') + 1)).includes(word) ||
     (matchesGlob?.(path) ?? false);
+  // Inside brackets, or beside an alternative, letters need not occur as typed.
+  const runs = /[[{(|\\]/.test(word) ? [] : (word.match(/[\w-]+/g) ?? []);
+  return { isNamed, clue: runs.sort((a, b) => b.length - a.length)[0] ?? '' };
 }
 
 const commandFor = ({ id, entry, snapshot, state }: Result): string =>
