@@ -53,6 +53,8 @@ await build({
     entryFileNames: '[name].cjs',
     chunkFileNames: '[name]-[hash].cjs',
     minify: true,
+    // From Node 22.8, compiled code is kept beside the bundle if that folder can be written.
+    intro: ({ isEntry }) => (isEntry ? "require('node:module').enableCompileCache?.(__dirname + '/compiled');" : ''),
     codeSplitting: {
       groups: Object.entries(CHUNKS).map(([name, test], index) => ({ name, test, priority: 100 - index })),
     },

@@ -7,7 +7,8 @@ import type { Found } from './found.ts';
 type Sized = Pick<Entry, 'path' | 'size'>;
 
 /** 0 for small scratchpad files, 1 for other small ones, 2 for the rest. */
-const rankOf = ({ path, size }: Sized): number => (size > MiB ? 2 : `${path}/`.startsWith('scratchpad/') ? 0 : 1);
+const rankOf = ({ path, size }: Sized): number =>
+  size > MiB ? 2 : path.startsWith('scratchpad/') || path === 'scratchpad' ? 0 : 1;
 
 /** What matters most and costs least comes first. */
 export const byWorth = (a: Sized, b: Sized): number => rankOf(a) - rankOf(b) || a.size - b.size || byPath(a, b);

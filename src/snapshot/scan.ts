@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import { isAbsence, type Omission, reasonOf } from '../base/errors.ts';
+import { restrainHeapFor } from '../base/memory.ts';
 import { decodeName, OWN_PREFIX, onDisk } from '../base/names.ts';
 import { needsBreak, takeBreak } from '../base/pace.ts';
 import { describe, type Found } from './found.ts';
@@ -29,6 +30,7 @@ export async function scan(root: string, most: number, isExcluded?: IsExcluded):
   const names = new Map<string, Found[]>();
   const folders = [''];
   for (const folder of folders) {
+    restrainHeapFor(result.found.length);
     if (result.found.length >= most) {
       giveUp(folder, 'the session has more entries than the maxEntries setting allows');
       continue;

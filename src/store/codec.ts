@@ -7,6 +7,7 @@ import { MiB, SECOND } from '../base/units.ts';
 export const MAX_FRAME_BYTES = MiB;
 
 const LEVEL = 3;
+const SMALL_FRAME_BYTES = MiB / 4;
 
 export interface Codec {
   /** One zstd frame that states its content size. */
@@ -29,6 +30,7 @@ function nativeCodec(): Codec {
   const release = setTimeout(() => {
     for (const stream of idle.splice(0)) stream.destroy();
   }, 3 * SECOND).unref();
+  const decompressOnPool = promisify(zlib.zstdDecompress);
   const { ZSTD_e_end, ZSTD_c_compressionLevel } = zlib.constants;
   const options = {
     flush: ZSTD_e_end,
@@ -51,8 +53,11 @@ function nativeCodec(): Codec {
       release.refresh();
       return pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces);
     },
-    // An output buffer with room to spare makes each frame one trip to the thread pool.
-    decompress: (frame, size) => promisify(zlib.zstdDecompress)(frame, { chunkSize: size + 64, maxOutputLength: size }),
+    async decompress(frame, size) {
+      // An output buffer with room to spare makes each frame one trip to the thread pool. A small one is not worth that.
+      const limits = { chunkSize: size + 64, maxOutputLength: size };
+      return size < SMALL_FRAME_BYTES ? zlib.zstdDecompressSync(frame, limits) : decompressOnPool(frame, limits);
+    },
   };
 }
 
