@@ -19,6 +19,8 @@ export async function scale() {
   for (const [name, workload] of Object.entries(cases)) {
     await inSandbox((box) => {
       generate(workload, box.session);
+      // What was written first may have left the page cache by now, which would favour the smaller case.
+      timed(box, ['find', box.session, '-type', 'f', '-exec', 'cat', '{}', '+']);
       const run = (...args) => settle() && cell(timed(box, ['cr', ...args]));
       rows.push([name, run('save'), run('save'), run('restore', ID, '--to', 'out')]);
     });

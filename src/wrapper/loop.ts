@@ -99,6 +99,8 @@ export class Loop {
 
   private async checkpoint(): Promise<void> {
     const before = process.cpuUsage();
+    const total = (of: 'committed' | 'entries'): number => sum([...this.keepers.values()], (keeper) => keeper[of]);
+    const committedBefore = total('committed');
     try {
       const keepers = await this.pass('checkpoint');
       if (this.deadline === undefined || now() > this.deadline)
@@ -110,9 +112,10 @@ export class Loop {
       );
     } finally {
       const { user, system } = process.cpuUsage(before);
-      const entries = sum([...this.keepers.values()], (keeper) => keeper.entries);
-      this.dueAt = now() + this.pacer.waitAfter(now(), (user + system) / 1000, entries);
-      if ((user + system) / 1000 > COSTLY_PASS_MS) {
+      const cpu = (user + system) / 1000;
+      const isIdle = total('committed') === committedBefore;
+      this.dueAt = now() + this.pacer.waitAfter(now(), cpu, isIdle ? total('entries') : 0);
+      if (!isIdle && cpu > COSTLY_PASS_MS) {
         clearTimeout(this.releaseTimer);
         this.releaseTimer = setTimeout(releaseMemory, RELEASE_AFTER).unref();
       }

@@ -22,6 +22,7 @@ test('on Windows, claude.cmd goes through cmd.exe with its arguments escaped', a
 
 test('a usual folder is checkpointed every 2 s, and a costly one gets under a tenth of a core', () => {
   expect(new Pacer().waitAfter(1000, 800, 452)).toBe(2000);
+  expect(new Pacer().waitAfter(1000, 300, 20_000)).toBe(25_000);
   const pacer = new Pacer();
   let now = 0;
   for (let pass = 0; pass < 100; pass++) now += 400 + pacer.waitAfter(now + 400, 400, 6);
