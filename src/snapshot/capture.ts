@@ -1,11 +1,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { isAbsence, reasonOf } from '../base/errors.ts';
-import { READ_WITHOUT_WAITING, readAt } from '../base/files.ts';
+import { READ_WITHOUT_WAITING } from '../base/files.ts';
 import { decodeName, onDisk, parentOf } from '../base/names.ts';
 import { needsBreak, takeBreak } from '../base/pace.ts';
 import { CHUNK_BYTES } from '../store/draft.ts';
 import type { Entry } from '../store/entry.ts';
+import { BlockReader } from './block-reader.ts';
 import { DISTRUSTED, describe, type Found, sameStamp } from './found.ts';
 
 /** Timestamps advance in ticks of up to 10 ms, so a second write within one leaves no trace. */
@@ -59,7 +60,7 @@ export async function capture(
   if (found.type === 'link') return entryOf(found, home, [], decodeName(live(() => fs.readlinkSync(file, 'buffer'))));
 
   const fd = live(() => fs.openSync(file, READ_WITHOUT_WAITING | (fs.constants.O_NOFOLLOW ?? 0)));
-  const block = spareBlocks.pop() ?? Buffer.allocUnsafeSlow(CHUNK_BYTES);
+  let blocks: BlockReader | undefined;
   try {
     const openedAt = Date.now();
     const opened = describe(found.path, fs.fstatSync(fd));
@@ -70,11 +71,12 @@ export async function capture(
     // The limits were checked against the scan, so growth since then waits for the next save.
     const end = Math.min(opened.size, opened.inode === found.inode ? found.size : found.size + CHUNK_BYTES);
     const chunks: string[] = [];
+    blocks = new BlockReader(fd, end);
     let size = 0;
     while (size < end) {
       if (needsBreak()) await takeBreak();
       if (options.signal?.aborted) throw new UnreadError('the save was stopped before it');
-      const data = live(() => readAt(fd, block.subarray(0, Math.min(CHUNK_BYTES, end - size)), size));
+      const data = await blocks.next().catch(asUnread);
       chunks.push(...(await sink.addBlock(data)));
       size += data.length;
       options.onBytes?.(data.length);
@@ -90,18 +92,21 @@ export async function capture(
       chunks,
     );
   } finally {
-    spareBlocks.push(block);
+    if (blocks?.ahead) await blocks.ahead;
+    blocks?.release();
     fs.closeSync(fd);
   }
 }
 
-const spareBlocks: Buffer[] = [];
+function asUnread(error: unknown): never {
+  throw new UnreadError(reasonOf(error), isAbsence(error));
+}
 
 function live<T>(action: () => T): T {
   try {
     return action();
   } catch (error) {
-    throw new UnreadError(reasonOf(error), isAbsence(error));
+    asUnread(error);
   }
 }
 
