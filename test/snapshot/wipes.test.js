@@ -3,6 +3,7 @@ import path from 'node:path';
 import fc from 'fast-check';
 import { afterEach, beforeEach, expect, vi } from 'vitest';
 import { removeTree } from '../../scripts/sandbox.mjs';
+import { MARKER_NAME, readMarker } from '../../src/snapshot/marker.ts';
 import { readHead } from '../../src/store/manifest.ts';
 import { prune } from '../../src/store/prune.ts';
 import { verify } from '../../src/store/verify.ts';
@@ -145,7 +146,8 @@ test('promise 3: no history of writes, deletions, sweeps, crashes, saves and pru
     };
     const remove = (name) => fs.rmSync(path.join(box.session, name), { force: true });
     for (const [serial, [kind, subject, markerAt]] of steps.entries()) {
-      if (kind === 'write') writeTree(box.session, { [subject]: `version ${serial}` });
+      // Each version has its own size, since the fake clock blinds the guard against two writes in one tick.
+      if (kind === 'write') writeTree(box.session, { [subject]: 'v'.repeat(serial + 1) });
       if (kind === 'delete' && subject in readTree(box.session)) remove(subject) ?? delete owed[subject];
       if (kind === 'save' || kind === 'checkpoint') await checkpoint(kind === 'save');
       if (kind === 'crash') {
@@ -155,7 +157,14 @@ test('promise 3: no history of writes, deletions, sweeps, crashes, saves and pru
         await saveNow(vault, box.session, { onProgress: die }).catch((error) => expect(error.message).toBe('crash'));
       }
       if (kind === 'sweep') {
-        for (const name of subject.toSpliced(markerAt, 0, '.cr-marker')) remove(name) ?? (await checkpoint(false));
+        let tookMarker = false;
+        for (const name of subject.toSpliced(markerAt, 0, MARKER_NAME)) {
+          tookMarker ||= name === MARKER_NAME && readMarker(box.session) !== undefined;
+          remove(name);
+          await checkpoint(false);
+        }
+        // A cleaner takes a marker, even if there was none until after it had begun.
+        if (!tookMarker) remove(MARKER_NAME);
       }
       if (kind === 'reboot') box.wipe();
       if (kind === 'resume' && readHead(vault).manifest) await resumeNow(vault, box.session);
