@@ -23,6 +23,7 @@ export class PackWriter {
   private frame: Buffer | undefined;
   private chunks: ChunkRow[] = [];
   private used = 0;
+  private roomForFrame = 0;
   private unsynced = 0;
   private syncing = Promise.resolve();
   /** Bytes added so far, before compression. */
@@ -39,9 +40,12 @@ export class PackWriter {
   /** Copies `data`. After a NoRoomError the pack can still be finished, with all that it took before. */
   async add(id: string, data: Buffer): Promise<void> {
     if (this.used + data.length > MAX_FRAME_BYTES || this.chunks.length === MAX_CHUNKS_IN_FRAME) await this.endFrame();
-    if (this.used === 0) {
-      if (this.added === 0) makeFolder(this.vault.dir);
-      if (this.room() < data.length) throw new NoRoomError();
+    if (this.added === 0) makeFolder(this.vault.dir);
+    if (this.used === 0) this.roomForFrame = this.room() - this.compressing.length * MAX_FRAME_BYTES;
+    if (this.used + data.length > this.roomForFrame) {
+      await this.drain(); // only then is it known how much the frames ahead take
+      this.roomForFrame = this.room();
+      if (this.used + data.length > this.roomForFrame) throw new NoRoomError();
     }
     this.fd ??= fs.openSync(this.temp, 'wx', PRIVATE_FILE.mode);
     this.frame ??= Buffer.allocUnsafeSlow(MAX_FRAME_BYTES);
@@ -55,7 +59,7 @@ export class PackWriter {
     const { fd } = this;
     if (fd === undefined) return;
     await this.endFrame();
-    while (this.compressing.length > 0) await this.writeOldest();
+    await this.drain();
     await this.sync(fd);
     this.close();
     fs.renameSync(this.temp, this.final);
@@ -75,6 +79,10 @@ export class PackWriter {
     this.chunks = [];
     this.used = 0;
     this.frame = this.compressing.length > FRAMES_AHEAD ? await this.writeOldest() : undefined;
+  }
+
+  private async drain(): Promise<void> {
+    while (this.compressing.length > 0) await this.writeOldest();
   }
 
   /** Returns the frame's input buffer, which is free again. */

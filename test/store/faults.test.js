@@ -2,11 +2,14 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { expect } from 'vitest';
 import { removeTree } from '../../scripts/sandbox.mjs';
+import { NO_ROOM } from '../../src/base/space.ts';
 import { Draft } from '../../src/store/draft.ts';
 import { History } from '../../src/store/history.ts';
 import { readHead } from '../../src/store/manifest.ts';
+import { PackWriter } from '../../src/store/pack-writer.ts';
 import { prune } from '../../src/store/prune.ts';
 import { OvertakenError } from '../../src/store/publish.ts';
+import { sha256 } from '../../src/store/seal.ts';
 import { verify } from '../../src/store/verify.ts';
 import { ID, test } from '../helpers/box.js';
 import { withFaults } from '../helpers/faults.js';
@@ -120,4 +123,15 @@ test('a writer whose temp file was pruned learns that it was overtaken, and so t
   await saveNow(vault, box.session);
   await prune(vault);
   await expect(slow.commit([], { cause: 'manual' })).rejects.toThrow(OvertakenError);
+});
+
+test('frames that are still being compressed count against the free space', async ({ box }) => {
+  const [vault, room] = [vaultOf(box), 5.5 * 2 ** 20];
+  const pack = new PackWriter(vault, 1, 'pack', () => room - vault.storedBytes());
+  const fill = async () => {
+    for (let seed = 1; ; seed++) await pack.add(sha256(`${seed}`), noise(2 ** 20, seed));
+  };
+  await expect(fill()).rejects.toThrow(NO_ROOM);
+  await pack.finish();
+  expect(Math.floor(vault.storedBytes() / 2 ** 20)).toBe(5);
 });
