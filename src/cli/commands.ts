@@ -19,7 +19,7 @@ const YES = { '-y, --yes': 'do not ask first' };
 export const OVERVIEW = {
   summary:
     "Runs claude, saves each session's temp folder, and puts it back on resume.\n" +
-    "Any arguments but the commands below go to claude untouched. For claude's own help, run `cr -p --help`.\n\n" +
+    "Any arguments but the commands below go to claude untouched. For claude's own help and version, run `cr -p --help` and `cr -v`.\n\n" +
     'A session is an id, the start of one, a title, `latest`, or a pasted path.',
   examples: [
     'cr                      start claude, protected',
@@ -29,7 +29,18 @@ export const OVERVIEW = {
   ],
 };
 
+const LIST = {
+  options: { '--project <dir>': "only this project's sessions", ...JSON_FLAG },
+  load: async () => (await import('./snapshots/list.ts')).list,
+};
+
 const SNAPSHOT_COMMANDS: CommandSpec[] = [
+  {
+    usage: 'list',
+    summary: 'list saved sessions, as plain `cr snapshots` does',
+    examples: ['cr snapshots list'],
+    ...LIST,
+  },
   {
     usage: 'log <session>',
     summary: "list a session's snapshots and what each changed",
@@ -52,7 +63,7 @@ const SNAPSHOT_COMMANDS: CommandSpec[] = [
     load: async () => (await import('./snapshots/path.ts')).path,
   },
   {
-    usage: 'cat <session> <path>',
+    usage: 'cat <session> [path]',
     summary: "print a saved file's exact bytes",
     options: AT,
     examples: ['cr snapshots cat latest verdicts.csv', 'cr snapshots cat 3f2a run.log --at "2h ago" | tail'],
@@ -198,10 +209,9 @@ export const COMMANDS: CommandSpec[] = [
   {
     usage: 'snapshots',
     summary: 'list saved sessions, newest first; search, export or prune them',
-    options: { '--project <dir>': "only this project's sessions", ...JSON_FLAG },
     examples: ['cr snapshots', 'cr snapshots --project .', 'cr snapshots find verdicts'],
     commands: SNAPSHOT_COMMANDS,
-    load: async () => (await import('./snapshots/list.ts')).list,
+    ...LIST,
   },
   {
     usage: 'setup',

@@ -15,6 +15,7 @@ export async function runCommand(words: string[]): Promise<number> {
     .addHelpText('after', examplesText(OVERVIEW.examples))
     .enablePositionalOptions()
     .helpCommand(false)
+    .configureHelp({ minWidthToWrap: 20 })
     .exitOverride()
     .configureOutput({
       writeOut: (text) => write(STDOUT, text),

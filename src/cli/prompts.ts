@@ -23,7 +23,7 @@ export async function pickSession(sessions: Session[]): Promise<string> {
     output: process.stderr,
     options: sessions.map(({ id, title = '(untitled)', time, manifest }) => ({
       value: id,
-      label: printable(`${shortId(id)}  ${formatAge(time).padEnd(8)} ${title.slice(0, 50)}`),
+      label: printable(`${shortId(id)}  ${formatAge(time).padEnd(8)} ${title.replace(/(?<=^.{49}).{2,}/su, '…')}`),
       hint: printable(manifest?.about.project ?? ''),
     })),
   });

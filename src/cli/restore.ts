@@ -18,7 +18,7 @@ import { type Opened, openSnapshot } from './open.ts';
 import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, say, warn } from './output.ts';
 import { progress } from './progress.ts';
 import { canAsk, pickSession } from './prompts.ts';
-import { selectEntries } from './select.ts';
+import { selectEntries, withPastedPath } from './select.ts';
 import { resolveSession, savedSessions, shortId, UnknownSessionError } from './sessions.ts';
 
 interface Options {
@@ -33,9 +33,12 @@ export async function restoreCommand(
   context: Context,
   options: Options,
   name: string | undefined,
-  paths: string[],
+  typedPaths: string[],
 ): Promise<number> {
   if (options.to === '') throw new UsageError('--to needs a folder');
+  if (options.to && bestEffort(() => !fs.statSync(options.to as string).isDirectory()))
+    throw new UsageError(`--to needs a folder, and ${options.to} is a file`, ['`cr snapshots cat` prints one file.']);
+  const paths = withPastedPath(name ?? '', typedPaths);
   const vault = await savedSession(context, name ?? (await ask(context)));
   const opened = await openSnapshot(vault, options.at);
   const { history, manifest } = opened;
@@ -67,9 +70,9 @@ export async function restoreCommand(
   else report(opened, root, result, options);
   nameOmissions('not restored', result.failed);
   nameOmissions('left out of the last save', unsaved);
-  nameOmissions('kept the live file', result.conflicts);
+  nameOmissions(`kept the ${options.to ? 'existing' : 'live'} file`, result.conflicts);
   if (result.conflicts.length > 0 && !options.force)
-    say('  --force replaces such files, after saving them. --to DIR restores beside them.');
+    say(`  --force replaces such files, after saving them.${options.to ? '' : ' --to DIR restores beside them.'}`);
   return exitCodeFor(result.failed, result.conflicts, unsaved, opened.problems, linked.problems);
 }
 
@@ -133,7 +136,7 @@ function report({ history, manifest }: Opened, root: string, result: RestoreResu
   for (const path of dryRun ? pathsOf(result.written) : replaced)
     print(`${dryRun ? `would ${replaced.has(path) ? 'replace' : 'restore'}` : 'replaced'} ${path}`);
   const there = result.identical.length > 0 ? `; ${result.identical.length} already there` : '';
-  const source = `snapshot ${manifest.number} (${formatAge(manifest.savedAt)})`;
+  const source = `snapshot ${manifest.number} (saved ${formatAge(manifest.savedAt)})`;
   print(
     `${dryRun ? 'Would restore' : 'Restored'} ${count(files, 'file')} (${formatSize(bytes)}) from ${source}${there}`,
     `  in ${root}`,

@@ -1,6 +1,6 @@
 import { CrError } from '../base/errors.ts';
 import { fold, parentOf } from '../base/names.ts';
-import { UUID } from '../claude/paths.ts';
+import { SCRATCHPAD, UUID } from '../claude/paths.ts';
 import type { Entry } from '../store/entry.ts';
 import { lastVersions, type Opened } from './open.ts';
 import { shortId } from './sessions.ts';
@@ -28,14 +28,25 @@ export async function selectEntries(opened: Opened, typedPaths: string[]): Promi
       if (found.length === 0) found = await matching(opened.tree, typed);
       if (found.length === 0) found = await matching(past, typed);
     }
-    if (found.length === 0) throw noSuchPath(opened.history.vault.id, typed);
+    if (found.length === 0) {
+      const { vault } = opened.history;
+      const { number } = opened.manifest;
+      throw noSuchPath(vault.id, typed, number < vault.numbers().highest ? ` in snapshot ${number} or before` : '');
+    }
     for (const entry of found) selected.set(entry.path, entry);
   }
   return [...selected.values()];
 }
 
-export const noSuchPath = (id: string, typed: string): CrError =>
-  new CrError(`session ${shortId(id)} has no saved path that matches "${typed}"`, [
+/** A pasted path to a file names both the session and that file. One to the scratchpad names the session alone. */
+export function withPastedPath(session: string, paths: string[]): string[] {
+  const pasted = session.trim().replace(/\\+$/, '');
+  const isToFile = IN_PASTED_PATH.test(pasted) && !['', SCRATCHPAD].includes(cleaned(pasted).toLowerCase());
+  return isToFile && paths.length === 0 ? [pasted] : paths;
+}
+
+export const noSuchPath = (id: string, typed: string, upTo = ''): CrError =>
+  new CrError(`session ${shortId(id)} has no saved path that matches "${typed}"${upTo}`, [
     `\`cr snapshots ls ${shortId(id)}\` lists its files, and \`cr snapshots find\` searches all sessions.`,
   ]);
 

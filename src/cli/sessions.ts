@@ -21,6 +21,12 @@ export class UnknownSessionError extends CrError {}
 
 export const shortId = (id: string): string => id.slice(0, 8);
 
+/** For a question about erasing it, where an id alone is easy to mistake. */
+export function withTitle(vault: Vault): string {
+  const { title } = describeSaved(vault);
+  return shortId(vault.id) + (title ? ` "${title}"` : '');
+}
+
 export const savedVaults = (context: Context): Vault[] => allVaults(context.store).filter(({ id }) => isSessionId(id));
 
 /** Newest first. A session whose snapshots cannot be read is listed too, with the reason. */

@@ -1,3 +1,4 @@
+import { bestEffort } from '../base/errors.ts';
 import type { Progress } from '../base/pace.ts';
 import { sum } from '../base/units.ts';
 import { checkChunks } from './check-chunks.ts';
@@ -45,5 +46,6 @@ export async function verify(vault: Vault, onProgress?: Progress): Promise<Verdi
     }
   }
   if (problems.length > 0 || files.size > 0) vault.flagDamage();
+  else bestEffort(() => vault.recordDamage(new Set()));
   return { snapshots: manifests.length, problems: [...new Set(problems)], files: [...files.values()] };
 }

@@ -130,6 +130,13 @@ function storeFindings(context: Context): Finding[] {
           },
         ]
       : []),
+    ...vaults
+      .filter((vault) => vault.damage())
+      .map(({ id }) => ({
+        name,
+        detail: `damage was found in session ${id.slice(0, 8)}`,
+        fix: '`cr save --all` repairs what the live files still hold, and `cr snapshots verify` names the rest.',
+      })),
     { name: 'last save', detail: newest ? `${localTime(newest)} (${formatAge(newest)})` : 'none yet' },
   ];
 }

@@ -104,7 +104,9 @@ test("every command's --json has exactly the fields that the docs give", async (
   box.transcript([]);
   for (const text of ['one', 'two']) await box.saved({ 'scratchpad/a': text, 'scratchpad/b': 'b' });
   for (const { words } of commandsIn(COMMANDS).filter(({ options }) => options?.['--json'])) {
-    const documented = new RegExp(`^\\| \`${words.join(' ')}\` \\| \`(.*?)\` \\|`, 'm').exec(docs)?.[1].match(/\w+/g);
+    const documented = new RegExp(`^\\| [^|]*\`${words.join(' ')}\`[^|]* \\| \`(.*?)\` \\|`, 'm')
+      .exec(docs)?.[1]
+      .match(/\w+/g);
     const printed = fieldsOf(await box.json(...words, ...(ARGS[words.at(-1)] ?? [])));
     expect(new Set(printed), words.join(' ')).toEqual(new Set(documented));
   }

@@ -73,6 +73,48 @@ describe.concurrent('looking', () => {
     expect((await box.json('snapshots', 'find', pattern)).hits).toMatchObject([{ path: `scratchpad/${name}` }]);
   });
 
+  test.for(['results', '*result*', 'results/*'])(
+    'find %s gives the files of a deleted folder, and the command for all of it',
+    async (pattern, { box, expect }) => {
+      const files = { 'scratchpad/results/run/a': 'a', 'scratchpad/results/run/b': 'b' };
+      await box.saved(files);
+      await box.saved({ 'scratchpad/results': null });
+      await box.sh((await box.cr('snapshots', 'find', pattern)).stdout.trimEnd().split('\n').at(-1));
+      expect(readTree(box.session)).toEqual(files);
+    },
+  );
+
+  test('a pasted path to a file means that file alone, and one to the scratchpad the session', async ({
+    box,
+    expect,
+  }) => {
+    const pasted = `${box.session}/scratchpad/a`;
+    await box.saved({ 'scratchpad/a': 'old', 'scratchpad/b': 'old', 'tasks/c': 'old' });
+    writeTree(box.session, { 'scratchpad/a': 'newer', 'scratchpad/b': 'newer' });
+    expect((await box.cr('snapshots', 'cat', pasted)).stdout).toBe('old');
+    expect((await box.json('restore', pasted, '--force')).restored).toEqual(['scratchpad/a']);
+    expect((await box.json('snapshots', 'forget', pasted, '--yes')).paths).toEqual(['scratchpad/a']);
+    expect((await box.json('restore', `${box.session}/scratchpad/`, '--to', 'out')).restored).toEqual([
+      'scratchpad/b',
+      'tasks/c',
+    ]);
+  });
+
+  test('a path that an old snapshot lacks, and a --to that is a file, are explained', async ({ box, expect }) => {
+    for (const name of ['a', 'b']) await box.saved({ [`scratchpad/${name}`]: name });
+    expect((await box.cr('restore', ID, 'b', '--at', '1')).stderr).toContain('"b" in snapshot 1 or before');
+    expect((await box.cr('restore', ID, '--to', `${box.session}/scratchpad/a`)).stderr).toContain('is a file');
+  });
+
+  test('damage that verify found is shown until it is repaired', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'a' });
+    await box.sh('rm *.pack; cr snapshots verify', { cwd: box.vault });
+    const shown = async () => (await box.sh('cr snapshots 2>&1; cr setup check')).stdout.match(/damage was found/g);
+    expect(await shown()).toHaveLength(2);
+    await box.cr('save');
+    expect(await shown()).toBe(null);
+  });
+
   test('log and diff show what changed, between snapshots and against the live folder', async ({ box, expect }) => {
     await box.saved({ 'scratchpad/a': 'one\n', 'scratchpad/b': 'b\n', 'scratchpad/same': 's' });
     await box.saved({ 'scratchpad/a': 'two\n', 'scratchpad/b': null, 'scratchpad/c': '\0' });
@@ -124,6 +166,16 @@ describe.concurrent('removing', () => {
       code: 3,
       stderr: expect.stringContaining('scratchpad/backup holds the same bytes'),
     });
+  });
+
+  test('a question about erasing names the session by its title', async ({ box, expect }) => {
+    box.transcript([{ type: 'user', customTitle: 'Night run' }]);
+    await box.saved({ 'scratchpad/a': 'a' });
+    for (const args of [
+      ['forget', 'latest'],
+      ['prune', '--older-than', '0s'],
+    ])
+      expect((await box.cr('snapshots', ...args)).stderr).toContain('11111111 "Night run"');
   });
 
   test('a session goes only when the user asks', async ({ box, expect }) => {

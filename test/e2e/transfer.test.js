@@ -138,6 +138,15 @@ describe.concurrent('salvage', () => {
     expect((await box.cr('snapshots', 'ls', ID)).stdout).toContain('scratchpad/a (salvaged)');
   });
 
+  test('forget says when the transcript still holds the bytes', async ({ box, expect }) => {
+    const transcript = box.transcript([row(box, 1, 'token', { type: 'create', content: 'secret' })]);
+    await box.saved({ 'scratchpad/token': 'secret', 'scratchpad/other': 'other' });
+    const forget = async (...paths) => (await box.cr('snapshots', 'forget', ID, ...paths, '--yes')).stderr;
+    expect(await forget('other')).not.toContain(transcript);
+    expect(await forget('token')).toContain(transcript);
+    expect(await forget()).toContain(transcript);
+  });
+
   test('restore and resume point to it when there is no snapshot', async ({ box, expect }) => {
     box.transcript([row(box, 1, 'a', { type: 'create', content: 'text' })]);
     for (const args of [

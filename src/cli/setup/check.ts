@@ -1,7 +1,9 @@
 import { EXIT } from '../../base/errors.ts';
 import { checkUp } from '../../wrapper/checkup.ts';
 import type { Context } from '../../wrapper/context.ts';
-import { print, printJson } from '../output.ts';
+import { columnsOf, isTerminal, print, printJson, STDOUT } from '../output.ts';
+
+const LABEL_WIDTH = 13;
 
 export async function check(context: Context, options: { json?: boolean }): Promise<number> {
   const findings = await checkUp(context);
@@ -10,9 +12,16 @@ export async function check(context: Context, options: { json?: boolean }): Prom
     printJson({ ok, checks: findings.map(({ name, detail, fix }) => ({ name, ok: !fix, detail, fix })) });
   else {
     for (const { name, detail, fix } of findings) {
-      print(`${fix ? '!' : ' '} ${name.padEnd(10)} ${detail}`);
-      if (fix) print(`  ${'fix:'.padStart(10)} ${fix}`);
+      printBeside(`${fix ? '!' : ' '} ${name}`, detail);
+      if (fix) printBeside('fix:'.padStart(LABEL_WIDTH - 1), fix);
     }
   }
   return ok ? EXIT.done : EXIT.incomplete;
+}
+
+/** On a terminal, long text breaks between words. A pipe gets whole lines. */
+function printBeside(label: string, text: string): void {
+  const width = Math.max(20, columnsOf(STDOUT) - LABEL_WIDTH);
+  const lines = (isTerminal(STDOUT) && text.match(new RegExp(`\\S.{0,${width - 1}}(?!\\S)|\\S+`, 'gs'))) || [text];
+  print(...lines.map((line, i) => (i === 0 ? label : '').padEnd(LABEL_WIDTH) + line));
 }

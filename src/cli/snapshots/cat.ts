@@ -1,11 +1,13 @@
-import { CrError, DamageError } from '../../base/errors.ts';
+import { CrError, DamageError, UsageError } from '../../base/errors.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { openSnapshot } from '../open.ts';
 import { exitCodeFor, STDOUT, write } from '../output.ts';
-import { selectEntries } from '../select.ts';
+import { selectEntries, withPastedPath } from '../select.ts';
 import { resolveSession, shortId } from '../sessions.ts';
 
-export async function cat(context: Context, options: { at?: string }, name: string, path: string): Promise<number> {
+export async function cat(context: Context, options: { at?: string }, name: string, typed?: string): Promise<number> {
+  const [path] = withPastedPath(name, typed === undefined ? [] : [typed]);
+  if (path === undefined) throw new UsageError('which file?', ['For example: cr snapshots cat latest verdicts.csv']);
   const vault = resolveSession(context, name);
   const opened = await openSnapshot(vault, options.at);
   const [entry, another] = await selectEntries(opened, [path]);

@@ -1,5 +1,5 @@
 import { messageOf, UsageError } from '../../base/errors.ts';
-import { byPath, fold } from '../../base/names.ts';
+import { byPath, fold, parentOf } from '../../base/names.ts';
 import { shownWord } from '../../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../../base/units.ts';
 import { type Hit, type NameTest, search } from '../../snapshot/search.ts';
@@ -19,7 +19,8 @@ const COLUMNS: Column[] = [
   { title: 'PATH' },
 ];
 
-type Result = Hit & { id: string; title: string | undefined };
+/** `named` is the file's own path, or that of the folder above it whose name matched. */
+type Result = Hit & { id: string; title: string | undefined; named: string };
 
 export async function find(
   context: Context,
@@ -28,7 +29,8 @@ export async function find(
 ): Promise<number> {
   if (!pattern?.trim() && !options.grep)
     throw new UsageError('give a name, a glob or --grep TEXT', ['For example: cr snapshots find verdicts']);
-  const name = await nameTest(pattern?.trim() ?? '');
+  const { namedPart, clue } = await nameTest(pattern?.trim() ?? '');
+  const name: NameTest = { clue, isNamed: (path) => namedPart(path) !== undefined };
   const warnings: string[] = [];
   const hits: Result[] = [];
   for (const { id, title } of savedSessions(context)) {
@@ -37,10 +39,12 @@ export async function find(
       (error) => void problems.push(messageOf(error)),
     );
     // The sort is stable, so the versions of a path stay newest first.
-    for (const hit of found?.sort((a, b) => byPath(a.entry, b.entry)) ?? []) hits.push({ ...hit, id, title });
+    for (const hit of found?.sort((a, b) => byPath(a.entry, b.entry)) ?? [])
+      hits.push({ ...hit, id, title, named: namedPart(hit.entry.path) as string });
     for (const problem of new Set(problems)) warnings.push(`${shortId(id)}: ${problem}`);
   }
   for (const warning of warnings) warn(warning);
+  hits.sort((a, b) => Number(a.named !== a.entry.path) - Number(b.named !== b.entry.path));
 
   if (options.json) printJson({ hits: hits.map(toJson) });
   else if (hits.length > 0) await report(hits);
@@ -48,20 +52,24 @@ export async function find(
   return exitCodeFor(warnings);
 }
 
-/** A plain word matches part of a file's name, or of its path if it has a slash. */
-async function nameTest(pattern: string): Promise<NameTest> {
+/** A plain word matches part of a name, or of a path if it has a slash. Top folders such as `scratchpad` do not count. */
+async function nameTest(pattern: string) {
   const word = fold(pattern);
   const matchesGlob = isGlob(pattern) ? await globTest(pattern) : undefined;
   const isNamed = (path: string): boolean =>
     fold(word.includes('/') ? path : path.slice(path.lastIndexOf('/') + 1)).includes(word) ||
     (matchesGlob?.(path) ?? false);
+  const namedPart = (path: string): string | undefined =>
+    isNamed(path) ? path : parentOf(path).includes('/') ? namedPart(parentOf(path)) : undefined;
   // Inside brackets, or beside an alternative, letters need not occur as typed.
   const runs = /[[{(|\\]/.test(word) ? [] : (word.match(/[\w-]+/g) ?? []);
-  return { isNamed, clue: runs.sort((a, b) => b.length - a.length)[0] ?? '' };
+  return { namedPart, clue: runs.sort((a, b) => b.length - a.length)[0] ?? '' };
 }
 
+const pathWord = (path: string): string => shownWord(path.startsWith('-') ? `./${path}` : path);
+
 const commandFor = ({ id, entry, snapshot, state }: Result): string =>
-  `cr restore ${shortId(id)} ${shownWord(entry.path.startsWith('-') ? `./${entry.path}` : entry.path)}${state === 'current' ? '' : ` --at ${snapshot}`}${state === 'older' ? ' --force' : ''}`;
+  `cr restore ${shortId(id)} ${pathWord(entry.path)}${state === 'current' ? '' : ` --at ${snapshot}`}${state === 'older' ? ' --force' : ''}`;
 
 function toJson(hit: Result) {
   const { id, title, entry, snapshot, state } = hit;
@@ -94,7 +102,9 @@ async function report(hits: Result[]): Promise<void> {
     `To get ${second ? 'the first' : 'it'} back (add --to DIR for a copy elsewhere):`,
     `  ${commandFor(first)}`,
   );
-  if (second?.id === first.id && second.entry.path === first.entry.path) {
+  if (first.named !== first.entry.path) {
+    print('Or its folder:', `  cr restore ${shortId(first.id)} ${pathWord(first.named)}`);
+  } else if (second?.id === first.id && second.entry.path === first.entry.path) {
     print(
       'Or the version before it (--force saves the live file first):',
       `  ${commandFor({ ...second, state: 'older' })}`,

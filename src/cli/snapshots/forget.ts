@@ -1,9 +1,11 @@
-import { EXIT } from '../../base/errors.ts';
+import { bestEffort, EXIT } from '../../base/errors.ts';
 import { lstatIfPresent } from '../../base/files.ts';
 import { onDisk } from '../../base/names.ts';
 import { count } from '../../base/text.ts';
 import { formatSize } from '../../base/units.ts';
 import { findHomes } from '../../claude/folders.ts';
+import { replay } from '../../claude/replay.ts';
+import { findTranscript } from '../../claude/transcripts.ts';
 import type { Entry } from '../../store/entry.ts';
 import { forgetPaths } from '../../store/forget.ts';
 import { History } from '../../store/history.ts';
@@ -13,8 +15,8 @@ import type { Context } from '../../wrapper/context.ts';
 import { clearFailure } from '../../wrapper/failures.ts';
 import { exitCodeFor, print, printJson, warn } from '../output.ts';
 import { confirm } from '../prompts.ts';
-import { matching, noSuchPath } from '../select.ts';
-import { resolveSession, shortId } from '../sessions.ts';
+import { matching, noSuchPath, withPastedPath } from '../select.ts';
+import { resolveSession, shortId, withTitle } from '../sessions.ts';
 
 interface Options {
   yes?: boolean;
@@ -23,18 +25,21 @@ interface Options {
 
 export async function forget(context: Context, options: Options, name: string, typedPaths: string[]): Promise<number> {
   const vault = resolveSession(context, name);
-  if (typedPaths.length > 0) return forgetSome(context, options, vault, typedPaths);
+  const paths = withPastedPath(name, typedPaths);
+  if (paths.length > 0) return forgetSome(context, options, vault, paths);
   const size = formatSize(vault.storedBytes());
   await confirm(
-    `Erase session ${shortId(vault.id)} and its ${count(vault.numbers().snapshots.length, 'snapshot')} (${size})?`,
+    `Erase session ${withTitle(vault)} and its ${count(vault.numbers().snapshots.length, 'snapshot')} (${size})?`,
     options.yes,
   );
   vault.remove();
   clearFailure(context, vault.id);
   const stillLive = findHomes(context.roots, vault.id);
-  if (options.json) printJson({ id: vault.id, paths: undefined, stillLive, copies: [] });
+  const transcript = transcriptHolding(context, vault.id, () => true);
+  if (options.json) printJson({ id: vault.id, paths: undefined, stillLive, copies: [], transcript });
   else print(`Forgot session ${shortId(vault.id)} (${size})`);
   for (const dir of stillLive) warn(`${dir} still exists, and a save would store it again`);
+  if (transcript) warn(stillInTranscript(transcript));
   return EXIT.done;
 }
 
@@ -49,7 +54,7 @@ async function forgetSome(context: Context, options: Options, vault: Vault, type
     for (const { path } of found) paths.add(path);
   }
   const what = paths.size === 1 ? [...paths].join() : count(paths.size, 'path');
-  await confirm(`Erase ${what} from every snapshot of ${shortId(vault.id)}?`, options.yes);
+  await confirm(`Erase ${what} from every snapshot of ${withTitle(vault)}?`, options.yes);
   await forgetPaths(vault, (path) => paths.has(path));
 
   const chunks = new Set(versions.filter(({ path }) => paths.has(path)).flatMap((entry) => entry.chunks));
@@ -63,9 +68,19 @@ async function forgetSome(context: Context, options: Options, vault: Vault, type
   const stillLive = findHomes(context.roots, vault.id).flatMap((home) =>
     [...paths].map((path) => `${home}/${path}`).filter((file) => lstatIfPresent(onDisk(file))?.isFile()),
   );
-  if (options.json) printJson({ id: vault.id, paths: [...paths].sort(), stillLive, copies });
+  const transcript = transcriptHolding(context, vault.id, (path) => paths.has(path));
+  if (options.json) printJson({ id: vault.id, paths: [...paths].sort(), stillLive, copies, transcript });
   else print(`Forgot ${what} in every snapshot of ${shortId(vault.id)}`);
   for (const file of stillLive) warn(`${file} still exists: delete or exclude it, or the next save stores it again`);
   for (const path of copies) warn(`${path} holds the same bytes, and is still saved`);
+  if (transcript) warn(stillInTranscript(transcript));
   return exitCodeFor(copies);
 }
+
+function transcriptHolding(context: Context, id: string, isForgotten: (path: string) => boolean): string | undefined {
+  const transcript = findTranscript(context.configDir, id);
+  return transcript && bestEffort(() => replay(transcript, id, isForgotten).files.size) ? transcript : undefined;
+}
+
+const stillInTranscript = (transcript: string): string =>
+  `claude's transcript still holds what the agent wrote, and \`cr snapshots salvage\` would bring it back: ${transcript}`;

@@ -5,6 +5,7 @@ import { realPath } from '../../base/files.ts';
 import { isInside } from '../../base/folders.ts';
 import { formatAge, formatSize, isoTime, localTime } from '../../base/units.ts';
 import { sameSlug, slugOf, slugOfHome } from '../../claude/paths.ts';
+import { Vault } from '../../store/vault.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { readFailures } from '../../wrapper/failures.ts';
 import { type LiveState, liveFolder, liveState } from '../../wrapper/live-folder.ts';
@@ -69,6 +70,8 @@ export async function list(context: Context, options: { project?: string; json?:
 
   for (const { id, problems, manifest } of sessions) {
     for (const problem of problems) warn(`${shortId(id)}: ${problem}`);
+    if (new Vault(context.store, id).damage())
+      warn(`${shortId(id)}: damage was found in it; \`cr snapshots verify ${shortId(id)}\` names the files`);
     const skipped = manifest?.skipped.filter(({ harmless }) => !harmless) ?? [];
     if (skipped.length > 0)
       warn(

@@ -3,7 +3,7 @@ import { formatSize, isoTime, localTime } from '../../base/units.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { openSnapshot } from '../open.ts';
 import { exitCodeFor, printJson } from '../output.ts';
-import { selectEntries } from '../select.ts';
+import { selectEntries, withPastedPath } from '../select.ts';
 import { resolveSession } from '../sessions.ts';
 import { type Column, printTable } from '../table.ts';
 
@@ -22,7 +22,7 @@ export async function ls(
 ): Promise<number> {
   const vault = resolveSession(context, name);
   const opened = await openSnapshot(vault, options.at);
-  const entries = (await selectEntries(opened, paths))
+  const entries = (await selectEntries(opened, withPastedPath(name, paths)))
     .toSorted(byPath)
     .map(({ path, type, size, mode, mtime, target, salvaged = false }) => ({
       path,

@@ -1,12 +1,12 @@
 import { EXIT, messageOf, UsageError } from '../../base/errors.ts';
 import { count } from '../../base/text.ts';
-import { formatSize, parseDuration, sum } from '../../base/units.ts';
+import { formatSize, localTime, parseDuration, sum } from '../../base/units.ts';
 import { prune } from '../../store/prune.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { isOlderThan, runningTest, storeBytes } from '../../wrapper/housekeeping.ts';
-import { print, printJson, reportError } from '../output.ts';
+import { print, printJson, reportError, say } from '../output.ts';
 import { confirm } from '../prompts.ts';
-import { savedVaults, shortId } from '../sessions.ts';
+import { savedVaults, shortId, withTitle } from '../sessions.ts';
 
 interface Options {
   olderThan?: string;
@@ -26,9 +26,11 @@ export async function pruneCommand(context: Context, options: Options): Promise<
   );
   if (!dryRun && (olderThan !== undefined || options.damaged)) {
     const targets = [
-      olderThan && `${count(expired.size, 'whole session')} and all other history older than ${olderThan}`,
+      before !== undefined &&
+        `${count(expired.size, 'whole session')} and all other history from before ${localTime(before)}`,
       options.damaged && 'unreadable snapshots',
     ];
+    if (!options.yes) for (const vault of expired) say(`would erase ${withTitle(vault)}`);
     await confirm(`Erase ${targets.filter(Boolean).join(', and ')}?`, options.yes);
   }
 
