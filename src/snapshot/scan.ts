@@ -57,7 +57,7 @@ export async function scan(root: string, most: number, isExcluded?: IsExcluded):
 }
 
 /** Strings are much faster than buffers, and lose something only when they hold a replacement character. */
-export function readNames(dir: string): string[] {
+function readNames(dir: string): string[] {
   const names = fs.readdirSync(onDisk(dir));
   if (!names.some((name) => name.includes('\ufffd'))) return names;
   return fs.readdirSync(onDisk(dir), 'buffer').map(decodeName);

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import fc from 'fast-check';
-import { expect } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { removeTree } from '../../scripts/sandbox.mjs';
 import { test } from '../helpers/box.js';
 import { newestFiles, restoreNow, saveNow, vaultOf } from '../helpers/store.js';
@@ -75,6 +75,18 @@ test('an edit that keeps size and mtime is saved, and so is one at the start of 
     'b',
     true,
   ]);
+});
+
+test('a file that is read in the clock tick of its last write is read again by the next save', async ({ box }) => {
+  writeTree(box.session, { 'scratchpad/a': 'text' });
+  vi.useFakeTimers({ toFake: ['Date'], now: fs.statSync(`${box.session}/scratchpad/a`).ctimeMs });
+  onTestFinished(() => vi.useRealTimers());
+  const reads = [];
+  for (const save of [1, 2, 3]) {
+    await saveNow(vaultOf(box), box.session, { onProgress: () => reads.push(save) });
+    vi.setSystemTime(Date.now() + 5000);
+  }
+  expect(reads).toEqual([1, 2]);
 });
 
 test('a small change to a large tree stores little', async ({ box }) => {
