@@ -7,15 +7,18 @@ const spareBuffers: Buffer[] = [];
 /** Reads the first `end` bytes of a file in blocks. The next is fetched while the caller hashes this one. */
 export class BlockReader {
   position = 0;
-  /** Must be awaited before the file is closed. */
-  ahead: Promise<number> | undefined;
+  private ahead: Promise<number> | undefined;
   private readonly fd: number;
-  private readonly end: number;
+  private end: number;
   private readonly buffers: Buffer[] = [];
 
   constructor(fd: number, end: number) {
     this.fd = fd;
     this.end = end;
+  }
+
+  get isDone(): boolean {
+    return this.position >= this.end;
   }
 
   /** The block is valid until the next call. It is short only at the end. */
@@ -24,11 +27,14 @@ export class BlockReader {
     const fetched = this.ahead ? await this.ahead : 0;
     const length = fetched + readAt(this.fd, block.subarray(fetched), this.position + fetched).length;
     this.position += length;
-    this.ahead = length === CHUNK_BYTES && this.position < this.end ? this.fetch(this.nextBuffer()) : undefined;
+    if (length < block.length) this.end = this.position; // the file has shrunk
+    this.ahead = this.isDone ? undefined : this.fetch(this.nextBuffer());
     return block.subarray(0, length);
   }
 
-  release(): void {
+  /** Once this resolves, no read is under way and the file may be closed. */
+  async release(): Promise<void> {
+    await this.ahead;
     spareBuffers.push(...this.buffers);
   }
 

@@ -72,16 +72,14 @@ export async function capture(
     const end = Math.min(opened.size, opened.inode === found.inode ? found.size : found.size + CHUNK_BYTES);
     const chunks: string[] = [];
     blocks = new BlockReader(fd, end);
-    let size = 0;
-    while (size < end) {
+    while (!blocks.isDone) {
       if (needsBreak()) await takeBreak();
       if (options.signal?.aborted) throw new UnreadError('the save was stopped before it');
       const data = await blocks.next().catch(asUnread);
       chunks.push(...(await sink.addBlock(data)));
-      size += data.length;
       options.onBytes?.(data.length);
-      if (data.length < CHUNK_BYTES) break;
     }
+    const size = blocks.position;
     // A write after the open moves the ctime on, unless it falls in the tick of the write before.
     const tick = opened.ctime % 1e6 === 0 ? COARSE_TICK_MS : TICK_MS;
     const isTrusted =
@@ -92,8 +90,7 @@ export async function capture(
       chunks,
     );
   } finally {
-    if (blocks?.ahead) await blocks.ahead;
-    blocks?.release();
+    await blocks?.release();
     fs.closeSync(fd);
   }
 }

@@ -89,6 +89,14 @@ test('a file that is read in the clock tick of its last write is read again by t
   expect(reads).toEqual([1, 2]);
 });
 
+test('a file that shrinks while it is read is saved as far as it goes', async ({ box }) => {
+  writeTree(box.session, { 'scratchpad/a': noise(5 * MiB) });
+  await saveNow(vaultOf(box), box.session, {
+    onProgress: () => fs.truncateSync(`${box.session}/scratchpad/a`, 2.5 * MiB),
+  });
+  expect((await newestFiles(vaultOf(box)))['scratchpad/a'] === readTree(box.session)['scratchpad/a']).toBe(true);
+});
+
 test('a small change to a large tree stores little', async ({ box }) => {
   writeTree(box.session, {
     'scratchpad/big': noise(3 * MiB),
