@@ -1,5 +1,4 @@
 import { messageOf } from '../base/errors.ts';
-
 import { type Entry, isCurrent } from '../store/entry.ts';
 import { History } from '../store/history.ts';
 import { type Manifest, readManifests } from '../store/manifest.ts';
@@ -10,10 +9,13 @@ export interface Hit {
   /** The newest snapshot that has this version. */
   snapshot: number;
   state: 'current' | 'older' | 'deleted';
+  /** The folder above it whose name matched, if its own did not. */
+  folder: string | undefined;
 }
 
 export interface NameTest {
-  isNamed(path: string): boolean;
+  /** `path` itself if its name matches, or else the nearest folder above it whose name does. */
+  namedPart(path: string): string | undefined;
   /** ASCII word characters that, in some letter case, are part of every matching path. */
   clue: string;
 }
@@ -21,7 +23,7 @@ export interface NameTest {
 /** Each distinct version of each matching file in a session's history, the newest of a path first. */
 export async function search(
   vault: Vault,
-  { isNamed, clue }: NameTest,
+  { namedPart, clue }: NameTest,
   text: string | undefined,
   problems: string[],
 ): Promise<Hit[]> {
@@ -30,16 +32,22 @@ export async function search(
   const versions = new Map<string, Hit>();
   const current = new Set<string>();
   for await (const { entries, manifest } of history.allEntries(manifests, problems)) {
-    const named = entries.filter(({ type, state, path }) => type !== 'dir' && state !== 'stale' && isNamed(path));
-    if (manifest === manifests[0]) for (const entry of named.filter(isCurrent)) current.add(entry.path);
-    for (const entry of named) {
+    const named = new Map<Entry, string>();
+    for (const entry of entries) {
+      const part = entry.type !== 'dir' && entry.state !== 'stale' && namedPart(entry.path);
+      if (!part) continue;
+      named.set(entry, part);
+      if (manifest === manifests[0] && isCurrent(entry)) current.add(entry.path);
+    }
+    for (const [entry, part] of named) {
       const key = [entry.path, entry.target, entry.chunks].join('\0');
       const state = !current.has(entry.path)
         ? 'deleted'
         : manifest === manifests[0] && isCurrent(entry)
           ? 'current'
           : 'older';
-      if (!versions.has(key)) versions.set(key, { entry, snapshot: manifest.number, state });
+      const folder = part === entry.path ? undefined : part;
+      if (!versions.has(key)) versions.set(key, { entry, snapshot: manifest.number, state, folder });
     }
   }
   const hits = [...versions.values()];

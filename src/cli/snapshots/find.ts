@@ -19,8 +19,7 @@ const COLUMNS: Column[] = [
   { title: 'PATH' },
 ];
 
-/** `named` is the file's own path, or that of the folder above it whose name matched. */
-type Result = Hit & { id: string; title: string | undefined; named: string };
+type Result = Hit & { id: string; title: string | undefined };
 
 export async function find(
   context: Context,
@@ -29,8 +28,7 @@ export async function find(
 ): Promise<number> {
   if (!pattern?.trim() && !options.grep)
     throw new UsageError('give a name, a glob or --grep TEXT', ['For example: cr snapshots find verdicts']);
-  const { namedPart, clue } = await nameTest(pattern?.trim() ?? '');
-  const name: NameTest = { clue, isNamed: (path) => namedPart(path) !== undefined };
+  const name = await nameTest(pattern?.trim() ?? '');
   const warnings: string[] = [];
   const hits: Result[] = [];
   for (const { id, title } of savedSessions(context)) {
@@ -39,12 +37,11 @@ export async function find(
       (error) => void problems.push(messageOf(error)),
     );
     // The sort is stable, so the versions of a path stay newest first.
-    for (const hit of found?.sort((a, b) => byPath(a.entry, b.entry)) ?? [])
-      hits.push({ ...hit, id, title, named: namedPart(hit.entry.path) as string });
+    for (const hit of found?.sort((a, b) => byPath(a.entry, b.entry)) ?? []) hits.push({ ...hit, id, title });
     for (const problem of new Set(problems)) warnings.push(`${shortId(id)}: ${problem}`);
   }
   for (const warning of warnings) warn(warning);
-  hits.sort((a, b) => Number(a.named !== a.entry.path) - Number(b.named !== b.entry.path));
+  hits.sort((a, b) => Number(a.folder !== undefined) - Number(b.folder !== undefined));
 
   if (options.json) printJson({ hits: hits.map(toJson) });
   else if (hits.length > 0) await report(hits);
@@ -53,7 +50,7 @@ export async function find(
 }
 
 /** A plain word matches part of a name, or of a path if it has a slash. Top folders such as `scratchpad` do not count. */
-async function nameTest(pattern: string) {
+async function nameTest(pattern: string): Promise<NameTest> {
   const word = fold(pattern);
   const matchesGlob = isGlob(pattern) ? await globTest(pattern) : undefined;
   const isNamed = (path: string): boolean =>
@@ -102,8 +99,8 @@ async function report(hits: Result[]): Promise<void> {
     `To get ${second ? 'the first' : 'it'} back (add --to DIR for a copy elsewhere):`,
     `  ${commandFor(first)}`,
   );
-  if (first.named !== first.entry.path) {
-    print('Or its folder:', `  cr restore ${shortId(first.id)} ${pathWord(first.named)}`);
+  if (first.folder) {
+    print('Or its folder:', `  cr restore ${shortId(first.id)} ${pathWord(first.folder)}`);
   } else if (second?.id === first.id && second.entry.path === first.entry.path) {
     print(
       'Or the version before it (--force saves the live file first):',
