@@ -20,6 +20,8 @@ export const shellWord = (text: string): string =>
 export const shownWord = (text: string): string =>
   printable(text) === text ? shellWord(text) : `$'${printable(text.replace(/['\\]/g, '\\$&'))}'`;
 
+export const shortId = (id: string): string => id.slice(0, 8);
+
 export const count = (n: number, noun: string): string =>
   `${String(n).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${n === 1 ? '' : 's'}`;
 

@@ -1,4 +1,5 @@
 import { CrError } from '../base/errors.ts';
+import { shortId } from '../base/text.ts';
 import { localTime } from '../base/units.ts';
 import { parseWhen } from '../base/when.ts';
 import { type Entry, isCurrent } from '../store/entry.ts';
@@ -6,7 +7,6 @@ import { History, openNewest, treeAsTaken } from '../store/history.ts';
 import { type Manifest, readManifest, readManifests } from '../store/manifest.ts';
 import type { Vault } from '../store/vault.ts';
 import { warn } from './output.ts';
-import { shortId } from './sessions.ts';
 
 export interface Opened {
   history: History;

@@ -1,8 +1,9 @@
 import { CrError, UsageError } from '../base/errors.ts';
-import { printable } from '../base/text.ts';
+import { printable, shortId } from '../base/text.ts';
 import { formatAge } from '../base/units.ts';
 import { isTerminal, STDERR } from './output.ts';
-import { type Session, shortId } from './sessions.ts';
+import type { Session } from './sessions.ts';
+import { shorten } from './table.ts';
 
 export const canAsk = (): boolean => isTerminal(0) && isTerminal(STDERR);
 
@@ -23,7 +24,9 @@ export async function pickSession(sessions: Session[]): Promise<string> {
     output: process.stderr,
     options: sessions.map(({ id, title = '(untitled)', time, manifest }) => ({
       value: id,
-      label: printable(`${shortId(id)}  ${formatAge(time).padEnd(8)} ${title.replace(/(?<=^.{49}).{2,}/su, '…')}`),
+      label: printable(
+        `${shortId(id)}  ${formatAge(time).padEnd(8)} ${shorten(title, 50, 'end', (text) => [...text].length)}`,
+      ),
       hint: printable(manifest?.about.project ?? ''),
     })),
   });

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { bestEffort, CrError, UsageError } from '../base/errors.ts';
 import { PRIVATE_DIR, realPath } from '../base/files.ts';
 import { parentOf } from '../base/names.ts';
-import { count, shownWord } from '../base/text.ts';
+import { count, shortId, shownWord } from '../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../base/units.ts';
 import { listTranscripts } from '../claude/transcripts.ts';
 import { type RestoreResult, restore, unsavedPaths } from '../snapshot/restore.ts';
@@ -19,7 +19,7 @@ import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, say, warn 
 import { progress } from './progress.ts';
 import { canAsk, pickSession } from './prompts.ts';
 import { selectEntries, withPastedPath } from './select.ts';
-import { resolveSession, savedSessions, shortId, UnknownSessionError } from './sessions.ts';
+import { resolveSession, savedSessions, UnknownSessionError } from './sessions.ts';
 
 interface Options {
   at?: string;

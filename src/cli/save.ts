@@ -1,6 +1,6 @@
 import { bestEffort, EXIT, messageOf } from '../base/errors.ts';
 import { lstatIfPresent, namesIn } from '../base/files.ts';
-import { count } from '../base/text.ts';
+import { count, shortId } from '../base/text.ts';
 import { formatSize } from '../base/units.ts';
 import { assertTrusted, findAllHomes } from '../claude/folders.ts';
 import { sameSlug } from '../claude/paths.ts';
@@ -10,7 +10,7 @@ import { keepHouse } from '../wrapper/housekeeping.ts';
 import { saveSession } from '../wrapper/save-session.ts';
 import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, reportError, say, warn } from './output.ts';
 import { progress } from './progress.ts';
-import { rejectAllWithNames, resolveSession, shortId } from './sessions.ts';
+import { rejectAllWithNames, resolveSession } from './sessions.ts';
 
 export async function save(
   context: Context,

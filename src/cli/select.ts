@@ -1,9 +1,9 @@
 import { CrError } from '../base/errors.ts';
 import { fold, parentOf } from '../base/names.ts';
+import { shortId } from '../base/text.ts';
 import { SCRATCHPAD, UUID } from '../claude/paths.ts';
 import type { Entry } from '../store/entry.ts';
 import { lastVersions, type Opened } from './open.ts';
-import { shortId } from './sessions.ts';
 
 export const isGlob = (text: string): boolean => /[*?[{]/.test(text);
 

@@ -1,5 +1,6 @@
 import { CrError, messageOf, UsageError } from '../base/errors.ts';
 import { fold } from '../base/names.ts';
+import { shortId } from '../base/text.ts';
 import { formatAge, tidy } from '../base/units.ts';
 import { readAbout } from '../claude/about.ts';
 import { idInPath, isSessionId } from '../claude/paths.ts';
@@ -18,8 +19,6 @@ export interface Session {
 }
 
 export class UnknownSessionError extends CrError {}
-
-export const shortId = (id: string): string => id.slice(0, 8);
 
 /** For a question about erasing it, where an id alone is easy to mistake. */
 export function withTitle(vault: Vault): string {

@@ -44,7 +44,7 @@ export async function printTable(columns: Column[], rawRows: string[][]): Promis
   write(STDOUT, lines.map((cells) => `${cells.join(GAP)}\n`).join(''));
 }
 
-function shorten(text: string, width: number, cut: Column['cut'], widthOf: (text: string) => number): string {
+export function shorten(text: string, width: number, cut: Column['cut'], widthOf: (text: string) => number): string {
   if (widthOf(text) <= width) return text;
   const kept = cut === 'start' ? [...text].slice(-width) : [...text].slice(0, width);
   while (widthOf(kept.join('')) >= width) kept.splice(cut === 'start' ? 0 : -1, 1);

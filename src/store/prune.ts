@@ -1,6 +1,7 @@
 import { syncFolder } from '../base/durable.ts';
 import { CrError, DamageError } from '../base/errors.ts';
 import { lstatIfPresent, removeTree } from '../base/files.ts';
+import { shortId } from '../base/text.ts';
 import { DAY } from '../base/units.ts';
 import { History } from './history.ts';
 import { type Manifest, readHead, readManifests } from './manifest.ts';
@@ -42,7 +43,7 @@ export async function prune(vault: Vault, options: PruneOptions = {}): Promise<n
     return prune(vault, options);
   if (problems.length > 0 && !(options.dropDamaged && newest && kept.has(newest.number))) {
     throw new CrError(`session ${vault.id} was not pruned: ${problems[0]}`, [
-      `\`cr snapshots verify ${vault.id.slice(0, 8)}\` shows the damage.`,
+      `\`cr snapshots verify ${shortId(vault.id)}\` shows the damage.`,
       '`cr save` repairs it from the live files, and `cr snapshots prune --damaged` drops what is still unreadable.',
     ]);
   }

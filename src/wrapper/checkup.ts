@@ -3,7 +3,7 @@ import { cleanersOf } from '../base/cleaners.ts';
 import { bestEffort, CrError, messageOf } from '../base/errors.ts';
 import { logFile } from '../base/log.ts';
 import { roomIn } from '../base/space.ts';
-import { count } from '../base/text.ts';
+import { count, shortId } from '../base/text.ts';
 import { formatAge, formatSize, localTime, SECOND } from '../base/units.ts';
 import { readAbout } from '../claude/about.ts';
 import { distrustOf, findAllHomes } from '../claude/folders.ts';
@@ -134,7 +134,7 @@ function storeFindings(context: Context): Finding[] {
       .filter((vault) => vault.damage())
       .map(({ id }) => ({
         name,
-        detail: `damage was found in session ${id.slice(0, 8)}`,
+        detail: `damage was found in session ${shortId(id)}`,
         fix: '`cr save --all` repairs what the live files still hold, and `cr snapshots verify` names the rest.',
       })),
     { name: 'last save', detail: newest ? `${localTime(newest)} (${formatAge(newest)})` : 'none yet' },
@@ -170,11 +170,11 @@ async function sessionFindings(context: Context): Promise<Finding[]> {
   const bare = liveSessions(context.configDir)
     .map(({ id }) => id)
     .filter((id) => !isWatched(id));
-  const listed = (ids: string[]): string => ids.map((id) => id.slice(0, 8)).join(', ');
+  const listed = (ids: string[]): string => ids.map(shortId).join(', ');
   const findings: Finding[] = [...readFailures(context)].map(([id, { since, reason }]) => ({
     name,
-    detail: `saves of ${listed([id])} have been failing since ${localTime(since)}: ${reason}`,
-    fix: `Remove the cause and run \`cr save ${listed([id])}\`.`,
+    detail: `saves of ${shortId(id)} have been failing since ${localTime(since)}: ${reason}`,
+    fix: `Remove the cause and run \`cr save ${shortId(id)}\`.`,
   }));
   if (unsaved.length > 0)
     findings.push({

@@ -1,7 +1,7 @@
 // What the agent and the user are told. File names are data: quoted, and bounded in length and number.
 import path from 'node:path';
 import type { Omission } from '../base/errors.ts';
-import { count, printable } from '../base/text.ts';
+import { count, printable, shortId } from '../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../base/units.ts';
 import { SCRATCHPAD } from '../claude/paths.ts';
 import type { Return } from './bring-back.ts';
@@ -54,7 +54,7 @@ export function returnNote(back: Return, id: string, home: string, parent?: stri
   const summary = [
     files + elsewhere > 0 && `${restored}${size}, saved ${formatAge(back.savedAt ?? Date.now())}`,
     failed.length > 0 && `${count(failed.length, 'path')} could not be restored`,
-    (failed.length > 0 || problems.length > 0) && `\`cr restore ${id.slice(0, 8)}\` shows what is wrong`,
+    (failed.length > 0 || problems.length > 0) && `\`cr restore ${shortId(id)}\` shows what is wrong`,
     salvageable > 0 && salvageHint(id, salvageable),
   ];
   return { id, forAgent: [FROM, ...lines].join('\n'), forUser: `cr: ${summary.filter(Boolean).join('; ')}` };
@@ -68,7 +68,7 @@ export const returnWarnings = ({ failed, kept, problems, salvageable }: Return, 
 ];
 
 export const salvageHint = (id: string, files: number): string =>
-  `this session has no snapshot, but \`cr snapshots salvage ${id.slice(0, 8)}\` can rebuild ${count(files, 'lost file')} from its transcript`;
+  `this session has no snapshot, but \`cr snapshots salvage ${shortId(id)}\` can rebuild ${count(files, 'lost file')} from its transcript`;
 
 export const failureNote = (id: string, reason: string): Note => ({
   id,
@@ -94,7 +94,7 @@ export function healNote(id: string, files: number, savedAt: number, failed: Omi
 export const gaveUpNote = (id: string): Note => ({
   id,
   forAgent: `${FROM}\nThe temp folder keeps being wiped, so its files are no longer put back. They are still in the snapshot.`,
-  forUser: `cr: the temp folder keeps being wiped, so cr has stopped refilling it; \`cr restore ${id.slice(0, 8)}\` brings the files back`,
+  forUser: `cr: the temp folder keeps being wiped, so cr has stopped refilling it; \`cr restore ${shortId(id)}\` brings the files back`,
 });
 
 function names(omissions: Omission[]): string {

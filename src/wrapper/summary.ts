@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { count } from '../base/text.ts';
+import { count, shortId } from '../base/text.ts';
 import { formatSize, localTime } from '../base/units.ts';
 import { rootOfHome } from '../claude/paths.ts';
 import type { Context } from './context.ts';
@@ -67,6 +67,6 @@ function warningsOf({ id, result, trouble, problems }: Keeper): string[] {
       `checkpoints failed from ${localTime(trouble.from)} to ${localTime(trouble.to)}: ${trouble.reason}; the exit save worked`,
     ];
   return [
-    `session ${id} was NOT saved: ${trouble.reason}; ${lastGood}. Fix that and run \`cr save ${id.slice(0, 8)}\` before a reboot`,
+    `session ${id} was NOT saved: ${trouble.reason}; ${lastGood}. Fix that and run \`cr save ${shortId(id)}\` before a reboot`,
   ];
 }

@@ -1,9 +1,10 @@
 import { CrError, DamageError, UsageError } from '../../base/errors.ts';
+import { shortId } from '../../base/text.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { openSnapshot } from '../open.ts';
 import { exitCodeFor, STDOUT, write } from '../output.ts';
 import { selectEntries, withPastedPath } from '../select.ts';
-import { resolveSession, shortId } from '../sessions.ts';
+import { resolveSession } from '../sessions.ts';
 
 export async function cat(context: Context, options: { at?: string }, name: string, typed?: string): Promise<number> {
   const [path] = withPastedPath(name, typed === undefined ? [] : [typed]);

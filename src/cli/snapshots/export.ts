@@ -3,7 +3,7 @@ import path from 'node:path';
 import { syncFolder } from '../../base/durable.ts';
 import { CrError, UsageError } from '../../base/errors.ts';
 import { lstatIfPresent, PRIVATE_FILE, removeFile, uniqueSuffix, writeAll } from '../../base/files.ts';
-import { count } from '../../base/text.ts';
+import { count, shortId } from '../../base/text.ts';
 import { formatSize } from '../../base/units.ts';
 import { exportArchive, exportable } from '../../snapshot/export.ts';
 import { totalsOf } from '../../store/entry.ts';
@@ -12,7 +12,7 @@ import { conversationOf } from '../../wrapper/transfer.ts';
 import { openSnapshot } from '../open.ts';
 import { exitCodeFor, isTerminal, nameOmissions, omissionsJson, print, printJson, STDOUT, write } from '../output.ts';
 import { progress } from '../progress.ts';
-import { resolveSession, shortId } from '../sessions.ts';
+import { resolveSession } from '../sessions.ts';
 
 interface Options {
   output?: string;

@@ -1,13 +1,13 @@
 import { messageOf, UsageError } from '../../base/errors.ts';
 import { byPath, fold, parentOf } from '../../base/names.ts';
-import { shownWord } from '../../base/text.ts';
+import { shortId, shownWord } from '../../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../../base/units.ts';
 import { type Hit, type NameTest, search } from '../../snapshot/search.ts';
 import { Vault } from '../../store/vault.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { exitCodeFor, print, printJson, say, warn } from '../output.ts';
 import { globTest, isGlob } from '../select.ts';
-import { savedSessions, shortId } from '../sessions.ts';
+import { savedSessions } from '../sessions.ts';
 import { type Column, printTable } from '../table.ts';
 
 const COLUMNS: Column[] = [

@@ -1,7 +1,7 @@
 import { bestEffort, EXIT } from '../../base/errors.ts';
 import { lstatIfPresent } from '../../base/files.ts';
 import { onDisk } from '../../base/names.ts';
-import { count } from '../../base/text.ts';
+import { count, shortId } from '../../base/text.ts';
 import { formatSize } from '../../base/units.ts';
 import { findHomes } from '../../claude/folders.ts';
 import { replay } from '../../claude/replay.ts';
@@ -16,7 +16,7 @@ import { clearFailure } from '../../wrapper/failures.ts';
 import { exitCodeFor, print, printJson, warn } from '../output.ts';
 import { confirm } from '../prompts.ts';
 import { matching, noSuchPath, withPastedPath } from '../select.ts';
-import { resolveSession, shortId, withTitle } from '../sessions.ts';
+import { resolveSession, withTitle } from '../sessions.ts';
 
 interface Options {
   yes?: boolean;

@@ -3,13 +3,12 @@ import path from 'node:path';
 import { CrError, UsageError, unlessAbsent } from '../../base/errors.ts';
 import { realPath } from '../../base/files.ts';
 import type { Progress } from '../../base/pace.ts';
-import { count } from '../../base/text.ts';
+import { count, shortId } from '../../base/text.ts';
 import { formatSize } from '../../base/units.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { importSession } from '../../wrapper/transfer.ts';
 import { exitCodeFor, isTerminal, nameOmissions, omissionsJson, print, printJson, say } from '../output.ts';
 import { progress } from '../progress.ts';
-import { shortId } from '../sessions.ts';
 
 export async function importCommand(
   context: Context,

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { EXIT } from '../../base/errors.ts';
 import { realPath } from '../../base/files.ts';
 import { isInside } from '../../base/folders.ts';
+import { shortId } from '../../base/text.ts';
 import { formatAge, formatSize, isoTime, localTime } from '../../base/units.ts';
 import { sameSlug, slugOf, slugOfHome } from '../../claude/paths.ts';
 import { Vault } from '../../store/vault.ts';
@@ -10,7 +11,7 @@ import type { Context } from '../../wrapper/context.ts';
 import { readFailures } from '../../wrapper/failures.ts';
 import { type LiveState, liveFolder, liveState } from '../../wrapper/live-folder.ts';
 import { omissionsJson, printJson, say, warn } from '../output.ts';
-import { type Session, savedSessions, shortId } from '../sessions.ts';
+import { type Session, savedSessions } from '../sessions.ts';
 import { type Column, printTable } from '../table.ts';
 
 const COLUMNS: Column[] = [

@@ -1,10 +1,11 @@
 import fs from 'node:fs';
 import { CrError, EXIT } from '../../base/errors.ts';
+import { shortId } from '../../base/text.ts';
 import { readHead } from '../../store/manifest.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { liveFolder } from '../../wrapper/live-folder.ts';
 import { isTerminal, print, printJson, STDOUT, warn, write } from '../output.ts';
-import { resolveSession, shortId } from '../sessions.ts';
+import { resolveSession } from '../sessions.ts';
 
 export async function path(context: Context, options: { json?: boolean }, name: string): Promise<number> {
   const vault = resolveSession(context, name);

@@ -1,12 +1,12 @@
 import { EXIT, messageOf, UsageError } from '../../base/errors.ts';
-import { count } from '../../base/text.ts';
+import { count, shortId } from '../../base/text.ts';
 import { formatSize, localTime, parseDuration, sum } from '../../base/units.ts';
 import { prune } from '../../store/prune.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { isOlderThan, runningTest, storeBytes } from '../../wrapper/housekeeping.ts';
 import { print, printJson, reportError, say } from '../output.ts';
 import { confirm } from '../prompts.ts';
-import { savedVaults, shortId, withTitle } from '../sessions.ts';
+import { savedVaults, withTitle } from '../sessions.ts';
 
 interface Options {
   olderThan?: string;

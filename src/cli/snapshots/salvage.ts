@@ -1,10 +1,10 @@
 import { CrError, EXIT } from '../../base/errors.ts';
-import { count } from '../../base/text.ts';
+import { count, shortId } from '../../base/text.ts';
 import { listTranscripts } from '../../claude/transcripts.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { findSalvage, storeSalvage } from '../../wrapper/salvage.ts';
 import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, reportError, say, warn } from '../output.ts';
-import { rejectAllWithNames, resolveSession, shortId } from '../sessions.ts';
+import { rejectAllWithNames, resolveSession } from '../sessions.ts';
 
 export async function salvage(
   context: Context,

@@ -1,11 +1,11 @@
 import { EXIT, messageOf } from '../../base/errors.ts';
-import { count } from '../../base/text.ts';
+import { count, shortId } from '../../base/text.ts';
 import { sum } from '../../base/units.ts';
 import { type Verdict, verify } from '../../store/verify.ts';
 import type { Context } from '../../wrapper/context.ts';
 import { print, printJson, say } from '../output.ts';
 import { progress } from '../progress.ts';
-import { resolveSession, savedVaults, shortId } from '../sessions.ts';
+import { resolveSession, savedVaults } from '../sessions.ts';
 
 export async function verifyCommand(context: Context, options: { json?: boolean }, names: string[]): Promise<number> {
   const vaults = names.length > 0 ? names.map((name) => resolveSession(context, name)) : savedVaults(context);
