@@ -94,7 +94,8 @@ test('a file that shrinks while it is read is saved as far as it goes', async ({
   await saveNow(vaultOf(box), box.session, {
     onProgress: () => fs.truncateSync(`${box.session}/scratchpad/a`, 2.5 * MiB),
   });
-  expect((await newestFiles(vaultOf(box)))['scratchpad/a'] === readTree(box.session)['scratchpad/a']).toBe(true);
+  const saved = Buffer.from((await newestFiles(vaultOf(box)))['scratchpad/a'], 'latin1');
+  expect([saved.length, saved.equals(fs.readFileSync(`${box.session}/scratchpad/a`))]).toEqual([2.5 * MiB, true]);
 });
 
 test('a small change to a large tree stores little', async ({ box }) => {
