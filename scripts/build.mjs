@@ -10,11 +10,11 @@ undoLinkToClone(packageJson);
 
 // Start-up time goes on parsing code and on loading Node's own modules, so each path through cr gets only its own.
 const CHUNKS = {
-  launch: /src.cli.claude\.ts/,
-  hook: /src.(cli.on-hook|wrapper.(arrive|calm))\.ts/,
-  save: /src.wrapper.(keeper|summary)\.ts/,
-  program: /src.cli.(program|save)\.ts/,
-  restore: /src.cli.restore\.ts/,
+  launch: /src.cli.commands.claude\.ts/,
+  hook: /src.(cli.commands.on-hook|run.(enter-session|calm))\.ts/,
+  save: /src.run.(checkpoints.session-saver|exit-report)\.ts/,
+  program: /src.cli.(program|commands.save)\.ts/,
+  restore: /src.cli.commands.restore\.ts/,
 };
 const LAZY_MODULES = ['node:child_process', 'node:crypto', 'node:tty', 'node:v8', 'node:vm', 'node:zlib', 'zstd-codec'];
 // Importing these as modules would copy all their properties, once for each chunk.

@@ -7,9 +7,11 @@ const OWN_LONE_FLAGS = ['--help', '-h', '--version'];
 /** Each branch loads only what it needs: the wrapper and the hook are on the path of every launch. */
 async function main(words: string[]): Promise<number> {
   const [first = '', second] = words;
-  if (first === 'setup' && second === 'on-hook') return (await import('./cli/on-hook.ts')).onHook();
+  if (first === 'setup' && second === 'on-hook') return (await import('./cli/commands/on-hook.ts')).onHook();
   const isOwn = OWN_COMMANDS.includes(first) || (words.length === 1 && OWN_LONE_FLAGS.includes(first));
-  return isOwn ? (await import('./cli/program.ts')).runCommand(words) : (await import('./cli/claude.ts')).claude(words);
+  return isOwn
+    ? (await import('./cli/program.ts')).runCommand(words)
+    : (await import('./cli/commands/claude.ts')).claude(words);
 }
 
 main(process.argv.slice(2))

@@ -14,6 +14,14 @@ export interface Config {
   /** Unset means never. */
   forgetAfter?: number;
   exclude: string[];
+  /** For each session. Unset means 256 MiB, or the size of its files if that is more. */
+  maxHistorySize?: number;
+  /** Unset means for as long as claude's own settings allow. */
+  keepConversations?: boolean;
+  /** False leaves out the plugin that carries the hooks, for a policy against it that cr cannot see. */
+  plugin?: boolean;
+  /** A place that rclone can reach. */
+  remote?: string;
 }
 
 export const DEFAULT_CONFIG: Config = {
@@ -53,12 +61,17 @@ export async function loadConfig(file: string): Promise<{ config: Config; proble
 
 interface Setting {
   form: string;
-  parse(value: unknown): number | string[] | undefined;
+  parse(value: unknown): Config[keyof Config];
 }
 
 const scalar = (value: unknown): string => (typeof value === 'object' ? '' : String(value).trim());
 
 const SIZE: Setting = { form: 'a size such as "2GB" or "500 MiB"', parse: (value) => parseSize(scalar(value)) };
+
+const SWITCH: Setting = {
+  form: 'true or false',
+  parse: (value) => (/^(true|false)$/i.test(scalar(value)) ? /^t/i.test(scalar(value)) : undefined),
+};
 
 const SETTINGS: Record<keyof Config, Setting> = {
   maxFileSize: SIZE,
@@ -71,6 +84,13 @@ const SETTINGS: Record<keyof Config, Setting> = {
   minFreeSpace: SIZE,
   warnStoreSize: SIZE,
   forgetAfter: { form: 'an age such as "90d"', parse: (value) => parseDuration(scalar(value)) || undefined },
+  maxHistorySize: SIZE,
+  keepConversations: SWITCH,
+  plugin: SWITCH,
+  remote: {
+    form: 'an rclone remote such as "s3crypt:cr", or a folder',
+    parse: (value) => (typeof value === 'string' && value.trim()) || undefined,
+  },
   exclude: {
     form: 'a list of gitignore patterns such as ["node_modules/"]',
     parse(value) {

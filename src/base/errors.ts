@@ -51,11 +51,16 @@ export function unlessAbsent<T>(action: () => T): T | undefined {
   }
 }
 
-/** Undefined on any failure, for work whose loss costs nothing. */
+/** A failure of the world outside, as opposed to a mistake in cr. */
+export const isExpected = (error: unknown): boolean =>
+  error instanceof CrError || /^(E[A-Z0-9]+|UNKNOWN|ERR_FS_\w+)$/.test(codeOf(error) ?? '');
+
+/** Undefined if the system refuses, for work whose loss costs nothing. A programming error still throws. */
 export function bestEffort<T>(action: () => T): T | undefined {
   try {
     return action();
-  } catch {
-    return undefined;
+  } catch (error) {
+    if (isExpected(error)) return undefined;
+    throw error;
   }
 }

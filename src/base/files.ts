@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { bestEffort, codeOf, unlessAbsent } from './errors.ts';
+import { bestEffort, CrError, codeOf, unlessAbsent } from './errors.ts';
 
 export const PRIVATE_DIR = { recursive: true, mode: 0o700 } as const;
 export const PRIVATE_FILE = { mode: 0o600 } as const;
@@ -43,7 +43,7 @@ export const READ_WITHOUT_WAITING = fs.constants.O_RDONLY | (fs.constants.O_NONB
 
 /** Never opens a pipe: `--settings <(…)` can be read only once, and that read is claude's. */
 export function readRegularFile(file: string): Buffer {
-  if (!fs.statSync(file).isFile()) throw new Error(`${file} is not a regular file`);
+  if (!fs.statSync(file).isFile()) throw new CrError(`${file} is not a regular file`);
   return fs.readFileSync(file);
 }
 

@@ -1,5 +1,5 @@
 import type { ParseError } from 'jsonc-parser';
-import { bestEffort, CrError } from './errors.ts';
+import { CrError } from './errors.ts';
 
 export type JsonObject = Record<string, unknown>;
 
@@ -8,9 +8,17 @@ export const isObject = (value: unknown): value is JsonObject =>
 
 export const textOf = (value: unknown): string | undefined => (typeof value === 'string' && value ? value : undefined);
 
+export function tryParse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** The object in `text`, or undefined for anything else. */
 export function tryParseObject(text: string): JsonObject | undefined {
-  const value: unknown = bestEffort(() => JSON.parse(text));
+  const value = tryParse(text);
   return isObject(value) ? value : undefined;
 }
 

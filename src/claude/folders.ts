@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort, CrError } from '../base/errors.ts';
 import { lstatIfPresent, namesIn, PRIVATE_DIR } from '../base/files.ts';
-import { isSessionId, rootOfHome } from './paths.ts';
+import { isSessionId, tempRootOf } from './paths.ts';
 
 /** Why a folder cannot be trusted, if it exists and cannot. Claude Code refuses such a temp root too. */
 export function distrustOf(dir: string): string | undefined {
@@ -21,19 +21,19 @@ export function assertTrusted(dir: string): void {
     ]);
 }
 
-const levelsOf = (home: string): string[] => [rootOfHome(home), path.dirname(home), home];
+const levelsOf = (home: string): string[] => [tempRootOf(home), path.dirname(home), home];
 
-export const isTrustedHome = (home: string): boolean =>
+export const isTrustedFolder = (home: string): boolean =>
   bestEffort(() => levelsOf(home).every((dir) => !distrustOf(dir))) ?? false;
 
 /** Whether a path, which may come from a manifest, has the form of this user's folder for this session. */
-export const looksLikeHome = (dir: string, id: string): boolean =>
+export const looksLikeLiveFolder = (dir: string, id: string): boolean =>
   dir === path.resolve(dir) &&
   path.basename(dir).toLowerCase() === id &&
-  ['claude', `claude-${process.getuid?.()}`].includes(path.basename(rootOfHome(dir)));
+  ['claude', `claude-${process.getuid?.()}`].includes(path.basename(tempRootOf(dir)));
 
 /** Each level is checked after it is made, since anybody can get there first in a shared temp folder. */
-export function makeHome(home: string): void {
+export function makeLiveFolder(home: string): void {
   for (const dir of levelsOf(home)) {
     assertTrusted(dir);
     fs.mkdirSync(dir, PRIVATE_DIR);
@@ -42,13 +42,16 @@ export function makeHome(home: string): void {
 }
 
 /** The folders of one session, under any slug. */
-export const findHomes = (roots: string[], id: string): string[] =>
+export const findLiveFolders = (roots: string[], id: string): string[] =>
   slugDirs(roots)
     .map((dir) => path.join(dir, id))
-    .filter((home) => fs.existsSync(home) && isTrustedHome(home));
+    .filter((home) => fs.existsSync(home) && isTrustedFolder(home));
 
 /** Every session's folders, by id. */
-export function findAllHomes(roots: string[], isWanted: (slug: string) => boolean = () => true): Map<string, string[]> {
+export function findAllLiveFolders(
+  roots: string[],
+  isWanted: (slug: string) => boolean = () => true,
+): Map<string, string[]> {
   const homes = new Map<string, string[]>();
   for (const dir of slugDirs(roots).filter((slugDir) => isWanted(path.basename(slugDir)))) {
     for (const name of bestEffort(() => namesIn(dir).filter(isSessionId)) ?? []) {

@@ -1,6 +1,6 @@
 import path from 'node:path';
 import { textOf, tryParseObject } from '../base/jsonc.ts';
-import { type Env, homeAbove, isSessionId, SCRATCHPAD } from './paths.ts';
+import { type Env, folderAbove, isSessionId, SCRATCHPAD } from './paths.ts';
 
 export interface HookInput {
   event: 'SessionStart' | 'UserPromptSubmit';
@@ -21,7 +21,7 @@ export function parseHookInput(text: string, env: Env): HookInput {
     throw new Error('it is not for an event that cr handles');
   if (!isSessionId(input.session_id)) throw new Error('its session_id is not a UUID');
   const id = input.session_id.toLowerCase();
-  const announced = homeAbove(input.scratchpad_dir, id, SCRATCHPAD);
+  const announced = folderAbove(input.scratchpad_dir, id, SCRATCHPAD);
   if (input.scratchpad_dir && !announced) throw new Error(`its scratchpad_dir does not end in ${id}/${SCRATCHPAD}`);
   const cwd = textOf(input.cwd);
   return {
@@ -29,7 +29,7 @@ export function parseHookInput(text: string, env: Env): HookInput {
     id,
     cwd: cwd && path.isAbsolute(cwd) ? cwd : undefined,
     // A run without a scratchpad still gives its folder away through this variable.
-    home: announced ?? homeAbove(env.CLAUDE_CODE_CHILD_NOTES_DIR, id, 'started'),
+    home: announced ?? folderAbove(env.CLAUDE_CODE_CHILD_NOTES_DIR, id, 'started'),
     isFork: input.source === 'fork',
     claudePid: /^[1-9]\d*$/.test(env.CLAUDE_PID ?? '') ? Number(env.CLAUDE_PID) : undefined,
   };

@@ -4,8 +4,8 @@ import { bestEffort } from '../base/errors.ts';
 import { readRegularFile } from '../base/files.ts';
 import { isObject, tryParseObject } from '../base/jsonc.ts';
 import { fold } from '../base/names.ts';
-import { parseRow, readAbout, TITLE_RANK } from './about.ts';
 import type { Args } from './args.ts';
+import { parseRow, readMetadata, TITLE_RANK } from './metadata.ts';
 import { idInPath, isSessionId } from './paths.ts';
 import { findTranscript, listTranscripts, readLines } from './transcripts.ts';
 
@@ -18,7 +18,7 @@ export function resumeTarget(args: Args, configDir: string, slug: string, except
   const given = idInPath(`/${resume}`);
   if (given) return given;
   const named = candidates().filter(({ id, file }) => {
-    const { title = '', titleRank } = readAbout(file, id, {});
+    const { title = '', titleRank } = readMetadata(file, id, {});
     return titleRank !== TITLE_RANK.prompt && fold(title) === fold(resume);
   });
   return named.length === 1 ? named[0]?.id : undefined;

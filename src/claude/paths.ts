@@ -50,12 +50,12 @@ export function shortHash(text: string): string {
 export const sameSlug = (a: string, b: string, platform = process.platform): boolean =>
   platform === 'win32' ? a.toLowerCase() === b.toLowerCase() : a === b;
 
-export const slugOfHome = (dir: string): string => path.basename(path.dirname(dir));
+export const slugOfFolder = (dir: string): string => path.basename(path.dirname(dir));
 
-export const rootOfHome = (dir: string): string => path.dirname(path.dirname(dir));
+export const tempRootOf = (dir: string): string => path.dirname(path.dirname(dir));
 
 /** The session folder above `child`, if that is exactly `<id>/<name>` at the end of a plain absolute path. */
-export function homeAbove(child: unknown, id: string, name: string): string | undefined {
+export function folderAbove(child: unknown, id: string, name: string): string | undefined {
   if (typeof child !== 'string' || !path.isAbsolute(child) || child.includes('\0')) return undefined;
   if (child.split(/[\\/]/).includes('..') || path.basename(child) !== name) return undefined;
   const home = path.dirname(path.resolve(child));

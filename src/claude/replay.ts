@@ -4,7 +4,7 @@ import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
 import { isObject, type JsonObject } from '../base/jsonc.ts';
 import { isContainedPath } from '../base/names.ts';
-import { parseRow } from './about.ts';
+import { parseRow } from './metadata.ts';
 import { SCRATCHPAD, UUID } from './paths.ts';
 import { readLines, sideFolderOf } from './transcripts.ts';
 

@@ -2,8 +2,8 @@ import { Command, CommanderError } from 'commander';
 import packageJson from '../../package.json' with { type: 'json' };
 import { EXIT } from '../base/errors.ts';
 import { printable } from '../base/text.ts';
-import { type Context, loadContext } from '../wrapper/context.ts';
-import { COMMANDS, type CommandSpec, OVERVIEW } from './commands.ts';
+import { type Context, loadContext } from '../session/context.ts';
+import { COMMANDS, type CommandSpec, OVERVIEW } from './command-table.ts';
 import { clearProgress, STDERR, STDOUT, warn, write } from './output.ts';
 
 export async function runCommand(words: string[]): Promise<number> {

@@ -1,4 +1,4 @@
-import type { Progress } from '../base/pace.ts';
+import type { Progress } from '../base/event-loop.ts';
 import { formatSize } from '../base/units.ts';
 import { isTerminal, STDERR, showProgress } from './output.ts';
 

@@ -1,8 +1,9 @@
 import { CrError, UsageError } from '../base/errors.ts';
 import { printable, shortId } from '../base/text.ts';
 import { formatAge } from '../base/units.ts';
+import { metadataOf } from '../claude/metadata.ts';
+import type { Session } from './arguments/session.ts';
 import { isTerminal, STDERR } from './output.ts';
-import type { Session } from './sessions.ts';
 import { shorten } from './table.ts';
 
 export const canAsk = (): boolean => isTerminal(0) && isTerminal(STDERR);
@@ -27,7 +28,7 @@ export async function pickSession(sessions: Session[]): Promise<string> {
       label: printable(
         `${shortId(id)}  ${formatAge(time).padEnd(8)} ${shorten(title, 50, 'end', (text) => [...text].length)}`,
       ),
-      hint: printable(manifest?.about.project ?? ''),
+      hint: printable(metadataOf(manifest).project ?? ''),
     })),
   });
   if (typeof choice !== 'string') throw new CrError('cancelled; nothing was changed');

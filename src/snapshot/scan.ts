@@ -1,12 +1,12 @@
 import fs from 'node:fs';
 import { isAbsence, type Omission, reasonOf } from '../base/errors.ts';
+import { needsBreak, takeBreak } from '../base/event-loop.ts';
 import { restrainHeapFor } from '../base/memory.ts';
 import { decodeName, OWN_PREFIX, onDisk } from '../base/names.ts';
-import { needsBreak, takeBreak } from '../base/pace.ts';
-import { describe, type Found } from './found.ts';
+import { describe, type LiveEntry } from './live-entry.ts';
 
 export interface Scan {
-  found: Found[];
+  found: LiveEntry[];
   /** Paths that could not be looked at or into. Nothing at or under them counts as absent. */
   unknown: Set<string>;
   skipped: Omission[];
@@ -27,7 +27,7 @@ export async function scan(root: string, most: number, isExcluded?: IsExcluded):
     result.unknown.add(path);
     result.skipped.push({ path: path || '.', reason });
   };
-  const names = new Map<string, Found[]>();
+  const names = new Map<string, LiveEntry[]>();
   const folders = [''];
   for (const folder of folders) {
     restrainHeapFor(result.found.length);
@@ -72,7 +72,7 @@ function list(root: string, folder: string, giveUp: (path: string, reason: strin
   }
 }
 
-function addTo(groups: Map<string, Found[]>, key: string, found: Found): void {
+function addTo(groups: Map<string, LiveEntry[]>, key: string, found: LiveEntry): void {
   const group = groups.get(key);
   if (group) group.push(found);
   else groups.set(key, [found]);

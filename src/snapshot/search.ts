@@ -2,7 +2,7 @@ import { messageOf } from '../base/errors.ts';
 import { type Entry, isCurrent } from '../store/entry.ts';
 import { History } from '../store/history.ts';
 import { type Manifest, readManifests } from '../store/manifest.ts';
-import type { Vault } from '../store/vault.ts';
+import type { SessionStore } from '../store/session-store.ts';
 
 export interface Hit {
   entry: Entry;
@@ -22,13 +22,13 @@ export interface NameTest {
 
 /** Each distinct version of each matching file in a session's history, the newest of a path first. */
 export async function search(
-  vault: Vault,
+  sessionStore: SessionStore,
   { namedPart, clue }: NameTest,
   text: string | undefined,
   problems: string[],
 ): Promise<Hit[]> {
-  const history = new History(vault);
-  const manifests = await narrowed(history, readManifests(vault, problems), clue);
+  const history = new History(sessionStore);
+  const manifests = await narrowed(history, readManifests(sessionStore, problems), clue);
   const versions = new Map<string, Hit>();
   const current = new Set<string>();
   for await (const { entries, manifest } of history.allEntries(manifests, problems)) {

@@ -1,13 +1,13 @@
 import { isAbsence } from '../base/errors.ts';
+import { sleep } from '../base/event-loop.ts';
 import { byPath } from '../base/names.ts';
-import { sleep } from '../base/pace.ts';
 import { roomIn } from '../base/space.ts';
 import { KiB } from '../base/units.ts';
-import { MAX_FRAME_BYTES } from './codec.ts';
 import { type Entry, isCurrent, isLostFrom, sightingIn, totalsOf } from './entry.ts';
 import type { History } from './history.ts';
-import { type Cause, FORMAT, type Head, type Home, type Manifest, type Part } from './manifest.ts';
-import { PackWriter } from './pack-writer.ts';
+import { type Cause, FORMAT, type Head, type LiveFolder, type Manifest, type Part } from './manifest.ts';
+import { MAX_FRAME_BYTES } from './packs/codec.ts';
+import { PackWriter } from './packs/pack-writer.ts';
 import { OvertakenError, publish } from './publish.ts';
 import { sha256 } from './seal.ts';
 
@@ -73,7 +73,7 @@ export class Draft {
     parentEntries: Entry[],
     { minFreeSpace, damaged, reuse = true }: DraftOptions = {},
   ) {
-    const { vault } = history;
+    const { sessionStore } = history;
     this.number = head.highest + 1;
     this.history = history;
     this.parent = head.manifest;
@@ -81,9 +81,9 @@ export class Draft {
     const parentNumber = head.manifest?.number ?? 0;
     const isParentWhole = head.manifest?.parts.every((part) => history.hasRead(part)) ?? true;
     const isUnread = (number: number): boolean => number > parentNumber || (number === parentNumber && !isParentWhole);
-    this.unread = head.problems.length > 0 || !isParentWhole ? vault.numbers().snapshots.filter(isUnread) : [];
-    this.data = new PackWriter(vault, this.number, 'pack', () => roomIn(vault.dir, minFreeSpace));
-    this.lists = new PackWriter(vault, this.number, 'list');
+    this.unread = head.problems.length > 0 || !isParentWhole ? sessionStore.numbers().snapshots.filter(isUnread) : [];
+    this.data = new PackWriter(sessionStore, this.number, 'pack', () => roomIn(sessionStore.dir, minFreeSpace));
+    this.lists = new PackWriter(sessionStore, this.number, 'list');
     let inherited: Set<string> | undefined;
     this.isStored = (id) => {
       if (!reuse || parentEntries.length === 0 || !history.data.locate(id) || damaged?.has(id)) return false;
@@ -139,7 +139,9 @@ export class Draft {
       return await this.finishAndPublish(entries, fields);
     } catch (error) {
       // A pruner removes the temp files of writers that have lost, which they see as an absence.
-      throw isAbsence(error) && this.history.vault.numbers().highest >= this.number ? new OvertakenError() : error;
+      throw isAbsence(error) && this.history.sessionStore.numbers().highest >= this.number
+        ? new OvertakenError()
+        : error;
     }
   }
 
@@ -159,7 +161,7 @@ export class Draft {
       homes: (fields.homes ?? homes).map((home) => withCounts(home, entries)),
       parts: await listing,
     };
-    publish(this.history.vault, manifest, () => {
+    publish(this.history.sessionStore, manifest, () => {
       this.mayBePublished = true;
     });
     if (this.damaged?.size) for (const id of this.written) this.damaged.delete(id);
@@ -215,7 +217,7 @@ function endsPart(path: string): boolean {
   return (hash >>> 16) % ENTRIES_PER_PART === 0;
 }
 
-function withCounts(home: Home, entries: Entry[]): Home {
+function withCounts(home: LiveFolder, entries: Entry[]): LiveFolder {
   const seen = entries.filter((entry) => sightingIn(entry, home.id));
   const lost = seen.filter((entry) => isLostFrom(entry, home.id)).length;
   return { ...home, held: seen.length - lost, lost };

@@ -1,7 +1,7 @@
 import { isContainedPath } from '../base/names.ts';
+import { isCount, isNumber, isText, listOf, oneOf, optional, shaped } from '../base/shape.ts';
 import { sum } from '../base/units.ts';
 import { isHash } from './seal.ts';
-import { isCount, isNumber, isText, listOf, oneOf, optional, shaped } from './shape.ts';
 
 /** How a live folder (a home) last held an entry. Without a ctime and an inode, that home lost it to a wipe. */
 export type Sighting = [home: number, ctime: number, inode: number] | [home: number];

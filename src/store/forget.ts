@@ -4,20 +4,20 @@ import { amend } from './amend.ts';
 import { type Entry, isCurrent, totalsOf } from './entry.ts';
 import { encodeManifest, type Manifest, manifestFile, type Part, readManifests } from './manifest.ts';
 import { prune } from './prune.ts';
-import type { Vault } from './vault.ts';
+import type { SessionStore } from './session-store.ts';
 
 /** Removes paths from every snapshot, and their bytes from every pack. */
-export async function forgetPaths(vault: Vault, isForgotten: (path: string) => boolean): Promise<void> {
-  await prune(vault, { dryRun: true, purge: true }); // stops here, with nothing changed, if a snapshot cannot be read
+export async function forgetPaths(sessionStore: SessionStore, isForgotten: (path: string) => boolean): Promise<void> {
+  await prune(sessionStore, { dryRun: true, purge: true }); // stops here, with nothing changed, if a snapshot cannot be read
   const isKept = (item: { path: string }): boolean => !isForgotten(item.path);
   let rewritten: Manifest[] = [];
 
   // A new snapshot comes first: it defeats any writer that still builds on the old ones, and it holds the
   // rewritten parts, which a pruner would otherwise take for dead.
-  await amend(vault, {}, async ({ draft, history, manifest, entries }) => {
+  await amend(sessionStore, {}, async ({ draft, history, manifest, entries }) => {
     const replacements = new Map<Entry[], Part>();
     rewritten = [];
-    for (const old of readManifests(vault)) {
+    for (const old of readManifests(sessionStore)) {
       const parts: Part[] = [];
       let listed: Entry[] = [];
       for (const part of old.parts) {
@@ -47,8 +47,8 @@ export async function forgetPaths(vault: Vault, isForgotten: (path: string) => b
   });
 
   for (const manifest of rewritten) {
-    const file = vault.fileFor(manifest.number, 'snapshot');
+    const file = sessionStore.fileFor(manifest.number, 'snapshot');
     if (lstatIfPresent(file)) replaceFile(manifestFile(file), encodeManifest(manifest));
   }
-  await prune(vault, { purge: true });
+  await prune(sessionStore, { purge: true });
 }

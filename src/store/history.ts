@@ -1,11 +1,12 @@
-import { bestEffort, DamageError } from '../base/errors.ts';
+import { DamageError } from '../base/errors.ts';
+import { tryParse } from '../base/jsonc.ts';
 import { restrainHeapFor } from '../base/memory.ts';
 import { byPath } from '../base/names.ts';
-import { checkChunks } from './check-chunks.ts';
-import { ChunkReader } from './chunk-reader.ts';
 import { type Entry, isCurrent, isEntry } from './entry.ts';
 import { type Manifest, type Part, readHead, readManifests } from './manifest.ts';
-import type { Vault } from './vault.ts';
+import { checkChunks } from './packs/check-chunks.ts';
+import { ChunkReader } from './packs/chunk-reader.ts';
+import type { SessionStore } from './session-store.ts';
 
 export interface Listing {
   /** Sorted by path, so a folder comes before its contents. */
@@ -16,15 +17,15 @@ export interface Listing {
 
 /** Reads one session's listings and file contents. It caches, so it serves one operation and is then dropped. */
 export class History {
-  readonly vault: Vault;
+  readonly sessionStore: SessionStore;
   readonly data: ChunkReader;
   readonly lists: ChunkReader;
   private readonly parts = new Map<string, Entry[]>();
 
-  constructor(vault: Vault) {
-    this.vault = vault;
-    this.data = new ChunkReader(vault, 'pack');
-    this.lists = new ChunkReader(vault, 'list');
+  constructor(sessionStore: SessionStore) {
+    this.sessionStore = sessionStore;
+    this.data = new ChunkReader(sessionStore, 'pack');
+    this.lists = new ChunkReader(sessionStore, 'list');
   }
 
   /** A damaged stretch is filled from the newest older snapshot that has it. */
@@ -39,7 +40,7 @@ export class History {
         stretches.push(entries);
         continue;
       }
-      this.vault.flagDamage();
+      this.sessionStore.flagDamage();
       const older = await this.olderStretch(manifest, index === 0 ? '' : part.first, manifest.parts[index + 1]?.first);
       stretches.push(older?.entries ?? []);
       const standIn = older ? `snapshot ${older.number} stands in for it` : 'the files that it named are unknown';
@@ -53,7 +54,7 @@ export class History {
     const known = this.parts.get(key);
     if (known) return known;
     const text = await this.partText(part);
-    const entries: unknown = bestEffort(() => JSON.parse(text));
+    const entries = tryParse(text);
     if (!Array.isArray(entries) || !entries.every(isEntry)) throw new DamageError('a listing holds an invalid entry');
     this.remember(part, entries);
     return entries;
@@ -111,7 +112,7 @@ export class History {
       }
       if (left !== 0) throw new DamageError('its stored data has the wrong length');
     } catch (error) {
-      if (error instanceof DamageError) this.vault.flagDamage();
+      if (error instanceof DamageError) this.sessionStore.flagDamage();
       throw error;
     }
   }
@@ -122,7 +123,7 @@ export class History {
 
   private async olderStretch(manifest: Manifest, from: string, to: string | undefined) {
     const isInRange = (path: string): boolean => path >= from && (to === undefined || path < to);
-    for (const { number, parts } of readManifests(this.vault)) {
+    for (const { number, parts } of readManifests(this.sessionStore)) {
       if (number >= manifest.number) continue;
       const overlapping = parts.filter(
         (part, i) => (to === undefined || part.first < to) && (parts[i + 1]?.first ?? `${from}\0`) > from,
@@ -137,9 +138,9 @@ export class History {
 }
 
 /** The newest snapshot that can be read. Whatever had to be passed over is added to `problems`. */
-export async function openNewest(vault: Vault, problems: string[] = []) {
-  const history = new History(vault);
-  const { manifest, problems: passedOver } = readHead(vault);
+export async function openNewest(sessionStore: SessionStore, problems: string[] = []) {
+  const history = new History(sessionStore);
+  const { manifest, problems: passedOver } = readHead(sessionStore);
   const listing = await history.listing(manifest);
   const fallback = manifest ? `using snapshot ${manifest.number}` : 'no earlier one can be read';
   problems.push(...passedOver.map((problem) => `${problem}; ${fallback}`), ...listing.problems);

@@ -1,31 +1,17 @@
 import path from 'node:path';
 import { CrError, codeOf, DamageError, isAbsence, type Omission, reasonOf } from '../base/errors.ts';
 import { lstatIfPresent, readRegularFile } from '../base/files.ts';
+import { isObject } from '../base/jsonc.ts';
+import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from '../base/shape.ts';
 import { isHash, seal, unseal } from './seal.ts';
-import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from './shape.ts';
-import type { Vault } from './vault.ts';
+import type { SessionStore } from './session-store.ts';
 
 export const FORMAT = 1;
 
 export type Cause = 'checkpoint' | 'exit' | 'manual' | 'before force' | 'restore' | 'import' | 'salvage' | 'forget';
 
-/** What is known of the session besides its files. The store only carries it. */
-export interface About {
-  title?: string;
-  /** A title of a higher rank replaces one of a lower rank. */
-  titleRank?: number;
-  project?: string;
-  slug?: string;
-  /** Other sessions whose folders hold this one's task output. */
-  uses?: string[];
-  /** The scratchpad that the conversation was last told of. */
-  announced?: string;
-  /** How far the transcript has been read for the above. */
-  transcriptBytes?: number;
-}
-
 /** A live folder of the session. */
-export interface Home {
+export interface LiveFolder {
   id: number;
   dir: string;
   /** The stamp of its marker, while that is unbroken. */
@@ -54,8 +40,9 @@ export interface Manifest {
   run?: string;
   files: number;
   bytes: number;
-  about: About;
-  homes: Home[];
+  /** What is known of the session besides its files. The store only carries it. */
+  about: object;
+  homes: LiveFolder[];
   /** Snapshots that thinning must keep. Each manifest carries the list forward. */
   pinned: number[];
   /** Likewise, the snapshots before the latest large drops. */
@@ -70,8 +57,8 @@ export interface Manifest {
 }
 
 export class NewerFormatError extends CrError {
-  constructor(vault: Vault, format: number) {
-    super(`session ${vault.id} was saved in store format ${format}, and this cr reads up to ${FORMAT}`, [
+  constructor(sessionStore: SessionStore, format: number) {
+    super(`session ${sessionStore.id} was saved in store format ${format}, and this cr reads up to ${FORMAT}`, [
       'Upgrade cr.',
     ]);
   }
@@ -80,8 +67,8 @@ export class NewerFormatError extends CrError {
 export const encodeManifest = (manifest: Manifest): string => seal(manifest);
 
 /** Undefined if there is no such snapshot. */
-export function readManifest(vault: Vault, number: number): Manifest | undefined {
-  const file = vault.fileFor(number, 'snapshot');
+export function readManifest(sessionStore: SessionStore, number: number): Manifest | undefined {
+  const file = sessionStore.fileFor(number, 'snapshot');
   let bytes: Buffer;
   try {
     bytes = readRegularFile(manifestFile(file));
@@ -93,7 +80,7 @@ export function readManifest(vault: Vault, number: number): Manifest | undefined
   }
   const manifest = unseal(bytes);
   if (typeof manifest?.format === 'number' && manifest.format > FORMAT)
-    throw new NewerFormatError(vault, manifest.format);
+    throw new NewerFormatError(sessionStore, manifest.format);
   if (!isManifest(manifest) || manifest.number !== number) throw new DamageError(`snapshot ${number} is damaged`);
   return manifest;
 }
@@ -110,24 +97,24 @@ export interface Head {
   problems: string[];
 }
 
-export function readHead(vault: Vault): Head {
-  const { snapshots, highest } = vault.numbers();
+export function readHead(sessionStore: SessionStore): Head {
+  const { snapshots, highest } = sessionStore.numbers();
   const problems = highest > (snapshots[0] ?? 0) ? [`snapshot ${highest} is missing`] : [];
-  const next = readable(vault, snapshots, problems).next();
+  const next = readable(sessionStore, snapshots, problems).next();
   // Others may have committed and pruned since the folder was listed.
-  if (next.value?.number !== highest && vault.numbers().highest !== highest) return readHead(vault);
+  if (next.value?.number !== highest && sessionStore.numbers().highest !== highest) return readHead(sessionStore);
   return { manifest: next.value, highest, problems };
 }
 
 /** Newest first. Damaged ones are passed over and named in `problems`. */
-export const readManifests = (vault: Vault, problems: string[] = []): Manifest[] => [
-  ...readable(vault, vault.numbers().snapshots, problems),
+export const readManifests = (sessionStore: SessionStore, problems: string[] = []): Manifest[] => [
+  ...readable(sessionStore, sessionStore.numbers().snapshots, problems),
 ];
 
-function* readable(vault: Vault, numbers: number[], problems: string[]): Generator<Manifest, undefined> {
+function* readable(sessionStore: SessionStore, numbers: number[], problems: string[]): Generator<Manifest, undefined> {
   for (const number of numbers) {
     try {
-      const manifest = readManifest(vault, number);
+      const manifest = readManifest(sessionStore, number);
       if (manifest) yield manifest;
     } catch (error) {
       if (!(error instanceof DamageError)) throw error;
@@ -135,16 +122,6 @@ function* readable(vault: Vault, numbers: number[], problems: string[]): Generat
     }
   }
 }
-
-export const isAbout = shaped<About>({
-  title: optional(isText),
-  titleRank: optional(isCount),
-  project: optional(isText),
-  slug: optional((value) => typeof value === 'string' && /^[a-zA-Z0-9-]+$/.test(value)),
-  uses: optional(listOf((value) => typeof value === 'string' && /^[0-9a-f-]{36}$/.test(value))),
-  announced: optional(isText),
-  transcriptBytes: optional(isCount),
-});
 
 const isManifest = shaped<Manifest>({
   format: oneOf(FORMAT),
@@ -155,9 +132,9 @@ const isManifest = shaped<Manifest>({
   run: optional(isText),
   files: isCount,
   bytes: isCount,
-  about: isAbout,
+  about: isObject,
   homes: listOf(
-    shaped<Home>({
+    shaped<LiveFolder>({
       id: isCount,
       dir: isText,
       marker: optional(isText),

@@ -5,9 +5,9 @@ import { shortId } from '../base/text.ts';
 import { DAY } from '../base/units.ts';
 import { History } from './history.ts';
 import { type Manifest, readHead, readManifests } from './manifest.ts';
-import { repack } from './repack.ts';
+import { repack } from './packs/repack.ts';
 import { numbersToKeep } from './retention.ts';
-import type { Vault } from './vault.ts';
+import type { SessionStore } from './session-store.ts';
 
 export interface PruneOptions {
   dryRun?: boolean;
@@ -22,11 +22,11 @@ export interface PruneOptions {
 }
 
 /** Thins one session's history and reclaims the space. Returns the numbers of the snapshots removed. */
-export async function prune(vault: Vault, options: PruneOptions = {}): Promise<number[]> {
-  const history = new History(vault);
-  const { snapshots } = vault.numbers();
+export async function prune(sessionStore: SessionStore, options: PruneOptions = {}): Promise<number[]> {
+  const history = new History(sessionStore);
+  const { snapshots } = sessionStore.numbers();
   const problems: string[] = [];
-  const manifests = readManifests(vault, problems);
+  const manifests = readManifests(sessionStore, problems);
   const newest = manifests[0];
   const wanted = numbersToKeep(manifests, Date.now());
   const isWanted = (manifest: Manifest): boolean =>
@@ -36,14 +36,14 @@ export async function prune(vault: Vault, options: PruneOptions = {}): Promise<n
   const kept = new Set<number>();
   for (const manifest of manifests.filter(isWanted)) {
     if (await live.addAllOf(manifest)) kept.add(manifest.number);
-    else if (vault.numbers().snapshots.includes(manifest.number))
+    else if (sessionStore.numbers().snapshots.includes(manifest.number))
       problems.push(`snapshot ${manifest.number} is damaged`);
   }
-  if (newest && !kept.has(newest.number) && readHead(vault).manifest?.number !== newest.number)
-    return prune(vault, options);
+  if (newest && !kept.has(newest.number) && readHead(sessionStore).manifest?.number !== newest.number)
+    return prune(sessionStore, options);
   if (problems.length > 0 && !(options.dropDamaged && newest && kept.has(newest.number))) {
-    throw new CrError(`session ${vault.id} was not pruned: ${problems[0]}`, [
-      `\`cr snapshots verify ${shortId(vault.id)}\` shows the damage.`,
+    throw new CrError(`session ${sessionStore.id} was not pruned: ${problems[0]}`, [
+      `\`cr snapshots verify ${shortId(sessionStore.id)}\` shows the damage.`,
       '`cr save` repairs it from the live files, and `cr snapshots prune --damaged` drops what is still unreadable.',
     ]);
   }
@@ -57,12 +57,12 @@ export async function prune(vault: Vault, options: PruneOptions = {}): Promise<n
   const numbers = new Set([...snapshots, ...manifests.map((manifest) => manifest.number)]);
   const removed = [...numbers].filter((number) => !kept.has(number)).sort((a, b) => a - b);
   if (options.dryRun) return removed;
-  removeAbandonedFiles(vault, Math.max(limit, ...removed));
-  for (const number of removed) removeTree(vault.fileFor(number, 'snapshot'));
+  removeAbandonedFiles(sessionStore, Math.max(limit, ...removed));
+  for (const number of removed) removeTree(sessionStore.fileFor(number, 'snapshot'));
   // A snapshot that came back after a power cut would name chunks that are about to go.
-  if (removed.length > 0) syncFolder(vault.dir);
-  await repack(vault, history.data, 'pack', live.data, limit, options);
-  await repack(vault, history.lists, 'list', live.lists, limit, options);
+  if (removed.length > 0) syncFolder(sessionStore.dir);
+  await repack(sessionStore, history.data, 'pack', live.data, limit, options);
+  await repack(sessionStore, history.lists, 'list', live.lists, limit, options);
   return removed;
 }
 
@@ -95,8 +95,8 @@ class LiveChunks {
 }
 
 /** Must come before any snapshot is removed: `publish` relies on it. A writer whose temp file goes tries again. */
-function removeAbandonedFiles(vault: Vault, limit: number): void {
-  for (const { file, number } of vault.files('tmp')) {
+function removeAbandonedFiles(sessionStore: SessionStore, limit: number): void {
+  for (const { file, number } of sessionStore.files('tmp')) {
     if (number <= limit || Date.now() - (lstatIfPresent(file)?.mtimeMs ?? 0) > DAY) removeTree(file);
   }
 }

@@ -1,11 +1,11 @@
 import { bestEffort } from '../base/errors.ts';
-import type { Progress } from '../base/pace.ts';
+import type { Progress } from '../base/event-loop.ts';
 import { sum } from '../base/units.ts';
-import { checkChunks } from './check-chunks.ts';
 import type { Entry } from './entry.ts';
 import { History } from './history.ts';
 import { readHead, readManifests } from './manifest.ts';
-import type { Vault } from './vault.ts';
+import { checkChunks } from './packs/check-chunks.ts';
+import type { SessionStore } from './session-store.ts';
 
 export interface Verdict {
   snapshots: number;
@@ -15,10 +15,10 @@ export interface Verdict {
 }
 
 /** Reads every snapshot and every chunk that one names. Damage is flagged for the next save to repair. */
-export async function verify(vault: Vault, onProgress?: Progress): Promise<Verdict> {
-  const history = new History(vault);
-  const problems = readHead(vault).problems;
-  const manifests = readManifests(vault, problems);
+export async function verify(sessionStore: SessionStore, onProgress?: Progress): Promise<Verdict> {
+  const history = new History(sessionStore);
+  const problems = readHead(sessionStore).problems;
+  const manifests = readManifests(sessionStore, problems);
   const ids = new Set<string>();
   for await (const { entries } of history.allEntries(manifests)) {
     for (const entry of entries) for (const id of entry.chunks) ids.add(id);
@@ -31,7 +31,7 @@ export async function verify(vault: Vault, onProgress?: Progress): Promise<Verdi
       : 'its stored data has the wrong length');
 
   // A snapshot that was pruned while it was being read is gone, not damaged.
-  const stillThere = new Set(vault.numbers().snapshots);
+  const stillThere = new Set(sessionStore.numbers().snapshots);
   const files = new Map<string, Verdict['files'][number]>();
   for (const { number, parts } of manifests.filter((manifest) => stillThere.has(manifest.number)).reverse()) {
     for (const part of parts) {
@@ -45,7 +45,7 @@ export async function verify(vault: Vault, onProgress?: Progress): Promise<Verdi
       }
     }
   }
-  if (problems.length > 0 || files.size > 0) vault.flagDamage();
-  else bestEffort(() => vault.recordDamage(new Set()));
+  if (problems.length > 0 || files.size > 0) sessionStore.flagDamage();
+  else bestEffort(() => sessionStore.recordDamage(new Set()));
   return { snapshots: manifests.length, problems: [...new Set(problems)], files: [...files.values()] };
 }

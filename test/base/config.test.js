@@ -1,7 +1,7 @@
 import path from 'node:path';
 import { expect } from 'vitest';
-import { cleanersOf } from '../../src/base/cleaners.ts';
 import { DEFAULT_CONFIG, loadConfig } from '../../src/base/config.ts';
+import { cleanersOf } from '../../src/setup/cleaners.ts';
 import { test } from '../helpers/box.js';
 import { writeTree } from '../helpers/tree.js';
 

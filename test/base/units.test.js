@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { decodeName, encodeName, isContainedPath } from '../../src/base/names.ts';
 import { printable } from '../../src/base/text.ts';
 import { formatSize, parseDuration, parseSize } from '../../src/base/units.ts';
-import { parseWhen } from '../../src/base/when.ts';
+import { parseWhen } from '../../src/cli/arguments/time.ts';
 
 test.each([
   ['2GB', 2e9],

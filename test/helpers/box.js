@@ -40,7 +40,7 @@ export class Box {
   constructor(options) {
     Object.assign(this, makeSandbox(options));
     this.session = this.homeOf(ID);
-    this.vault = path.join(this.store, 'sessions', ID);
+    this.sessionStore = path.join(this.store, 'sessions', ID);
     this.children = [];
   }
 

@@ -2,16 +2,16 @@
 import fs from 'node:fs';
 import { DEFAULT_CONFIG } from '../../src/base/config.ts';
 import { plantMarker } from '../../src/snapshot/marker.ts';
-import { restore } from '../../src/snapshot/restore.ts';
-import { save } from '../../src/snapshot/save.ts';
+import { restore } from '../../src/snapshot/restore/restore.ts';
+import { save } from '../../src/snapshot/save/save.ts';
 import { isCurrent } from '../../src/store/entry.ts';
 import { openNewest } from '../../src/store/history.ts';
-import { Vault } from '../../src/store/vault.ts';
+import { SessionStore } from '../../src/store/session-store.ts';
 
-export const vaultOf = (box) => new Vault(box.store, box.session.split('/').at(-1));
+export const storeOf = (box) => new SessionStore(box.store, box.session.split('/').at(-1));
 
-export const saveNow = (vault, dirs, { config, ...request } = {}) =>
-  save(vault, {
+export const saveNow = (sessionStore, dirs, { config, ...request } = {}) =>
+  save(sessionStore, {
     cause: 'manual',
     believe: (deleted) => deleted,
     locate: () => ({ dirs: [dirs].flat(), about: {} }),
@@ -19,24 +19,24 @@ export const saveNow = (vault, dirs, { config, ...request } = {}) =>
     ...request,
   });
 
-export async function restoreNow(vault, root, request = {}) {
-  const { manifest, history, entries } = await openNewest(vault);
+export async function restoreNow(sessionStore, root, request = {}) {
+  const { manifest, history, entries } = await openNewest(sessionStore);
   fs.mkdirSync(root, { recursive: true });
   return restore(history, { root, manifest, entries: entries.filter(isCurrent), replace: 'older', ...request });
 }
 
 /** What a resume does. */
-export async function resumeNow(vault, dir) {
+export async function resumeNow(sessionStore, dir) {
   fs.mkdirSync(dir, { recursive: true });
   plantMarker(dir);
-  const { identical, written } = await restoreNow(vault, dir);
+  const { identical, written } = await restoreNow(sessionStore, dir);
   const entries = new Map([...identical, ...written].map((entry) => [entry.path, entry]));
-  await saveNow(vault, dir, { cause: 'restore', lookOnly: true, believe: () => [], placed: { dir, entries } });
+  await saveNow(sessionStore, dir, { cause: 'restore', lookOnly: true, believe: () => [], placed: { dir, entries } });
 }
 
 /** The text of each file in the newest snapshot. */
-export async function newestFiles(vault) {
-  const { history, entries } = await openNewest(vault);
+export async function newestFiles(sessionStore) {
+  const { history, entries } = await openNewest(sessionStore);
   const files = {};
   for (const entry of entries.filter((item) => isCurrent(item) && item.type === 'file')) {
     const blocks = [];

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, vi } from 'vitest';
 import { removeTree } from '../../scripts/sandbox.mjs';
 import { test } from '../helpers/box.js';
-import { newestFiles, restoreNow, saveNow, vaultOf } from '../helpers/store.js';
+import { newestFiles, restoreNow, saveNow, storeOf } from '../helpers/store.js';
 import { describeTree, expectSameTree, noise, readTree, writeTree } from '../helpers/tree.js';
 
 const MiB = 1 << 20;
@@ -43,8 +43,8 @@ test('promise 5, exact: random trees round-trip', async ({ box }) => {
         files.push(file);
       }
     }
-    await saveNow(vaultOf(box), box.session);
-    expect((await restoreNow(vaultOf(box), out)).failed).toEqual([]);
+    await saveNow(storeOf(box), box.session);
+    expect((await restoreNow(storeOf(box), out)).failed).toEqual([]);
     expectSameTree(expect, describeTree(out), describeTree(box.session));
   });
   await fc.assert(property, { seed: 2, numRuns: 40 });
@@ -52,11 +52,11 @@ test('promise 5, exact: random trees round-trip', async ({ box }) => {
 
 test('a save with no change writes nothing', async ({ box }) => {
   writeTree(box.session, { 'scratchpad/a': 'one' });
-  await saveNow(vaultOf(box), box.session);
+  await saveNow(storeOf(box), box.session);
   const before = describeTree(box.store);
   writeTree(box.session, { 'scratchpad/passing': 'through' });
   writeTree(box.session, { 'scratchpad/passing': null });
-  expect((await saveNow(vaultOf(box), box.session)).committed).toBe(0);
+  expect((await saveNow(storeOf(box), box.session)).committed).toBe(0);
   expect(describeTree(box.store)).toEqual(before);
 });
 
@@ -68,9 +68,9 @@ test('an edit that keeps size and mtime is saved, and so is one at the start of 
       'scratchpad/grown': version + 'x'.repeat(2 * MiB + version.charCodeAt(0)),
     });
     fs.utimesSync(same, 1000, 1000);
-    await saveNow(vaultOf(box), box.session);
+    await saveNow(storeOf(box), box.session);
   }
-  const files = await newestFiles(vaultOf(box));
+  const files = await newestFiles(storeOf(box));
   expect([files['scratchpad/same'], files['scratchpad/grown'] === fs.readFileSync(grown, 'latin1')]).toEqual([
     'b',
     true,
@@ -83,7 +83,7 @@ test('a file that is read in the clock tick of its last write is read again by t
   onTestFinished(() => vi.useRealTimers());
   const reads = [];
   for (const save of [1, 2, 3]) {
-    await saveNow(vaultOf(box), box.session, { onProgress: () => reads.push(save) });
+    await saveNow(storeOf(box), box.session, { onProgress: () => reads.push(save) });
     vi.setSystemTime(Date.now() + 5000);
   }
   expect(reads).toEqual([1, 2]);
@@ -91,10 +91,10 @@ test('a file that is read in the clock tick of its last write is read again by t
 
 test('a file that shrinks while it is read is saved as far as it goes', async ({ box }) => {
   writeTree(box.session, { 'scratchpad/a': noise(5 * MiB) });
-  await saveNow(vaultOf(box), box.session, {
+  await saveNow(storeOf(box), box.session, {
     onProgress: () => fs.truncateSync(`${box.session}/scratchpad/a`, 2.5 * MiB),
   });
-  const saved = Buffer.from((await newestFiles(vaultOf(box)))['scratchpad/a'], 'latin1');
+  const saved = Buffer.from((await newestFiles(storeOf(box)))['scratchpad/a'], 'latin1');
   expect([saved.length, saved.equals(fs.readFileSync(`${box.session}/scratchpad/a`))]).toEqual([2.5 * MiB, true]);
 });
 
@@ -103,33 +103,33 @@ test('a small change to a large tree stores little', async ({ box }) => {
     'scratchpad/big': noise(3 * MiB),
     ...Object.fromEntries(Array.from({ length: 3000 }, (_, i) => [`scratchpad/d${i % 30}/f${i}`, `${i}`])),
   });
-  await saveNow(vaultOf(box), box.session);
-  const before = vaultOf(box).storedBytes();
+  await saveNow(storeOf(box), box.session);
+  const before = storeOf(box).storedBytes();
   fs.appendFileSync(path.join(box.session, 'scratchpad/big'), 'more');
   fs.renameSync(path.join(box.session, 'scratchpad/big'), path.join(box.session, 'scratchpad/moved'));
-  await saveNow(vaultOf(box), box.session);
-  expect(vaultOf(box).storedBytes() - before).toBeLessThan(100_000);
+  await saveNow(storeOf(box), box.session);
+  expect(storeOf(box).storedBytes() - before).toBeLessThan(100_000);
 });
 
 test('a stopped save commits the small files, and the large one keeps its previous version', async ({ box }) => {
   writeTree(box.session, { 'scratchpad/a-large': 'old' });
-  await saveNow(vaultOf(box), box.session);
+  await saveNow(storeOf(box), box.session);
   writeTree(box.session, { 'scratchpad/a-large': noise(4 * MiB), 'scratchpad/z-small': 'new' });
   const stopper = new AbortController();
-  const { skipped } = await saveNow(vaultOf(box), box.session, {
+  const { skipped } = await saveNow(storeOf(box), box.session, {
     signal: stopper.signal,
     onProgress: (done) => done > MiB && stopper.abort(),
   });
   expect(skipped).toEqual([{ path: 'scratchpad/a-large', reason: 'the save was stopped before it' }]);
-  expect(await newestFiles(vaultOf(box))).toEqual({ 'scratchpad/a-large': 'old', 'scratchpad/z-small': 'new' });
+  expect(await newestFiles(storeOf(box))).toEqual({ 'scratchpad/a-large': 'old', 'scratchpad/z-small': 'new' });
 });
 
 test('a stopped save leaves a moved file under its old name', async ({ box }) => {
   writeTree(box.session, { 'scratchpad/old': 'text' });
-  await saveNow(vaultOf(box), box.session);
+  await saveNow(storeOf(box), box.session);
   fs.renameSync(`${box.session}/scratchpad/old`, `${box.session}/scratchpad/new`);
-  await saveNow(vaultOf(box), box.session, { signal: AbortSignal.abort() });
-  expect(await newestFiles(vaultOf(box))).toEqual({ 'scratchpad/old': 'text' });
+  await saveNow(storeOf(box), box.session, { signal: AbortSignal.abort() });
+  expect(await newestFiles(storeOf(box))).toEqual({ 'scratchpad/old': 'text' });
 });
 
 test('promise 7, contained: a folder swapped for a link during a save is not followed', async ({ box }) => {
@@ -140,22 +140,22 @@ test('promise 7, contained: a folder swapped for a link during a save is not fol
     fs.renameSync(`${box.session}/scratchpad/d`, `${box.home}/kept`);
     fs.symlinkSync(`${box.home}/outside`, `${box.session}/scratchpad/d`);
   };
-  await saveNow(vaultOf(box), box.session, { onProgress: swap });
-  expect(await newestFiles(vaultOf(box))).toEqual({ 'scratchpad/a': 'first' });
+  await saveNow(storeOf(box), box.session, { onProgress: swap });
+  expect(await newestFiles(storeOf(box))).toEqual({ 'scratchpad/a': 'first' });
 });
 
 test('promise 4, never destroys: what appears during a restore is kept, and its folder is still filled', async ({
   box,
 }) => {
   writeTree(box.session, { top: 'saved', 'tasks/a': 'saved', 'tasks/b': 'saved' });
-  await saveNow(vaultOf(box), box.session);
+  await saveNow(storeOf(box), box.session);
   box.wipe();
   let isFirst = true;
   const intrude = () => {
     if (isFirst) writeTree(box.session, { top: 'newer', 'tasks/a': 'newer' });
     isFirst = false;
   };
-  const { conflicts } = await restoreNow(vaultOf(box), box.session, { onProgress: intrude });
+  const { conflicts } = await restoreNow(storeOf(box), box.session, { onProgress: intrude });
   expect(readTree(box.session)).toEqual({ top: 'newer', 'tasks/a': 'newer', 'tasks/b': 'saved' });
   expect(conflicts.map(({ path }) => path).sort()).toEqual(['tasks/a', 'top']);
 });

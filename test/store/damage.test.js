@@ -12,7 +12,7 @@ import { prune } from '../../src/store/prune.ts';
 import { seal } from '../../src/store/seal.ts';
 import { verify } from '../../src/store/verify.ts';
 import { ID, test, testWith } from '../helpers/box.js';
-import { restoreNow, saveNow, vaultOf } from '../helpers/store.js';
+import { restoreNow, saveNow, storeOf } from '../helpers/store.js';
 import { describeTree, filesOf, flipByte, noise, readTree, writeTree } from '../helpers/tree.js';
 
 const text = (size, seed) => noise(size, seed).toString('hex');
@@ -33,7 +33,7 @@ describe.concurrent.for(['.pack', '.list', '.snapshot'])('the newest %s file', (
         'scratchpad/small': SECOND['scratchpad/small'],
         'scratchpad/large': SECOND['scratchpad/large'],
       });
-      HARMS[harm](filesOf(box.vault, ending).at(-1));
+      HARMS[harm](filesOf(box.sessionStore, ending).at(-1));
 
       const report = await box.cr('snapshots', 'verify');
       expect(report.code).toBe(1);
@@ -58,7 +58,7 @@ describe.concurrent.for(['.pack', '.list', '.snapshot'])('the newest %s file', (
 
 test('damage that could not be repaired is not built on when the same bytes come again', async ({ box }) => {
   await box.saved(FIRST);
-  flipByte(filesOf(box.vault, '.pack')[0]);
+  flipByte(filesOf(box.sessionStore, '.pack')[0]);
   box.wipe();
   await box.cr('restore', ID);
   await box.saved({ 'scratchpad/other': 'x' });
@@ -72,8 +72,8 @@ test('a store file that is only unreadable for now is neither removed nor passed
     await box.sh(`mkdir -p ${box.session}; echo ${name} > ${box.session}/${name}; cr save`);
   await box.sh(`echo more > ${box.session}/more`);
   for (const [file, args] of [
-    [filesOf(box.vault, '.pack')[0], ['snapshots', 'forget', ID, 'token', '--yes']],
-    [filesOf(box.vault, '.snapshot')[1], ['save']],
+    [filesOf(box.sessionStore, '.pack')[0], ['snapshots', 'forget', ID, 'token', '--yes']],
+    [filesOf(box.sessionStore, '.snapshot')[1], ['save']],
   ]) {
     const before = describeTree(box.store);
     fs.chmodSync(file, 0);
@@ -85,11 +85,11 @@ test('a store file that is only unreadable for now is neither removed nor passed
 
 test('a flipped byte anywhere in a small store is noticed', async ({ box }) => {
   writeTree(box.session, { 'scratchpad/a': 'some text' });
-  await saveNow(vaultOf(box), box.session);
-  for (const { file, kind } of vaultOf(box).files()) {
+  await saveNow(storeOf(box), box.session);
+  for (const { file, kind } of storeOf(box).files()) {
     for (let at = 0; at < fs.statSync(file).size; at += 3) {
       flipByte(file, at);
-      const { problems, files } = await verify(vaultOf(box));
+      const { problems, files } = await verify(storeOf(box));
       expect(problems.length + files.length, `${kind} byte ${at}`).toBeGreaterThan(0);
       flipByte(file, at);
     }
@@ -99,8 +99,8 @@ test('a flipped byte anywhere in a small store is noticed', async ({ box }) => {
 test('prune stops at a manifest that it cannot read, and a newer format is refused', async ({ box }) => {
   await box.saved(FIRST);
   await box.saved(SECOND);
-  const newest = vaultOf(box).fileFor(2, 'snapshot');
-  const newer = seal({ ...readManifest(vaultOf(box), 2), format: 2 });
+  const newest = storeOf(box).fileFor(2, 'snapshot');
+  const newer = seal({ ...readManifest(storeOf(box), 2), format: 2 });
   for (const [content, message] of [
     ['garbage', /not pruned/],
     [newer, /format 2.*\n.*Upgrade/],
@@ -119,9 +119,9 @@ test('promise 7, contained: fuzzed manifests and listings cause no crash and no 
   box,
 }) => {
   writeTree(box.session, { 'scratchpad/d/a': 'text', 'scratchpad/l': { link: box.project } });
-  await saveNow(vaultOf(box), box.session);
-  const vault = vaultOf(box);
-  const { manifest, entries } = await openNewest(vault);
+  await saveNow(storeOf(box), box.session);
+  const sessionStore = storeOf(box);
+  const { manifest, entries } = await openNewest(sessionStore);
   const escapes = fc.constantFrom(
     '../x',
     `${box.project}/x`,
@@ -145,7 +145,7 @@ test('promise 7, contained: fuzzed manifests and listings cause no crash and no 
     async (entryEdits, manifestEdits) => {
       const fuzzed = structuredClone(entries);
       for (const [index, key, to] of entryEdits) fuzzed[index % fuzzed.length][key] = to;
-      const draft = new Draft(new History(vault), readHead(vault), []);
+      const draft = new Draft(new History(sessionStore), readHead(sessionStore), []);
       const part = await draft.addPart(fuzzed);
       const { number } = await draft.commit([folderEntry('x')], { cause: 'manual' });
       const forged = {
@@ -154,11 +154,11 @@ test('promise 7, contained: fuzzed manifests and listings cause no crash and no 
         parts: [{ ...part, first: '' }],
         ...Object.fromEntries(manifestEdits.map(([, ...edit]) => edit)),
       };
-      fs.writeFileSync(vault.fileFor(number, 'snapshot'), seal(forged));
+      fs.writeFileSync(sessionStore.fileFor(number, 'snapshot'), seal(forged));
       for (const action of [
-        () => restoreNow(vault, target, { replace: 'nothing' }),
-        () => verify(vault),
-        () => prune(vault, { dryRun: true }),
+        () => restoreNow(sessionStore, target, { replace: 'nothing' }),
+        () => verify(sessionStore),
+        () => prune(sessionStore, { dryRun: true }),
       ]) {
         await action().catch((error) => expect(error).toBeInstanceOf(CrError));
       }
@@ -167,7 +167,7 @@ test('promise 7, contained: fuzzed manifests and listings cause no crash and no 
         fs.readdirSync(path.dirname(target)).filter((name) => name !== 'target'),
       ]).toEqual([[], []]);
       removeTree(target);
-      for (const stored of vault.files()) if (stored.number > 1) fs.rmSync(stored.file);
+      for (const stored of sessionStore.files()) if (stored.number > 1) fs.rmSync(stored.file);
     },
   );
   fs.mkdirSync(target, { recursive: true });
@@ -196,7 +196,8 @@ testWith('zstd', 'jq')('the recipe in the docs recovers a file without cr', asyn
   const [, script] = /```sh\n(# recover[\s\S]*?)```/.exec(
     fs.readFileSync(path.join(REPO, 'docs/store-format.md'), 'utf8'),
   );
-  const { stdout, stderr } = await box.start('bash', ['-c', script, 'recover', 'scratchpad/large'], { cwd: box.vault })
-    .done;
+  const { stdout, stderr } = await box.start('bash', ['-c', script, 'recover', 'scratchpad/large'], {
+    cwd: box.sessionStore,
+  }).done;
   expect(stdout === SECOND['scratchpad/large'], stderr).toBe(true);
 });

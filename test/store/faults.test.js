@@ -6,14 +6,14 @@ import { NO_ROOM } from '../../src/base/space.ts';
 import { Draft } from '../../src/store/draft.ts';
 import { History } from '../../src/store/history.ts';
 import { readHead } from '../../src/store/manifest.ts';
-import { PackWriter } from '../../src/store/pack-writer.ts';
+import { PackWriter } from '../../src/store/packs/pack-writer.ts';
 import { prune } from '../../src/store/prune.ts';
 import { OvertakenError } from '../../src/store/publish.ts';
 import { sha256 } from '../../src/store/seal.ts';
 import { verify } from '../../src/store/verify.ts';
 import { ID, test } from '../helpers/box.js';
 import { withFaults } from '../helpers/faults.js';
-import { newestFiles, saveNow, vaultOf } from '../helpers/store.js';
+import { newestFiles, saveNow, storeOf } from '../helpers/store.js';
 import { noise, writeTree } from '../helpers/tree.js';
 
 const text = (size, seed) => noise(size, seed).toString('hex');
@@ -39,8 +39,8 @@ async function atEveryWrite(box, FAULT, args, check) {
     fs.cpSync(original, box.store, { recursive: true });
     const result = await box.cr(...args, withFaults({ FAULT, FAULT_AT }));
     if (FAULT === 'kill') expect(result.signal).toBe('SIGKILL');
-    expect(await verify(vaultOf(box)), `fault at write ${FAULT_AT}`).toMatchObject(INTACT);
-    await check(result, await newestFiles(vaultOf(box)));
+    expect(await verify(storeOf(box)), `fault at write ${FAULT_AT}`).toMatchObject(INTACT);
+    await check(result, await newestFiles(storeOf(box)));
   }
 }
 
@@ -51,13 +51,13 @@ test.for([
   ['full', {}],
 ])('promise 2, saved means restorable: %s at every write of a save', async ([fault, before], { box }) => {
   writeTree(box.session, before);
-  await saveNow(vaultOf(box), box.session);
+  await saveNow(storeOf(box), box.session);
   writeTree(box.session, AFTER);
   await atEveryWrite(box, fault, ['save'], async ({ code, stderr }, files) => {
     expect(code === 0 ? [AFTER] : [before, AFTER]).toContainEqual(files);
     if (code === 1) expect(stderr).toMatch(/NOT saved[\s\S]*ENOSPC[\s\S]*Free some space/);
-    await saveNow(vaultOf(box), box.session);
-    expect(await newestFiles(vaultOf(box))).toEqual(AFTER);
+    await saveNow(storeOf(box), box.session);
+    expect(await newestFiles(storeOf(box))).toEqual(AFTER);
   });
 });
 
@@ -68,7 +68,7 @@ test.for([
 ])('%s at every write of %j loses nothing else', async ([fault, args], { box }) => {
   for (const tree of [BEFORE, { 'scratchpad/edited': 'new' }]) {
     writeTree(box.session, tree);
-    await saveNow(vaultOf(box), box.session);
+    await saveNow(storeOf(box), box.session);
   }
   await redate(box, 1, 0);
   await redate(box, 2, Date.now() + 1e7);
@@ -78,8 +78,8 @@ test.for([
 async function redate(box, number, time) {
   const { encodeManifest, readManifest } = await import('../../src/store/manifest.ts');
   fs.writeFileSync(
-    vaultOf(box).fileFor(number, 'snapshot'),
-    encodeManifest({ ...readManifest(vaultOf(box), number), time }),
+    storeOf(box).fileFor(number, 'snapshot'),
+    encodeManifest({ ...readManifest(storeOf(box), number), time }),
   );
 }
 
@@ -100,38 +100,38 @@ test('a volume without hard links still takes saves, prunes and forgets', async 
     writeTree(box.session, tree);
     expect((await box.cr('save', noLinks)).code).toBe(0);
   }
-  expect(await newestFiles(vaultOf(box))).toEqual(AFTER);
+  expect(await newestFiles(storeOf(box))).toEqual(AFTER);
   expect((await box.cr('snapshots', 'forget', ID, 'added', '--yes', noLinks)).code).toBe(0);
-  expect(await prune(vaultOf(box), { before: Date.now() + 1 })).toEqual([1, 2]);
-  expect(await verify(vaultOf(box))).toMatchObject({ snapshots: 1, ...INTACT });
+  expect(await prune(storeOf(box), { before: Date.now() + 1 })).toEqual([1, 2]);
+  expect(await verify(storeOf(box))).toMatchObject({ snapshots: 1, ...INTACT });
 });
 
 test('a slow writer cannot take a number that was used and pruned', async ({ box }) => {
-  const vault = vaultOf(box);
-  const slow = new Draft(new History(vault), readHead(vault), []);
-  for (const tree of [BEFORE, AFTER]) writeTree(box.session, tree) ?? (await saveNow(vault, box.session));
-  await prune(vault, { before: Date.now() + 1 });
+  const sessionStore = storeOf(box);
+  const slow = new Draft(new History(sessionStore), readHead(sessionStore), []);
+  for (const tree of [BEFORE, AFTER]) writeTree(box.session, tree) ?? (await saveNow(sessionStore, box.session));
+  await prune(sessionStore, { before: Date.now() + 1 });
   await expect(slow.commit([], { cause: 'manual' })).rejects.toThrow(OvertakenError);
-  expect(vault.numbers().snapshots).toEqual([2]);
+  expect(sessionStore.numbers().snapshots).toEqual([2]);
 });
 
 test('a writer whose temp file was pruned learns that it was overtaken, and so tries again', async ({ box }) => {
-  const vault = vaultOf(box);
-  const slow = new Draft(new History(vault), readHead(vault), []);
+  const sessionStore = storeOf(box);
+  const slow = new Draft(new History(sessionStore), readHead(sessionStore), []);
   await slow.addBlock(Buffer.from('data'));
   writeTree(box.session, BEFORE);
-  await saveNow(vault, box.session);
-  await prune(vault);
+  await saveNow(sessionStore, box.session);
+  await prune(sessionStore);
   await expect(slow.commit([], { cause: 'manual' })).rejects.toThrow(OvertakenError);
 });
 
 test('frames that are still being compressed count against the free space', async ({ box }) => {
-  const [vault, room] = [vaultOf(box), 5.5 * 2 ** 20];
-  const pack = new PackWriter(vault, 1, 'pack', () => room - vault.storedBytes());
+  const [sessionStore, room] = [storeOf(box), 5.5 * 2 ** 20];
+  const pack = new PackWriter(sessionStore, 1, 'pack', () => room - sessionStore.storedBytes());
   const fill = async () => {
     for (let seed = 1; ; seed++) await pack.add(sha256(`${seed}`), noise(2 ** 20, seed));
   };
   await expect(fill()).rejects.toThrow(NO_ROOM);
   await pack.finish();
-  expect(Math.floor(vault.storedBytes() / 2 ** 20)).toBe(5);
+  expect(Math.floor(sessionStore.storedBytes() / 2 ** 20)).toBe(5);
 });

@@ -5,7 +5,7 @@ import { expect } from 'vitest';
 import { REPO } from '../../scripts/sandbox.mjs';
 import { verify } from '../../src/store/verify.ts';
 import { ID, test, until } from '../helpers/box.js';
-import { newestFiles, randomSource, saveNow, vaultOf } from '../helpers/store.js';
+import { newestFiles, randomSource, saveNow, storeOf } from '../helpers/store.js';
 import { noise, writeTree } from '../helpers/tree.js';
 
 test('two writers, a pruner and a reader, killed at random for 200 rounds, lose nothing', { timeout: 400_000 }, async ({
@@ -21,7 +21,7 @@ test('two writers, a pruner and a reader, killed at random for 200 rounds, lose 
   fs.symlinkSync(path.join(REPO, 'node_modules'), path.join(box.dir, 'node_modules'));
   const constant = noise(20_000).toString('hex');
   writeTree(box.session, { 'scratchpad/constant': constant, 'scratchpad/one': '0', 'scratchpad/two': '0' });
-  await saveNow(vaultOf(box), box.session);
+  await saveNow(storeOf(box), box.session);
 
   const roles = ['one', 'two', 'pruner', 'reader'];
   const start = (role) => box.start(process.execPath, [racer, role, box.store, ID, box.session]);
@@ -41,7 +41,7 @@ test('two writers, a pruner and a reader, killed at random for 200 rounds, lose 
     await kill(index);
     // The pruner may remove a snapshot from under this check, but it cannot do so every time.
     const files = await until(() =>
-      newestFiles(vaultOf(box)).then(
+      newestFiles(storeOf(box)).then(
         (read) => read['scratchpad/constant'] && read['scratchpad/one'] && read['scratchpad/two'] && read,
         () => undefined,
       ),
@@ -53,5 +53,5 @@ test('two writers, a pruner and a reader, killed at random for 200 rounds, lose 
   }
   for (const index of roles.keys()) await kill(index);
   expect(Math.min(acknowledged.one, acknowledged.two)).toBeGreaterThan(20);
-  expect(await verify(vaultOf(box))).toMatchObject({ problems: [], files: [] });
+  expect(await verify(storeOf(box))).toMatchObject({ problems: [], files: [] });
 });

@@ -2,11 +2,11 @@
 import fs from 'node:fs';
 import { openNewest } from '../../src/store/history.ts';
 import { prune } from '../../src/store/prune.ts';
-import { Vault } from '../../src/store/vault.ts';
+import { SessionStore } from '../../src/store/session-store.ts';
 import { saveNow } from '../helpers/store.js';
 
 const [role, store, id, session] = process.argv.slice(2);
-const vault = new Vault(store, id);
+const sessionStore = new SessionStore(store, id);
 
 async function write() {
   const file = `${session}/scratchpad/${role}`;
@@ -19,22 +19,22 @@ async function write() {
     fs.writeFileSync(`${store}/${role}`, text);
     fs.renameSync(`${store}/${role}`, target);
   }
-  const { skipped } = await saveNow(vault, session);
+  const { skipped } = await saveNow(sessionStore, session);
   return skipped.length === 0 ? version : 0;
 }
 
 async function read() {
   const problems = [];
-  const { manifest, history, entries } = await openNewest(vault, problems);
+  const { manifest, history, entries } = await openNewest(sessionStore, problems);
   try {
     for (const entry of entries) for await (const _ of history.content(entry));
     if (problems.length > 0) throw new Error(problems[0]);
   } catch (error) {
-    if (vault.numbers().snapshots.includes(manifest.number)) throw error;
+    if (sessionStore.numbers().snapshots.includes(manifest.number)) throw error;
   }
 }
 
-const act = { reader: read, pruner: () => prune(vault, { before: Date.now() }) }[role] ?? write;
+const act = { reader: read, pruner: () => prune(sessionStore, { before: Date.now() }) }[role] ?? write;
 
 (async () => {
   for (;;) {

@@ -1,11 +1,11 @@
 import fs from 'node:fs';
 import { expect, vi } from 'vitest';
 import { DEFAULT_CONFIG } from '../../src/base/config.ts';
+import { saveSession } from '../../src/session/save.ts';
 import { numbersToKeep } from '../../src/store/retention.ts';
 import { verify } from '../../src/store/verify.ts';
-import { saveSession } from '../../src/wrapper/save-session.ts';
 import { ID, test, testWith } from '../helpers/box.js';
-import { randomSource, saveNow, vaultOf } from '../helpers/store.js';
+import { randomSource, saveNow, storeOf } from '../helpers/store.js';
 import { writeTree } from '../helpers/tree.js';
 
 const [MINUTE, DAY] = [60_000, 86_400_000];
@@ -40,9 +40,9 @@ test("each run's last snapshot stays for a week, and the one before a drop and t
 
 test('the snapshot before a large drop is kept', async ({ box }) => {
   writeTree(box.session, { 'scratchpad/d/1': '1', 'scratchpad/d/2': '2', 'scratchpad/d/3': '3', 'scratchpad/4': '4' });
-  await saveNow(vaultOf(box), box.session);
+  await saveNow(storeOf(box), box.session);
   writeTree(box.session, { 'scratchpad/d': null });
-  expect((await saveNow(vaultOf(box), box.session)).manifest).toMatchObject({ files: 1, drops: [1] });
+  expect((await saveNow(storeOf(box), box.session)).manifest).toMatchObject({ files: 1, drops: [1] });
 });
 
 testWith('zstd')(
@@ -70,7 +70,7 @@ testWith('zstd')(
       await saveSession(context, ID, { cause: 'checkpoint', run: 'night' });
     }
     const archive = Number((await box.sh('tar c . | zstd -3 | wc -c', { cwd: box.session })).stdout);
-    expect(vaultOf(box).storedBytes() / archive).toBeLessThan(2);
-    expect(await verify(vaultOf(box))).toMatchObject({ problems: [], files: [] });
+    expect(storeOf(box).storedBytes() / archive).toBeLessThan(2);
+    expect(await verify(storeOf(box))).toMatchObject({ problems: [], files: [] });
   },
 );

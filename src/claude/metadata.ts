@@ -1,0 +1,94 @@
+import fs from 'node:fs';
+import { bestEffort } from '../base/errors.ts';
+import { isObject, type JsonObject, textOf, tryParseObject } from '../base/jsonc.ts';
+import { isCount, isText, listOf, oneOf, optional, shaped } from '../base/shape.ts';
+import { UUID } from './paths.ts';
+import { readLines } from './transcripts.ts';
+
+/** What is known of the session besides its files. */
+export interface SessionMetadata {
+  title?: string;
+  /** A title of a higher rank replaces one of a lower rank. */
+  titleRank?: number;
+  project?: string;
+  slug?: string;
+  /** Other sessions whose folders hold this one's task output. */
+  uses?: string[];
+  /** The scratchpad that the conversation was last told of. */
+  announced?: string;
+  /** How far the transcript has been read for the above. */
+  transcriptBytes?: number;
+  /** `open` from a run's first save until it ends in good order. Unset for a session that no run has watched. */
+  lastRun?: 'open' | 'ended';
+}
+
+export const isSessionMetadata = shaped<SessionMetadata>({
+  title: optional(isText),
+  titleRank: optional(isCount),
+  project: optional(isText),
+  slug: optional((value) => typeof value === 'string' && /^[a-zA-Z0-9-]+$/.test(value)),
+  uses: optional(listOf((value) => typeof value === 'string' && /^[0-9a-f-]{36}$/.test(value))),
+  announced: optional(isText),
+  transcriptBytes: optional(isCount),
+  lastRun: oneOf(undefined, 'open', 'ended'),
+});
+
+/** Paths are built from a manifest's metadata, so none of it is used unless all of it is sane. */
+export const metadataOf = (manifest: { about: object } | undefined): SessionMetadata =>
+  isSessionMetadata(manifest?.about) ? manifest.about : {};
+
+export const TITLE_RANK = { prompt: 1, generated: 2, chosen: 3 };
+const MAX_TITLE = 200;
+const TASK_PATH = new RegExp(`(${UUID})(?:/|\\\\\\\\)tasks(?:/|\\\\\\\\)[\\w-]+\\.output`, 'g');
+
+/** Adds what the transcript has gained since `known` was read. A bad transcript costs at most these facts. */
+export function readMetadata(transcript: string | undefined, id: string, known: SessionMetadata): SessionMetadata {
+  const about = { ...known };
+  bestEffort(() => {
+    if (!transcript) return;
+    const isShorter = fs.statSync(transcript).size < (about.transcriptBytes ?? 0);
+    for (const { bytes, end } of readLines(transcript, isShorter ? 0 : about.transcriptBytes)) {
+      if (bytes) learn(about, bytes, id);
+      about.transcriptBytes = end ?? about.transcriptBytes;
+    }
+  });
+  return about;
+}
+
+export const parseRow = (line: Buffer): JsonObject | undefined => tryParseObject(line.toString().trim());
+
+// Rows can be very long, so each is parsed only if a quick search says that it may have something new.
+function learn(about: SessionMetadata, line: Buffer, id: string): void {
+  if (line.includes('.output')) {
+    const others = [...line.toString('latin1').matchAll(TASK_PATH)]
+      .map((match) => match[1] as string)
+      .filter((other) => other !== id);
+    if (others.length > 0) about.uses = [...new Set([...(about.uses ?? []), ...others])];
+  }
+  const isWanted =
+    (line.length < 4096 && line.includes('Title"')) ||
+    (!about.title && line.includes('"user"')) ||
+    (!about.project && line.includes('"cwd"')) ||
+    line.includes('"scratchpadDirectory"');
+  const row = isWanted ? parseRow(line) : undefined;
+  if (!row) return;
+  about.project ??= textOf(row.cwd);
+  const snapshot = isObject(row.attachment) ? row.attachment.snapshot : undefined;
+  if (isObject(snapshot)) about.announced = textOf(snapshot.scratchpadDirectory) ?? about.announced;
+  offerTitle(about, row.customTitle, TITLE_RANK.chosen);
+  offerTitle(about, row.aiTitle, TITLE_RANK.generated);
+  if (!about.title && row.type === 'user' && !row.isMeta && isObject(row.message)) {
+    const blocks = [row.message.content].flat().map((block) => textOf(isObject(block) ? block.text : block));
+    // Slash commands and reminders are stored as tags.
+    offerTitle(
+      about,
+      blocks.find((text) => text && !text.startsWith('<')),
+      TITLE_RANK.prompt,
+    );
+  }
+}
+
+function offerTitle(about: SessionMetadata, value: unknown, rank: number): void {
+  const title = textOf(value)?.replace(/\s+/g, ' ').trim().slice(0, MAX_TITLE).toWellFormed();
+  if (title && rank >= (about.titleRank ?? 0)) Object.assign(about, { title, titleRank: rank });
+}

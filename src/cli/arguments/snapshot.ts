@@ -1,0 +1,72 @@
+import { CrError } from '../../base/errors.ts';
+import { shortId } from '../../base/text.ts';
+import { localTime } from '../../base/units.ts';
+import { type Entry, isCurrent } from '../../store/entry.ts';
+import { History, openNewest, treeAsTaken } from '../../store/history.ts';
+import { type Manifest, readManifest, readManifests } from '../../store/manifest.ts';
+import type { SessionStore } from '../../store/session-store.ts';
+import { warn } from '../output.ts';
+import { parseWhen } from './time.ts';
+
+export interface Opened {
+  history: History;
+  manifest: Manifest;
+  tree: Entry[];
+  /** Damage that was worked around. It has been shown already. */
+  problems: string[];
+}
+
+/** The newest snapshot, or the one that `at` names by number or by time. */
+export async function openSnapshot(
+  sessionStore: SessionStore,
+  at?: string,
+  history = new History(sessionStore),
+): Promise<Opened> {
+  const opened =
+    at === undefined || at.trim().toLowerCase() === 'latest' ? await newest(sessionStore) : await earlier(history, at);
+  for (const problem of opened.problems) warn(problem);
+  return opened;
+}
+
+/** The last version of every path that the session had at or before a snapshot. */
+export async function lastVersions({ history, manifest }: Opened): Promise<Entry[]> {
+  const last = new Map<string, Entry>();
+  const upToIt = readManifests(history.sessionStore).filter(({ number }) => number <= manifest.number);
+  for await (const { entries } of history.allEntries(upToIt)) {
+    for (const entry of entries) if (!last.has(entry.path) && entry.state !== 'stale') last.set(entry.path, entry);
+  }
+  return [...last.values()];
+}
+
+async function newest(sessionStore: SessionStore): Promise<Opened> {
+  const problems: string[] = [];
+  const { manifest, history, entries } = await openNewest(sessionStore, problems);
+  if (manifest) return { history, manifest, tree: entries.filter(isCurrent), problems };
+  throw new CrError(
+    `session ${sessionStore.id} has no snapshot${problems.length > 0 ? ` that can be read: ${problems[0]}` : ''}`,
+    [`If its folder still exists, \`cr save ${shortId(sessionStore.id)}\` saves it.`],
+  );
+}
+
+const NUMBER = /^\s*#?(\d+)\s*$/;
+
+async function earlier(history: History, at: string): Promise<Opened> {
+  const manifest = manifestAt(history.sessionStore, at);
+  const { entries, problems } = await history.listing(manifest);
+  return { history, manifest, tree: NUMBER.test(at) ? treeAsTaken(entries) : entries.filter(isCurrent), problems };
+}
+
+function manifestAt(sessionStore: SessionStore, at: string): Manifest {
+  const hint = `\`cr snapshots log ${shortId(sessionStore.id)}\` lists its snapshots. Old ones are thinned, so numbers have gaps.`;
+  const number = NUMBER.exec(at)?.[1];
+  if (number) {
+    const manifest = readManifest(sessionStore, Number(number));
+    if (!manifest) throw new CrError(`session ${shortId(sessionStore.id)} has no snapshot ${number}`, [hint]);
+    return manifest;
+  }
+  const time = parseWhen(at);
+  const manifest = readManifests(sessionStore).find((candidate) => candidate.time <= time);
+  if (!manifest)
+    throw new CrError(`session ${shortId(sessionStore.id)} has no snapshot as old as ${localTime(time)}`, [hint]);
+  return manifest;
+}

@@ -1,0 +1,27 @@
+import { EXIT } from '../../../base/errors.ts';
+import type { Context } from '../../../session/context.ts';
+import { checkUp } from '../../../setup/checks.ts';
+import { columnsOf, isTerminal, print, printJson, STDOUT } from '../../output.ts';
+
+const LABEL_WIDTH = 13;
+
+export async function check(context: Context, options: { json?: boolean }): Promise<number> {
+  const findings = await checkUp(context);
+  const ok = findings.every(({ fix }) => !fix);
+  if (options.json)
+    printJson({ ok, checks: findings.map(({ name, detail, fix }) => ({ name, ok: !fix, detail, fix })) });
+  else {
+    for (const { name, detail, fix } of findings) {
+      printBeside(`${fix ? '!' : ' '} ${name}`, detail);
+      if (fix) printBeside('fix:'.padStart(LABEL_WIDTH - 1), fix);
+    }
+  }
+  return ok ? EXIT.done : EXIT.incomplete;
+}
+
+/** On a terminal, long text breaks between words. A pipe gets whole lines. */
+function printBeside(label: string, text: string): void {
+  const width = Math.max(20, columnsOf(STDOUT) - LABEL_WIDTH);
+  const lines = (isTerminal(STDOUT) && text.match(new RegExp(`\\S.{0,${width - 1}}(?!\\S)|\\S+`, 'gs'))) || [text];
+  print(...lines.map((line, i) => (i === 0 ? label : '').padEnd(LABEL_WIDTH) + line));
+}

@@ -1,0 +1,46 @@
+import { EXIT } from '../../../base/errors.ts';
+import { printable } from '../../../base/text.ts';
+import type { Context } from '../../../session/context.ts';
+import { savedSessions } from '../../arguments/session.ts';
+import type { CommandSpec } from '../../command-table.ts';
+import { STDOUT, write } from '../../output.ts';
+import { SHELLS } from './shell.ts';
+
+type Candidate = [word: string, description: string];
+
+export const completeFrom =
+  (commands: CommandSpec[]) =>
+  async (context: Context, _options: unknown, words: string[]): Promise<number> => {
+    write(
+      STDOUT,
+      candidates(context, commands, words)
+        .map(([word, description]) => `${word}\t${printable(description)}\n`)
+        .join(''),
+    );
+    return EXIT.done;
+  };
+
+function candidates(context: Context, commands: CommandSpec[], words: string[]): Candidate[] {
+  const sessions = (): Candidate[] => savedSessions(context).map(({ id, title = '' }) => [id, title.slice(0, 60)]);
+  const last = words.at(-1) ?? '';
+  if (last === '--resume' || last === '-r') return sessions();
+  let spec: CommandSpec = { usage: 'cr', summary: '', commands };
+  const rest: string[] = [];
+  for (const word of words) {
+    const child = rest.length === 0 ? spec.commands?.find((command) => nameOf(command) === word) : undefined;
+    if (child) spec = child;
+    else rest.push(word);
+  }
+
+  const options = Object.entries(spec.options ?? {});
+  if (options.some(([flags]) => flags.includes('<') && flags.split(/[ ,]+/).includes(last))) return [];
+  const found = options.map(([flags, text]): Candidate => [/--[\w-]+/.exec(flags)?.[0] ?? flags, text]);
+  if (rest.length === 0)
+    for (const command of spec.commands ?? []) if (!command.hidden) found.push([nameOf(command), command.summary]);
+  if (spec.usage.includes('<shell>')) return SHELLS.map((name) => [name, '']);
+  const wantsSession =
+    spec.usage.includes('session...') || (spec.usage.includes('session') && rest.every((word) => word.startsWith('-')));
+  return wantsSession ? [['latest', 'the newest session'], ...sessions(), ...found] : found;
+}
+
+const nameOf = ({ usage }: CommandSpec): string => usage.split(' ')[0] as string;

@@ -1,0 +1,29 @@
+import { CrError, DamageError, UsageError } from '../../../base/errors.ts';
+import { shortId } from '../../../base/text.ts';
+import type { Context } from '../../../session/context.ts';
+import { selectEntries, withPastedPath } from '../../arguments/paths.ts';
+import { resolveSession } from '../../arguments/session.ts';
+import { openSnapshot } from '../../arguments/snapshot.ts';
+import { exitCodeFor, STDOUT, write } from '../../output.ts';
+
+export async function cat(context: Context, options: { at?: string }, name: string, typed?: string): Promise<number> {
+  const [path] = withPastedPath(name, typed === undefined ? [] : [typed]);
+  if (path === undefined) throw new UsageError('which file?', ['For example: cr snapshots cat latest verdicts.csv']);
+  const sessionStore = resolveSession(context, name);
+  const opened = await openSnapshot(sessionStore, options.at);
+  const [entry, another] = await selectEntries(opened, [path]);
+  if (entry?.type === 'link' && !another)
+    throw new CrError(`${entry.path} is a symbolic link to ${entry.target}`, [
+      'Only the link is saved, not what it points to.',
+    ]);
+  if (entry?.type !== 'file' || another)
+    throw new CrError(`"${path}" is not one file`, [
+      `\`cr snapshots ls ${shortId(sessionStore.id)}\` lists the files.`,
+    ]);
+  try {
+    for await (const data of opened.history.content(entry)) write(STDOUT, data);
+  } catch (error) {
+    throw error instanceof DamageError ? new DamageError(`${entry.path} is incomplete: ${error.message}`) : error;
+  }
+  return exitCodeFor(opened.problems);
+}

@@ -1,0 +1,110 @@
+import { messageOf, UsageError } from '../../../base/errors.ts';
+import { byPath, fold, parentOf } from '../../../base/names.ts';
+import { shortId, shownWord } from '../../../base/text.ts';
+import { formatAge, formatSize, isoTime } from '../../../base/units.ts';
+import type { Context } from '../../../session/context.ts';
+import { type Hit, type NameTest, search } from '../../../snapshot/search.ts';
+import { SessionStore } from '../../../store/session-store.ts';
+import { globTest, isGlob } from '../../arguments/paths.ts';
+import { savedSessions } from '../../arguments/session.ts';
+import { exitCodeFor, print, printJson, say, warn } from '../../output.ts';
+import { type Column, printTable } from '../../table.ts';
+
+const COLUMNS: Column[] = [
+  { title: 'SESSION' },
+  { title: 'TITLE', cut: 'end' },
+  { title: 'VERSION' },
+  { title: 'SIZE', alignRight: true },
+  { title: 'AGE', alignRight: true },
+  { title: 'PATH' },
+];
+
+type Result = Hit & { id: string; title: string | undefined };
+
+export async function find(
+  context: Context,
+  options: { grep?: string; json?: boolean },
+  pattern?: string,
+): Promise<number> {
+  if (!pattern?.trim() && !options.grep)
+    throw new UsageError('give a name, a glob or --grep TEXT', ['For example: cr snapshots find verdicts']);
+  const name = await nameTest(pattern?.trim() ?? '');
+  const warnings: string[] = [];
+  const hits: Result[] = [];
+  for (const { id, title } of savedSessions(context)) {
+    const problems: string[] = [];
+    const found = await search(new SessionStore(context.store, id), name, options.grep || undefined, problems).catch(
+      (error) => void problems.push(messageOf(error)),
+    );
+    // The sort is stable, so the versions of a path stay newest first.
+    for (const hit of found?.sort((a, b) => byPath(a.entry, b.entry)) ?? []) hits.push({ ...hit, id, title });
+    for (const problem of new Set(problems)) warnings.push(`${shortId(id)}: ${problem}`);
+  }
+  for (const warning of warnings) warn(warning);
+  hits.sort((a, b) => Number(a.folder !== undefined) - Number(b.folder !== undefined));
+
+  if (options.json) printJson({ hits: hits.map(toJson) });
+  else if (hits.length > 0) await report(hits);
+  else say('No saved file matches. `cr snapshots salvage --all` may rebuild it from a transcript.');
+  return exitCodeFor(warnings);
+}
+
+/** A plain word matches part of a name, or of a path if it has a slash. Top folders such as `scratchpad` do not count. */
+async function nameTest(pattern: string): Promise<NameTest> {
+  const word = fold(pattern);
+  const matchesGlob = isGlob(pattern) ? await globTest(pattern) : undefined;
+  const isNamed = (path: string): boolean =>
+    fold(word.includes('/') ? path : path.slice(path.lastIndexOf('/') + 1)).includes(word) ||
+    (matchesGlob?.(path) ?? false);
+  const namedPart = (path: string): string | undefined =>
+    isNamed(path) ? path : parentOf(path).includes('/') ? namedPart(parentOf(path)) : undefined;
+  // Inside brackets, or beside an alternative, letters need not occur as typed.
+  const runs = /[[{(|\\]/.test(word) ? [] : (word.match(/[\w-]+/g) ?? []);
+  return { namedPart, clue: runs.sort((a, b) => b.length - a.length)[0] ?? '' };
+}
+
+const pathWord = (path: string): string => shownWord(path.startsWith('-') ? `./${path}` : path);
+
+const commandFor = ({ id, entry, snapshot, state }: Result): string =>
+  `cr restore ${shortId(id)} ${pathWord(entry.path)}${state === 'current' ? '' : ` --at ${snapshot}`}${state === 'older' ? ' --force' : ''}`;
+
+function toJson(hit: Result) {
+  const { id, title, entry, snapshot, state } = hit;
+  return {
+    id,
+    title,
+    path: entry.path,
+    size: entry.size,
+    modified: isoTime(entry.mtime / 1000),
+    snapshot,
+    state,
+    salvaged: entry.salvaged ?? false,
+    command: commandFor(hit),
+  };
+}
+
+async function report(hits: Result[]): Promise<void> {
+  const rows = hits.map(({ id, title = '(untitled)', entry, snapshot, state }) => [
+    shortId(id),
+    title,
+    state === 'current' ? (entry.salvaged ? 'salvaged' : state) : `${state} #${snapshot}`,
+    formatSize(entry.size),
+    formatAge(entry.mtime / 1000),
+    entry.path,
+  ]);
+  await printTable(COLUMNS, rows);
+  const [first, second] = hits as [Result, Result?];
+  print(
+    '',
+    `To get ${second ? 'the first' : 'it'} back (add --to DIR for a copy elsewhere):`,
+    `  ${commandFor(first)}`,
+  );
+  if (first.folder) {
+    print('Or its folder:', `  cr restore ${shortId(first.id)} ${pathWord(first.folder)}`);
+  } else if (second?.id === first.id && second.entry.path === first.entry.path) {
+    print(
+      'Or the version before it (--force saves the live file first):',
+      `  ${commandFor({ ...second, state: 'older' })}`,
+    );
+  }
+}

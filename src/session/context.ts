@@ -1,0 +1,75 @@
+import fs from 'node:fs';
+import os from 'node:os';
+import path from 'node:path';
+import { type Config, loadConfig } from '../base/config.ts';
+import { bestEffort, reasonOf } from '../base/errors.ts';
+import { realPath } from '../base/files.ts';
+import { type Folders, isInside, ownFolders } from '../base/folders.ts';
+import type { HookTarget } from '../claude/hooks.ts';
+import { type Host, slugOf, tempBases, tempRoots } from '../claude/paths.ts';
+import { claudeConfigDir, settingsEnv } from '../claude/settings.ts';
+
+/** Where things are today, for this user in this directory. */
+export interface Context extends Folders {
+  config: Config;
+  configDir: string;
+  cwd: string;
+  slug: string;
+  /** The temp root that claude writes to, and all that are looked in. */
+  root: string;
+  roots: string[];
+  /** What is wrong with the user's set-up. None of it stops a command. */
+  warnings: string[];
+  /** Set under `--no-session-persistence`. */
+  savesNothing?: boolean;
+}
+
+/** `settingsFlag` is the value of claude's `--settings`. */
+export async function loadContext(settingsFlag?: string): Promise<Context> {
+  const folders = ownFolders();
+  const configDir = claudeConfigDir();
+  const { config, problems: warnings } = await loadConfig(folders.configFile);
+  const cwd = realPath(bestEffort(() => process.cwd()) ?? os.homedir());
+  const env = { ...process.env, ...settingsEnv(configDir, settingsFlag) };
+  const host: Host = { platform: process.platform, env, cwd, uid: process.getuid?.() ?? 0, realPath };
+  const roots = tempRoots(host);
+
+  // CLAUDE_CODE_TMPDIR is usually set to somewhere durable, so only claude's own root in it is at risk.
+  const systemTemp = tempBases({ ...host, env: { ...env, CLAUDE_CODE_TMPDIR: '' } });
+  const store = realPath(folders.store);
+  const risky = [...roots, ...systemTemp, ...tempBases(host).filter((base) => !isInside(os.homedir(), base))].find(
+    (dir) => isInside(store, dir),
+  );
+  if (risky)
+    warnings.push(
+      `the store ${folders.store} is inside the temp folder ${risky} and will be erased with it; set CR_STORE to a durable folder`,
+    );
+  return { ...folders, config, configDir, cwd, slug: slugOf(cwd), root: roots[0] as string, roots, warnings };
+}
+
+export function storeObstacle(store: string): string | undefined {
+  let nearest = store;
+  while (!fs.existsSync(nearest) && nearest !== path.dirname(nearest)) nearest = path.dirname(nearest);
+  try {
+    fs.accessSync(`${nearest}${path.sep}.`, fs.constants.W_OK);
+    return undefined;
+  } catch (error) {
+    return `the store ${store} cannot be written (${reasonOf(error)})`;
+  }
+}
+
+export const liveFolderFor = (context: Context, id: string, cwd = context.cwd): string =>
+  asOnDisk(path.join(context.root, slugOf(realPath(cwd)), id));
+
+/** On Windows one folder has many spellings, and would count as several. */
+export const asOnDisk = (home: string): string => (process.platform === 'win32' ? realPath(home) : home);
+
+export const runsDirOf = (context: Folders): string => path.join(context.state, 'runs');
+
+export const ownScript = (): string => realPath(process.argv[1] ?? '');
+
+export const hookTarget = (context: Context): HookTarget => ({
+  node: process.execPath,
+  script: ownScript(),
+  runsDir: runsDirOf(context),
+});

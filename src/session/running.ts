@@ -1,0 +1,69 @@
+// Which sessions are in use, and taking turns at one.
+import fs from 'node:fs';
+import path from 'node:path';
+import { claim, holderOf, release } from '../base/claim.ts';
+import { bestEffort, CrError } from '../base/errors.ts';
+import { sleep } from '../base/event-loop.ts';
+import { namesIn, PRIVATE_DIR } from '../base/files.ts';
+import { shortId } from '../base/text.ts';
+import { MINUTE } from '../base/units.ts';
+import { liveSessions } from '../claude/pid-files.ts';
+import type { Context } from './context.ts';
+
+const LONGEST_WAIT = 9 * MINUTE;
+
+const claimsDir = (context: Context): string => path.join(context.state, 'claims');
+
+function claimFile(context: Context, name: string): string {
+  bestEffort(() => fs.mkdirSync(claimsDir(context), PRIVATE_DIR));
+  return path.join(claimsDir(context), name);
+}
+
+/** Says that a session is protected for as long as process `pid` lives. */
+export const markWatched = (context: Context, id: string, pid = process.pid): void =>
+  void claim(claimFile(context, `${id}.watched-${pid}`), pid);
+
+/** The sessions that a checkpoint loop is looking after, other than that of process `except`. */
+export const watchedSessions = (context: Context, except?: number): Set<string> =>
+  new Set(
+    (bestEffort(() => namesIn(claimsDir(context))) ?? [])
+      .filter((name) => name.includes('.watched-'))
+      .filter((name) => ![undefined, except].includes(holderOf(path.join(claimsDir(context), name))))
+      .map((name) => name.slice(0, name.indexOf('.'))),
+  );
+
+/** The sessions that a claude has open, whether or not cr knows of it. */
+export const runningSessions = (context: Context): Set<string> =>
+  new Set([...watchedSessions(context), ...liveSessions(context.configDir).map(({ id }) => id)]);
+
+export function clearDeadClaims(context: Context): void {
+  const files = (bestEffort(() => namesIn(claimsDir(context))) ?? []).map((name) =>
+    path.join(claimsDir(context), name),
+  );
+  for (const file of files) if (holderOf(file) === undefined) release(file);
+}
+
+const queues = new Map<string, Promise<unknown>>();
+
+/** Keeps two restores of a session, or a restore and the freeing of its folder, apart. It must not be nested. */
+export function takeTurn<T>(context: Context, id: string, action: () => Promise<T>): Promise<T> {
+  const turn = Promise.resolve(queues.get(id)).then(async () => {
+    const file = claimFile(context, `${id}.busy`);
+    const end = performance.now() + LONGEST_WAIT;
+    while (!claim(file)) {
+      if (performance.now() > end)
+        throw new CrError(`process ${holderOf(file)} keeps session ${shortId(id)} busy`, ['Let it finish, or end it.']);
+      await sleep(10);
+    }
+    try {
+      return await action();
+    } finally {
+      release(file);
+    }
+  });
+  queues.set(
+    id,
+    turn.catch(() => {}),
+  );
+  return turn;
+}

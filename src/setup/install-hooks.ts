@@ -1,0 +1,78 @@
+import { isUtf8 } from 'node:buffer';
+import fs from 'node:fs';
+import path from 'node:path';
+import { replaceFile, writeNewFile } from '../base/durable.ts';
+import { bestEffort, CrError, messageOf, unlessAbsent } from '../base/errors.ts';
+import { lstatIfPresent, PRIVATE_DIR, readRegularFile, realPath } from '../base/files.ts';
+import { parseHandEdited } from '../base/jsonc.ts';
+import type { HookGroup } from '../claude/hooks.ts';
+import { withHooks, withoutHooks } from './settings-edit.ts';
+
+const EMPTY = '{}\n';
+
+/** Puts `groups` in the user's settings, or takes cr's hooks out if there are none. */
+export async function editUserHooks(
+  file: string,
+  groups: Record<string, HookGroup>,
+  isRemoval: boolean,
+): Promise<{ changed: boolean; backup?: string }> {
+  const before = unlessAbsent(() => readRegularFile(file));
+  const { bom, text } = await parsed(before, file);
+  const backups = backupsOf(file);
+  let after: string;
+  try {
+    after = bom + (isRemoval ? withoutHooks(text) : withHooks(text, groups));
+  } catch (error) {
+    throw untouched(`${file}: ${messageOf(error)}`);
+  }
+  if (after === bom + text) return { changed: false };
+  // Only a backup can tell whether an empty "hooks" was the user's own.
+  if (isRemoval)
+    after =
+      backups
+        .map((backup) => fs.readFileSync(backup, 'utf8'))
+        .findLast((old) => bestEffort(() => isOriginalOf(old, bom + text, groups))) ?? after;
+
+  fs.mkdirSync(path.dirname(file), PRIVATE_DIR);
+  const backup = before && backupName(file, backups.length);
+  if (backup) writeNewFile(backup, before);
+  // Writing to where a link leads keeps a dotfile manager's link a link.
+  const target =
+    !before && lstatIfPresent(file)?.isSymbolicLink()
+      ? path.resolve(path.dirname(file), fs.readlinkSync(file))
+      : realPath(file);
+  if (before) fs.accessSync(target, fs.constants.W_OK);
+  replaceFile(target, after, before && fs.statSync(target).mode & 0o777);
+  return { changed: true, backup };
+}
+
+/** Claude Code reads strict JSON, so hooks added to anything else would never run. */
+async function parsed(bytes: Buffer | undefined, file: string): Promise<{ bom: string; text: string }> {
+  if (bytes && !isUtf8(bytes)) throw untouched(`${file} is not UTF-8`);
+  const { bom, text } = split(bytes?.toString() ?? '');
+  await parseHandEdited(text, file, { strict: true }).catch((error) => {
+    throw untouched(messageOf(error));
+  });
+  return { bom, text };
+}
+
+function split(whole: string): { bom: string; text: string } {
+  const bom = whole.startsWith('\ufeff') ? '\ufeff' : '';
+  return { bom, text: whole.trim() ? whole.slice(bom.length) : EMPTY };
+}
+
+function isOriginalOf(old: string, current: string, groups: Record<string, HookGroup>): boolean {
+  const { bom, text } = split(old);
+  return withoutHooks(text) === text && bom + withHooks(text, groups) === current;
+}
+
+const untouched = (problem: string): CrError =>
+  new CrError(problem, ['The file was left untouched. Fix it and run the command again.']);
+
+const backupName = (file: string, index: number): string => `${file}.cr-backup${index === 0 ? '' : `-${index + 1}`}`;
+
+function backupsOf(file: string): string[] {
+  const backups: string[] = [];
+  while (fs.existsSync(backupName(file, backups.length))) backups.push(backupName(file, backups.length));
+  return backups;
+}

@@ -1,0 +1,79 @@
+// Adds and removes cr's hooks by splicing text, so that every other byte of the user's settings stays as it is.
+import { createScanner, findNodeAtLocation, getNodeValue, type Node, parseTree } from 'jsonc-parser';
+import { CrError } from '../base/errors.ts';
+import { HOOK_WORDS, type HookGroup } from '../claude/hooks.ts';
+
+const isOurCommand = (command: unknown): boolean => typeof command === 'string' && command.includes(` ${HOOK_WORDS} `);
+
+export function withHooks(text: string, groups: Record<string, HookGroup>): string {
+  const wanted = Object.values(groups).map(({ hooks }) => hooks[0]?.command);
+  if (ourCommands(text).sort().join() === wanted.sort().join()) return text;
+  let edited = withoutHooks(text);
+  for (const [event, group] of Object.entries(groups)) {
+    const root = rootOf(edited);
+    const hooks = findNodeAtLocation(root, ['hooks']);
+    const list = hooks && findNodeAtLocation(hooks, [event]);
+    if ((hooks && hooks.type !== 'object') || (list && list.type !== 'array')) {
+      throw new CrError(`"hooks" must be an object, and "hooks.${event}" a list`);
+    }
+    if (list) edited = insertFirst(edited, list, '', group);
+    else
+      edited = hooks
+        ? insertFirst(edited, hooks, `"${event}": `, [group])
+        : insertFirst(edited, root, '"hooks": ', { [event]: [group] });
+  }
+  // With a key given twice, the splice goes into the first and claude reads the last.
+  if (ourCommands(JSON.stringify(JSON.parse(edited))).length !== wanted.length)
+    throw new CrError('a key in or above "hooks" is there twice');
+  return edited;
+}
+
+export function withoutHooks(text: string): string {
+  let [node] = ourHandlers(text);
+  if (!node) return text;
+  // A group, an event or "hooks" itself goes too if nothing else is in it.
+  const holdsOnly = (container: Node): boolean => container.children?.length === 1;
+  const group = node.parent?.parent?.parent as Node;
+  if (holdsOnly(node.parent as Node)) node = group;
+  while (node.parent?.parent && node.offset <= group.offset && holdsOnly(node.parent)) node = node.parent.parent;
+  return withoutHooks(remove(text, node));
+}
+
+export const ourCommands = (text: string): string[] =>
+  ourHandlers(text).map((handler) => getNodeValue(handler).command);
+
+const ourHandlers = (text: string): Node[] =>
+  (findNodeAtLocation(rootOf(text), ['hooks'])?.children ?? [])
+    .flatMap((event) => event.children?.[1]?.children ?? [])
+    .flatMap((group) => findNodeAtLocation(group, ['hooks'])?.children ?? [])
+    .filter((handler) => isOurCommand(findNodeAtLocation(handler, ['command'])?.value));
+
+const rootOf = (text: string): Node => parseTree(text) as Node;
+
+function insertFirst(text: string, container: Node, key: string, value: unknown): string {
+  const newline = text.includes('\r\n') ? '\r\n' : '\n';
+  const step = /^[ \t]+(?=")/m.exec(text)?.[0] ?? '  ';
+  const outer = /^[ \t]*/.exec(text.slice(text.lastIndexOf('\n', container.offset) + 1))?.[0] ?? '';
+  const lines = `${newline}${key}${JSON.stringify(value, null, step).replaceAll('\n', newline)}`.replaceAll(
+    '\n',
+    `\n${outer}${step}`,
+  );
+  const at = container.offset + 1;
+  return text.slice(0, at) + lines + (container.children?.length ? ',' : newline + outer) + text.slice(at);
+}
+
+/** The inverse of `insertFirst`, which also copes with the item having been moved. */
+function remove(text: string, item: Node): string {
+  const siblings = item.parent?.children ?? [];
+  const start = text.slice(0, item.offset).trimEnd().length;
+  const end = item.offset + item.length;
+  const commaAfter = (node: Node): number => {
+    const scanner = createScanner(text, true);
+    scanner.setPosition(node.offset + node.length);
+    scanner.scan();
+    return scanner.getTokenOffset();
+  };
+  if (siblings.length === 1) return text.slice(0, start) + text.slice(end).replace(/^\r?\n[ \t]*/, '');
+  if (item !== siblings.at(-1)) return text.slice(0, start) + text.slice(commaAfter(item) + 1);
+  return text.slice(0, commaAfter(siblings.at(-2) as Node)) + text.slice(end);
+}

@@ -1,0 +1,40 @@
+// An export is a tar of the real tree. Its first member lists the rest in order, with what tar's parser would lose:
+// names that are not UTF-8, microseconds, and the chunk hashes that let an import check every byte.
+
+import { isObject } from '../../base/jsonc.ts';
+import { OWN_PREFIX } from '../../base/names.ts';
+import { isCount, isText, listOf, shaped } from '../../base/shape.ts';
+import { type Entry, isEntry } from '../../store/entry.ts';
+import { sha256 } from '../../store/seal.ts';
+
+export const ARCHIVE_FORMAT = 1;
+export const INDEX_NAME = `${OWN_PREFIX}export/session.json`;
+export const EXTRAS_FOLDER = `${OWN_PREFIX}export/conversation`;
+
+/** A file from outside the session folder. */
+export interface Extra {
+  name: string;
+  size: number;
+  sha256: string;
+}
+
+export interface ArchiveIndex {
+  format: number;
+  id: string;
+  about: object;
+  entries: Entry[];
+  extras: Extra[];
+  /** Of the JSON of all the above. */
+  checksum?: string;
+}
+
+export const checksumOf = (index: ArchiveIndex): string => sha256(JSON.stringify({ ...index, checksum: undefined }));
+
+export const isArchiveIndex = shaped<ArchiveIndex>({
+  format: isCount,
+  id: isText,
+  about: isObject,
+  entries: listOf(isEntry),
+  extras: listOf(shaped<Extra>({ name: isText, size: isCount, sha256: isText })),
+  checksum: isText,
+});

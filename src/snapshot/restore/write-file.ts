@@ -1,0 +1,69 @@
+import fs from 'node:fs';
+import { bestEffort } from '../../base/errors.ts';
+import { needsBreak, takeBreak } from '../../base/event-loop.ts';
+import { writeAll } from '../../base/files.ts';
+import { NoRoomError } from '../../base/space.ts';
+import type { Entry } from '../../store/entry.ts';
+
+const PAGE = 4096;
+const ZERO_PAGE = Buffer.alloc(PAGE);
+
+const survivesUmask = new Map<number, boolean>();
+
+export interface WriteOptions {
+  /** In microseconds, or undefined for the present. */
+  mtime: number | undefined;
+  /** Asked only for sparse files, whose need for space is not known beforehand. */
+  hasRoom(): boolean;
+  onBytes(bytes: number): void;
+}
+
+/** Creates `file` whole, or leaves nothing. */
+export async function writeFile(
+  file: fs.PathLike,
+  entry: Entry,
+  content: AsyncIterable<Buffer>,
+  options: WriteOptions,
+): Promise<void> {
+  const fd = fs.openSync(file, 'wx', entry.mode & 0o777);
+  try {
+    let position = 0;
+    for await (const data of content) {
+      if (!entry.sparse) writeAll(fd, data);
+      else if (options.hasRoom()) writeAroundHoles(fd, data, position);
+      else throw new NoRoomError();
+      position += data.length;
+      options.onBytes(data.length);
+      if (needsBreak()) await takeBreak();
+    }
+    if (entry.sparse) fs.ftruncateSync(fd, entry.size);
+    if (!survivesUmask.has(entry.mode)) survivesUmask.set(entry.mode, (fs.fstatSync(fd).mode & 0o7777) === entry.mode);
+    if (!survivesUmask.get(entry.mode)) fs.fchmodSync(fd, entry.mode);
+    if (options.mtime !== undefined) fs.futimesSync(fd, Date.now() / 1000, toSeconds(options.mtime));
+  } catch (error) {
+    bestEffort(() => fs.unlinkSync(file));
+    throw error;
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+/** Node rounds down, so a value that a double holds just too low is nudged up. It takes a negative one only as text. */
+export function toSeconds(micros: number): number | string {
+  const seconds = micros / 1e6;
+  const fraction = ((micros % 1e6) + 1e6) % 1e6;
+  const isLow = (seconds - Math.floor(seconds)) * 1e6 < fraction;
+  const nudged = isLow ? seconds + Math.max(2.4e-7, seconds * 2 ** -53) : seconds;
+  return micros < 0 ? String(nudged) : nudged;
+}
+
+function writeAroundHoles(fd: number, data: Buffer, position: number): void {
+  let start = 0;
+  for (let at = 0; at < data.length; at += PAGE) {
+    const page = data.subarray(at, at + PAGE);
+    if (ZERO_PAGE.compare(page, 0, page.length, 0, page.length) !== 0) continue;
+    writeAll(fd, data.subarray(start, at), position + start);
+    start = at + PAGE;
+  }
+  writeAll(fd, data.subarray(start), position + start);
+}

@@ -1,0 +1,177 @@
+import fs from 'node:fs';
+import { describe } from 'vitest';
+import { ID, test, until } from '../../helpers/box.js';
+import { readTree, writeTree } from '../../helpers/tree.js';
+
+const WORK = 'cd "$SCRATCH"; echo a > a; echo b > b; cd /';
+const FILES = { 'scratchpad/a': 'a\n', 'scratchpad/b': 'b\n' };
+const isSaved = (box, file = 'b') => until(() => box.stored(file));
+const isBack = (box, file = 'b') => until(() => box.read(box.session, 'scratchpad', file));
+const loops = (box) => box.processes().filter(({ command }) => command.includes('setup watch'));
+
+async function prompt(box, agent, expected) {
+  process.kill(agent.claudePid, 'SIGUSR2');
+  await until(() => expected.test(box.told()));
+}
+
+describe.concurrent('while claude runs', () => {
+  test('a session that never goes quiet is checkpointed, and survives a power cut', async ({ box, expect }) => {
+    await box.liveAgent(`${WORK}; while :; do echo line >> "$TASKS/log"; touch "$SCRATCH/t"; rm "$SCRATCH/t"; done &`);
+    await isSaved(box, 'log');
+    await box.killAll();
+    box.wipe();
+    expect((await box.agent('cat "$SCRATCH/a"; head -n 1 "$TASKS/log"', ['-p', 'x', '-r', ID]).done).stdout).toBe(
+      'a\nline\n',
+    );
+  });
+
+  test('a wipe is healed with no prompt, and the agent hears of it once, at the next one', async ({ box, expect }) => {
+    const agent = await box.liveAgent(WORK);
+    await isSaved(box);
+    box.wipe();
+    await isBack(box);
+    await prompt(box, agent, /was wiped/);
+    await agent.stop();
+    expect([readTree(box.session), box.told().match(/2 files came back/g).length]).toEqual([FILES, 1]);
+  });
+
+  test('a prompt heals at once, and no file that exists is touched', async ({ box, expect }) => {
+    const agent = await box.liveAgent(WORK);
+    await isSaved(box);
+    writeTree(box.session, { '.cr-marker': null, 'scratchpad/a': 'newer', 'scratchpad/b': null });
+    await prompt(box, agent, /1 file came back/);
+    expect(readTree(box.session)).toEqual({ ...FILES, 'scratchpad/a': 'newer' });
+  });
+
+  test('a partial wipe is healed once it is quiet, and a deletion is not', async ({ box, expect }) => {
+    await box.liveAgent(`${WORK}; echo c > "$SCRATCH/c"`);
+    await isSaved(box, 'c');
+    writeTree(box.session, { 'scratchpad/c': null });
+    await until(async () => (await box.json('snapshots')).sessions[0].files === 2);
+    writeTree(box.session, { '.cr-marker': null, 'scratchpad/b': null });
+    await isBack(box);
+    expect(readTree(box.session)).toEqual(FILES);
+  });
+
+  test('if the wrapper is killed, the next prompt starts another loop', async ({ box, expect }) => {
+    const agent = await box.liveAgent(WORK);
+    await isSaved(box);
+    agent.kill('SIGKILL');
+    await until(() => agent.signalCode);
+    writeTree(box.session, { 'scratchpad/later': 'later' });
+    process.kill(agent.claudePid, 'SIGUSR2');
+    expect(await isSaved(box, 'later')).toBe('later');
+  });
+
+  test('opening the session a second time does not undo what its agent has just deleted', async ({ box, expect }) => {
+    await box.liveAgent(WORK);
+    await isSaved(box);
+    writeTree(box.session, { 'scratchpad/a': null });
+    expect((await box.agent('ls "$SCRATCH"', ['-p', 'x', '-r', ID]).done).stdout).toBe('b\n');
+  });
+
+  test('healing stops, with a warning, if the folder keeps being wiped', async ({ box, expect }) => {
+    const agent = await box.liveAgent(WORK);
+    await isSaved(box);
+    for (let heals = 1; heals <= 4; heals++) {
+      box.wipe();
+      await prompt(box, agent, new RegExp(`(Note from cr[\\s\\S]*){${heals}}`));
+    }
+    expect((await agent.stop()).stderr).toContain('keeps being wiped');
+    expect([readTree(box.session), await box.stored('a')]).toEqual([{}, 'a\n']);
+  });
+
+  test.for(['SIGTERM', 'SIGHUP'])(
+    '%s checkpoints without waiting for a claude that is slow to end',
+    async (signal, { box, expect }) => {
+      box.claudeIs(
+        `trap '' TERM HUP; mkdir -p ${box.session}/scratchpad; echo last > ${box.session}/scratchpad/a; echo ready; exec sleep 600`,
+      );
+      const child = box.startCr(['--session-id', ID]);
+      await until(() => child.text());
+      child.kill(signal);
+      expect(await isSaved(box, 'a')).toBe('last\n');
+      expect(child.exitCode).toBe(null);
+    },
+  );
+
+  test('promise 6, nothing silent: failing checkpoints are reported at exit and in the list, with the last good save', async ({
+    box,
+    expect,
+  }) => {
+    box.dropRoot();
+    box.claudeIs(
+      `mkdir -p ${box.session}/scratchpad; echo 1 > ${box.session}/scratchpad/a; until [ -e ~/stop ]; do sleep 0.1; done`,
+    );
+    const child = box.startCr(['--session-id', ID]);
+    await isSaved(box, 'a');
+    fs.chmodSync(box.sessionStore, 0o500);
+    writeTree(box.session, { 'scratchpad/a': '2' });
+    await until(async () => /failing since .*EACCES.*last good save was at 2/.test((await box.cr('snapshots')).stderr));
+    writeTree(box.home, { stop: '' });
+    expect(await child.done).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/NOT saved.*last good save was at 2/),
+    });
+    fs.chmodSync(box.sessionStore, 0o700);
+    await box.cr('save');
+    expect((await box.cr('snapshots')).stderr).toBe('');
+  });
+});
+
+describe.concurrent('with the hooks installed', () => {
+  test('plain claude is restored and saved, with a bare PATH, by a loop that ends with it', async ({ box, expect }) => {
+    await box.cr('setup', 'hooks');
+    await box.saved(FILES);
+    box.wipe();
+    const env = { PATH: '/usr/bin:/bin', CR_STORE: '', STAND_IN_SCRIPT: 'cd "$SCRATCH"; cp a copy' };
+    await box.start(process.execPath, [`${box.bin}/claude`, '-r', ID], { env }).done;
+    await until(() => box.processes().length === 0);
+    expect(await box.stored('copy')).toBe('a\n');
+  });
+
+  test('under the wrapper there is one loop and one note', async ({ box, expect }) => {
+    await box.cr('setup', 'hooks');
+    await box.saved(FILES);
+    box.wipe();
+    await box.liveAgent('true', ['-r', ID]);
+    expect([loops(box), box.told().match(/Note from cr/g).length]).toEqual([[], 1]);
+  });
+
+  test('once cr is gone, its hooks succeed in silence', async ({ box, expect }) => {
+    const copy = box.copyOfCr();
+    await box.sh(`${copy} setup hooks`);
+    fs.rmSync(copy);
+    const commands = Object.values(JSON.parse(box.read('.claude/settings.json')).hooks).map(
+      ([group]) => group.hooks[0].command,
+    );
+    expect(commands).toHaveLength(2);
+    for (const command of commands) expect(await box.sh(command)).toMatchObject({ code: 0, stdout: '', stderr: '' });
+    expect((await box.cr('setup', 'check')).stdout).toMatch(/another copy of cr.*\n.*cr setup hooks/);
+  });
+
+  const start = { hook_event_name: 'SessionStart', session_id: ID };
+  test.for([
+    ['malformed', '{"session', /not a JSON object/],
+    ['oversized', JSON.stringify({ ...start, prompt: 'x'.repeat(17 << 20) }), /too large/],
+    ['not a UUID', JSON.stringify({ ...start, session_id: '../../x' }), /not a UUID/],
+    ['for another folder', JSON.stringify({ ...start, scratchpad_dir: '/nowhere/else/scratchpad' }), /does not end in/],
+  ])('hook input that is %s is ignored and logged', async ([, input, reason], { box, expect }) => {
+    expect(await box.cr('setup', 'on-hook', { input, env: { CLAUDE_PID: process.pid } })).toMatchObject({
+      code: 0,
+      stdout: '',
+      stderr: '',
+    });
+    expect(box.read('.local/state/cr/cr.log')).toMatch(reason);
+    expect(box.processes()).toEqual([]);
+  });
+
+  test('a stale pid file is ignored and logged', async ({ box, expect }) => {
+    await box.saved(FILES);
+    box.wipe();
+    box.claudeIs(`mkdir -p ~/.claude/sessions; f=~/.claude/sessions/$$.json; echo '{"sessionId":"${ID}"}' > ~/f; touch -t 202001010000 ~/f; mv ~/f $f
+      until grep -qs stale ~/.local/state/cr/cr.log; do sleep 0.1; done`);
+    expect((await box.cr()).code).toBe(0);
+    expect(readTree(box.session)).toEqual({});
+  });
+});

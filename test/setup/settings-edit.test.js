@@ -1,0 +1,37 @@
+import { expect, test } from 'vitest';
+import { hookGroups } from '../../src/claude/hooks.ts';
+import { ourCommands, withHooks, withoutHooks } from '../../src/setup/settings-edit.ts';
+
+const groups = hookGroups({ node: '/my node/bin', script: "/it's/cr", runsDir: '/runs' });
+const theirs = { hooks: [{ type: 'command', command: 'echo mine' }] };
+const SETTINGS = [
+  '{}\n',
+  '{"a":1}',
+  '{\r\n\t"n": 1.50,\r\n\t"é": "\\u00e9"\r\n}',
+  JSON.stringify({ hooks: { Stop: [theirs] } }, null, 4),
+  JSON.stringify({ x: [], hooks: { SessionStart: [theirs], UserPromptSubmit: [theirs, theirs] } }, null, 2),
+];
+
+test.each(SETTINGS)('adding is idempotent and removing undoes it, byte for byte: %j', (text) => {
+  const added = withHooks(text, groups);
+  expect(JSON.parse(added).hooks.SessionStart[0]).toEqual(groups.SessionStart);
+  expect(withHooks(added, groups)).toBe(added);
+  expect(withoutHooks(added)).toBe(text);
+});
+
+test("hooks that were moved in among the user's own are removed alone", () => {
+  const mixed = {
+    hooks: {
+      SessionStart: [theirs, { hooks: [...theirs.hooks, ...groups.SessionStart.hooks] }],
+      UserPromptSubmit: [theirs, groups.UserPromptSubmit],
+    },
+  };
+  expect(JSON.parse(withoutHooks(JSON.stringify(mixed, null, 2)))).toEqual({
+    hooks: { SessionStart: [theirs, theirs], UserPromptSubmit: [theirs] },
+  });
+});
+
+test('the hooks of a cr that has moved are replaced', () => {
+  const moved = withHooks(withHooks('{}', groups), hookGroups({ node: '/n', script: '/new/cr', runsDir: '/runs' }));
+  expect(ourCommands(moved).map((command) => command.includes('/new/cr'))).toEqual([true, true]);
+});
