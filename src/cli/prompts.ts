@@ -2,7 +2,7 @@ import { CrError, UsageError } from '../base/errors.ts';
 import { printable, shortId } from '../base/text.ts';
 import { formatAge } from '../base/units.ts';
 import { metadataOf } from '../claude/metadata.ts';
-import type { Session } from './arguments/session.ts';
+import type { Session } from '../session/lookup.ts';
 import { isTerminal, STDERR } from './output.ts';
 import { shorten } from './table.ts';
 

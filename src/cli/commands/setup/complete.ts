@@ -1,7 +1,7 @@
 import { EXIT } from '../../../base/errors.ts';
 import { printable } from '../../../base/text.ts';
 import type { Context } from '../../../session/context.ts';
-import { savedSessions } from '../../arguments/session.ts';
+import { savedSessions } from '../../../session/lookup.ts';
 import type { CommandSpec } from '../../command-table.ts';
 import { STDOUT, write } from '../../output.ts';
 import { SHELLS } from './shell.ts';

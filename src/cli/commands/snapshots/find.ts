@@ -3,10 +3,10 @@ import { byPath, fold, parentOf } from '../../../base/names.ts';
 import { shortId, shownWord } from '../../../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
+import { savedSessions } from '../../../session/lookup.ts';
 import { type Hit, type NameTest, search } from '../../../snapshot/search.ts';
 import { SessionStore } from '../../../store/session-store.ts';
 import { globTest, isGlob } from '../../arguments/paths.ts';
-import { savedSessions } from '../../arguments/session.ts';
 import { exitCodeFor, print, printJson, say, warn } from '../../output.ts';
 import { type Column, printTable } from '../../table.ts';
 

@@ -8,13 +8,14 @@ import { replay } from '../../../claude/replay.ts';
 import { findTranscript } from '../../../claude/transcripts.ts';
 import type { Context } from '../../../session/context.ts';
 import { clearFailure } from '../../../session/failures.ts';
+import { withTitle } from '../../../session/lookup.ts';
 import type { Entry } from '../../../store/entry.ts';
 import { forgetPaths } from '../../../store/forget.ts';
 import { History } from '../../../store/history.ts';
 import { readManifests } from '../../../store/manifest.ts';
 import type { SessionStore } from '../../../store/session-store.ts';
 import { matching, noSuchPath, withPastedPath } from '../../arguments/paths.ts';
-import { resolveSession, withTitle } from '../../arguments/session.ts';
+import { resolveSession } from '../../arguments/session.ts';
 import { exitCodeFor, print, printJson, warn } from '../../output.ts';
 import { confirm } from '../../prompts.ts';
 

@@ -9,9 +9,9 @@ import { metadataOf } from '../../../claude/metadata.ts';
 import { sameSlug, slugOf, slugOfFolder } from '../../../claude/paths.ts';
 import type { Context } from '../../../session/context.ts';
 import { readFailures } from '../../../session/failures.ts';
+import { type Session, savedSessions } from '../../../session/lookup.ts';
 import { type LiveState, liveFolder, liveState } from '../../../session/status.ts';
 import { SessionStore } from '../../../store/session-store.ts';
-import { type Session, savedSessions } from '../../arguments/session.ts';
 import { omissionsJson, printJson, say, warn } from '../../output.ts';
 import { type Column, printTable } from '../../table.ts';
 

@@ -2,10 +2,10 @@ import { EXIT, messageOf, UsageError } from '../../../base/errors.ts';
 import { count, shortId } from '../../../base/text.ts';
 import { formatSize, localTime, parseDuration, sum } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
+import { savedSessionStores, withTitle } from '../../../session/lookup.ts';
 import { isOlderThan, storeBytes } from '../../../session/retention.ts';
 import { runningSessions } from '../../../session/running.ts';
 import { prune } from '../../../store/prune.ts';
-import { savedSessionStores, withTitle } from '../../arguments/session.ts';
 import { print, printJson, reportError, say } from '../../output.ts';
 import { confirm } from '../../prompts.ts';
 

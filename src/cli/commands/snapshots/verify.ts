@@ -2,8 +2,9 @@ import { EXIT, messageOf } from '../../../base/errors.ts';
 import { count, shortId } from '../../../base/text.ts';
 import { sum } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
+import { savedSessionStores } from '../../../session/lookup.ts';
 import { type Verdict, verify } from '../../../store/verify.ts';
-import { resolveSession, savedSessionStores } from '../../arguments/session.ts';
+import { resolveSession } from '../../arguments/session.ts';
 import { print, printJson, say } from '../../output.ts';
 import { progress } from '../../progress.ts';
 
