@@ -12,6 +12,8 @@ const env = {
   TZ: 'UTC',
   HOME_FOR_NPM: os.homedir(),
 };
+const SLOW = 'test/**/*.slow.test.js';
+const ELSEWHERE = ['test/claude/real/**', 'test/package/**', 'test/platforms/**'];
 const project = (name, include, exclude = []) => ({
   test: { name, include, exclude, env, testTimeout: 180_000, hookTimeout: 60_000 },
 });
@@ -21,7 +23,8 @@ export default defineConfig({
     maxWorkers: Math.max(3, os.availableParallelism() - 1),
     maxConcurrency: 3,
     projects: [
-      project('unit', ['test/**/*.test.js'], ['test/claude/real/**', 'test/package/**']),
+      project('unit', ['test/**/*.test.js'], [...ELSEWHERE, SLOW]),
+      project('slow', [SLOW], ELSEWHERE),
       project('claude', ['test/claude/real/*.test.js']),
       project('package', ['test/package/*.test.js']),
     ],

@@ -1,5 +1,6 @@
 // Bundles src/ into dist/, first installing the dependencies if they are missing.
 import fs from 'node:fs';
+import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { installMissing, undoLinkToClone } from './prepare.mjs';
 
@@ -8,14 +9,27 @@ const packageJson = JSON.parse(fs.readFileSync('package.json', 'utf8'));
 installMissing(packageJson);
 undoLinkToClone(packageJson);
 
-// Start-up time goes on parsing code and on loading Node's own modules, so each path through cr gets only its own.
-const CHUNKS = {
-  launch: /src.cli.commands.claude\.ts/,
-  hook: /src.(cli.commands.on-hook|run.(enter-session|calm))\.ts/,
-  save: /src.run.(checkpoints.session-saver|exit-report)\.ts/,
-  program: /src.cli.(program|commands.save)\.ts/,
-  restore: /src.cli.commands.restore\.ts/,
-};
+const ENTRY = path.resolve('src/main.ts');
+
+// Start-up time goes on opening files, parsing code and loading Node's own modules, so each path through cr gets its
+// code in a few files, and no more than it needs. The paths are the `import()` calls of the entry, wherever they lead.
+let branches;
+function branchOf(id, graph) {
+  const needsOf = (first) => {
+    const needs = new Set([first]);
+    for (const module of needs) for (const next of graph.getModuleInfo(module)?.importedIds ?? []) needs.add(next);
+    return needs;
+  };
+  branches ??= graph.getModuleInfo(ENTRY).dynamicallyImportedIds.map(needsOf);
+  const users = branches.flatMap((needs, index) => (needs.has(id) ? [index] : []));
+  return users.length > 0 ? `start-${users.join('')}` : null;
+}
+const CHUNKS = [
+  { name: branchOf, debugName: 'start', includeDependenciesRecursively: false, priority: 1 },
+  { name: 'store', test: /src.(store|snapshot.save)\b/ },
+];
+
+// These load when they are first used.
 const LAZY_MODULES = ['node:child_process', 'node:crypto', 'node:tty', 'node:v8', 'node:vm', 'node:zlib', 'zstd-codec'];
 // Importing these as modules would copy all their properties, once for each chunk.
 const PLAIN_MODULES = ['node:fs', 'node:os', 'node:path'];
@@ -40,7 +54,7 @@ const shims = {
 
 const { build } = await import('rolldown');
 await build({
-  input: { cr: 'src/main.ts' },
+  input: { cr: ENTRY },
   platform: 'node',
   external: Object.keys(packageJson.dependencies).filter((name) => ![...BUNDLED, ...LAZY_MODULES].includes(name)),
   plugins: [shims],
@@ -53,11 +67,12 @@ await build({
     entryFileNames: '[name].cjs',
     chunkFileNames: '[name]-[hash].cjs',
     minify: true,
+    // Read only under CR_DEBUG.
+    sourcemap: true,
+    sourcemapExcludeSources: true,
     // From Node 22.8, compiled code is kept beside the bundle if that folder can be written.
     intro: ({ isEntry }) => (isEntry ? "require('node:module').enableCompileCache?.(__dirname + '/compiled');" : ''),
-    codeSplitting: {
-      groups: Object.entries(CHUNKS).map(([name, test], index) => ({ name, test, priority: 100 - index })),
-    },
+    codeSplitting: { groups: CHUNKS },
   },
 });
 fs.chmodSync('dist/cr.cjs', 0o755);

@@ -1,28 +1,52 @@
 // A file that names a process. Unlike a lock it cannot go stale: it counts only while that process runs.
 // Claims only keep work from being done twice. The store is safe without them.
+//
+// Process ids are reused, so a claim also holds its process's start time. Where the system does not tell that, as on
+// Windows, the claim lapses unless whoever made it lives on to renew it.
 import fs from 'node:fs';
-import os from 'node:os';
 import { bestEffort, codeOf } from './errors.ts';
-import { lstatIfPresent, PRIVATE_FILE, removeFile } from './files.ts';
+import { PRIVATE_FILE, removeFile } from './files.ts';
 import { isRunning, startOf } from './processes.ts';
 import { MINUTE, SECOND } from './units.ts';
 
-/** The running process that holds the claim, or 0 for one that is writing its name just now. */
-export function holderOf(file: string): number | undefined {
+const LAPSES_AFTER = 2 * MINUTE;
+const RENEW_EVERY = 5 * SECOND;
+
+const renewals = new Map<string, NodeJS.Timeout>();
+
+function readClaim(file: string): { pid: string; start: string | undefined; age: number } | undefined {
   return bestEffort(() => {
-    const [pid, start] = fs.readFileSync(file, 'latin1').split(' ');
-    const age = Date.now() - (lstatIfPresent(file)?.mtimeMs ?? 0);
-    if (!pid) return Math.abs(age) < SECOND ? 0 : undefined;
-    const predatesBoot = !start && age > os.uptime() * SECOND + MINUTE;
-    return !predatesBoot && isRunning(Number(pid), start) ? Number(pid) : undefined;
+    const [pid = '', start] = fs.readFileSync(file, 'latin1').split(' ');
+    return { pid, start, age: Math.abs(Date.now() - fs.lstatSync(file).mtimeMs) };
   });
 }
 
-/** False only if another running process holds it. */
+/** The running process that holds the claim, or 0 for one that is writing its name just now. */
+export function holderOf(file: string): number | undefined {
+  const written = readClaim(file);
+  if (!written) return undefined;
+  const { pid, start, age } = written;
+  if (!pid) return age < SECOND ? 0 : undefined;
+  return (start || age < LAPSES_AFTER) && isRunning(Number(pid), start) ? Number(pid) : undefined;
+}
+
+/** False only if another running process holds it. Claiming again for the same process takes over the renewing. */
 export function claim(file: string, pid = process.pid): boolean {
+  const start = startOf(pid);
+  const isHeld = writeClaim(file, pid, start);
+  if (isHeld && !start) keepRenewing(file, pid);
+  return isHeld;
+}
+
+export function release(file: string): void {
+  stopRenewing(file);
+  bestEffort(() => removeFile(file));
+}
+
+function writeClaim(file: string, pid: number, start = ''): boolean {
   for (let tries = 0; tries < 3; tries++) {
     try {
-      fs.writeFileSync(file, `${pid} ${startOf(pid) ?? ''}`, { ...PRIVATE_FILE, flag: 'wx' });
+      fs.writeFileSync(file, `${pid} ${start}`, { ...PRIVATE_FILE, flag: 'wx' });
       return true;
     } catch (error) {
       if (codeOf(error) !== 'EEXIST') return true;
@@ -34,4 +58,17 @@ export function claim(file: string, pid = process.pid): boolean {
   return true;
 }
 
-export const release = (file: string): void => bestEffort(() => removeFile(file));
+function keepRenewing(file: string, pid: number): void {
+  const renew = (): void => {
+    if (readClaim(file)?.pid === String(pid) && isRunning(pid))
+      bestEffort(() => fs.utimesSync(file, new Date(), new Date()));
+    else stopRenewing(file);
+  };
+  stopRenewing(file);
+  renewals.set(file, setInterval(renew, RENEW_EVERY).unref());
+}
+
+function stopRenewing(file: string): void {
+  clearInterval(renewals.get(file));
+  renewals.delete(file);
+}

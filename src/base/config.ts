@@ -2,7 +2,7 @@ import { isAbsence, messageOf } from './errors.ts';
 import { readRegularFile } from './files.ts';
 import { type JsonObject, parseHandEdited } from './jsonc.ts';
 import { decodeText } from './text.ts';
-import { GiB, parseDuration, parseSize } from './units.ts';
+import { ERASING_AGE_FORM, GiB, parseErasingAge, parseSize } from './units.ts';
 
 export interface Config {
   maxFileSize: number;
@@ -83,7 +83,7 @@ const SETTINGS: Record<keyof Config, Setting> = {
   },
   minFreeSpace: SIZE,
   warnStoreSize: SIZE,
-  forgetAfter: { form: 'an age such as "90d"', parse: (value) => parseDuration(scalar(value)) || undefined },
+  forgetAfter: { form: ERASING_AGE_FORM, parse: (value) => parseErasingAge(scalar(value)) || undefined },
   maxHistorySize: SIZE,
   keepConversations: SWITCH,
   plugin: SWITCH,

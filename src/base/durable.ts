@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort, codeOf } from './errors.ts';
-import { PRIVATE_DIR, PRIVATE_FILE, uniqueSuffix, withFile } from './files.ts';
+import { PRIVATE_DIR, PRIVATE_FILE, removeFile, rename, uniqueSuffix, withFile } from './files.ts';
 
 /** Creates a file whose bytes survive a power cut. Its name does so only after `syncFolder`. */
 export function writeNewFile(file: string, data: string | Buffer, mode: number = PRIVATE_FILE.mode): void {
@@ -16,9 +16,9 @@ export function replaceFile(file: string, data: string | Buffer, mode?: number):
   const temp = `${file}.${uniqueSuffix()}.tmp`;
   try {
     writeNewFile(temp, data, mode);
-    fs.renameSync(temp, file);
+    rename(temp, file);
   } catch (error) {
-    bestEffort(() => fs.unlinkSync(temp));
+    bestEffort(() => removeFile(temp));
     throw error;
   }
   syncFolder(path.dirname(file));

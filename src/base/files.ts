@@ -10,9 +10,41 @@ export const namesIn = (dir: string): string[] => unlessAbsent(() => fs.readdirS
 export const lstatIfPresent = (file: fs.PathLike): fs.Stats | undefined =>
   unlessAbsent(() => fs.lstatSync(file, { throwIfNoEntry: false }));
 
-export const removeFile = (file: fs.PathLike): void => unlessAbsent(() => fs.unlinkSync(file));
+const HELD_UP = ['EPERM', 'EBUSY', 'EACCES'];
+const PAUSES_MS = [10, 20, 50, 100, 200, 400, 800, 1400];
 
-export const removeTree = (dir: fs.PathLike): void => fs.rmSync(dir, { recursive: true, force: true });
+/** On Windows a virus scanner or an indexer opens each new file for a moment, and until then it cannot move or go. */
+function outwaitScanner(action: () => void, codes = HELD_UP): void {
+  for (const pause of process.platform === 'win32' ? PAUSES_MS : []) {
+    try {
+      action();
+      return;
+    } catch (error) {
+      if (!codes.includes(codeOf(error) ?? '')) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, pause);
+    }
+  }
+  action();
+}
+
+export const rename = (from: fs.PathLike, to: fs.PathLike): void => outwaitScanner(() => fs.renameSync(from, to));
+
+export const removeFile = (file: fs.PathLike): void => unlessAbsent(() => outwaitScanner(() => fs.unlinkSync(file)));
+
+export const removeEmptyFolder = (dir: fs.PathLike): void =>
+  unlessAbsent(() => outwaitScanner(() => fs.rmdirSync(dir)));
+
+/** Removes a file, or a folder with all in it, or throws. On Windows, `fs.rmSync` can skip a non-ASCII path in silence. */
+export function removeTree(top: string | Buffer): void {
+  const stats = lstatIfPresent(top);
+  if (stats?.isDirectory()) {
+    if (process.platform !== 'win32' && (stats.mode & 0o700) !== 0o700) bestEffort(() => fs.chmodSync(top, 0o700));
+    for (const name of unlessAbsent(() => fs.readdirSync(top, 'buffer')) ?? [])
+      removeTree(Buffer.concat([Buffer.from(top), Buffer.from(path.sep), name]));
+    // A deleted file keeps its name until the scanner closes it.
+    unlessAbsent(() => outwaitScanner(() => fs.rmdirSync(top), [...HELD_UP, 'ENOTEMPTY']));
+  } else if (stats) removeFile(top);
+}
 
 export const uniqueSuffix = (): string => `${process.pid}-${Math.random().toString(36).slice(2, 10)}`;
 

@@ -1,5 +1,6 @@
 import path from 'node:path';
 import envPaths from 'env-paths';
+import { fold } from './names.ts';
 
 export interface Folders {
   store: string;
@@ -17,7 +18,13 @@ export function ownFolders(): Folders {
   };
 }
 
+/** One spelling for each place: the usual volumes of macOS and Windows ignore case, and those of macOS Unicode form. */
+export const placeOf = (file: string, platform = process.platform): string =>
+  platform === 'darwin' ? fold(file) : platform === 'win32' ? file.toLowerCase() : file;
+
+export const isSamePlace = (a: string, b: string): boolean => path.relative(placeOf(a), placeOf(b)) === '';
+
 export function isInside(child: string, parent: string): boolean {
-  const relative = path.relative(parent, child);
+  const relative = path.relative(placeOf(parent), placeOf(child));
   return relative.split(path.sep)[0] !== '..' && !path.isAbsolute(relative);
 }

@@ -1,6 +1,8 @@
 import childProcess from 'node:child_process';
 import fs from 'node:fs';
+import os from 'node:os';
 import { bestEffort, codeOf } from './errors.ts';
+import { MINUTE, SECOND } from './units.ts';
 
 /** The fields of /proc/<pid>/stat that follow the command name. Linux only. */
 export function procStat(pid: number): string[] | undefined {
@@ -8,25 +10,45 @@ export function procStat(pid: number): string[] | undefined {
   return stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
 }
 
-/** Tells a process from a later one with the same id, where the system makes that cheap. */
-export const startOf = (pid: number): string | undefined => procStat(pid)?.[19];
+const ASK_AGAIN_AFTER = 5 * SECOND;
+const knownStarts = new Map<number, { start: string | undefined; askedAt: number }>();
+
+/** Tells a process from a later one with the same id. Windows has no cheap way to say. */
+export function startOf(pid: number): string | undefined {
+  if (process.platform === 'linux') return procStat(pid)?.[19];
+  if (process.platform === 'win32') return undefined;
+  const known = knownStarts.get(pid);
+  if (known && (pid === process.pid || performance.now() - known.askedAt < ASK_AGAIN_AFTER)) return known.start;
+  const time = Date.parse(`${outputOf('ps', ['-o', 'lstart=', '-p', String(pid)]).trim()} UTC`);
+  const start = time ? String(time / SECOND) : undefined;
+  knownStarts.set(pid, { start, askedAt: performance.now() });
+  return start;
+}
 
 export function isRunning(pid: number, start?: string): boolean {
   if (!Number.isSafeInteger(pid) || pid <= 0) return false;
   const stat = procStat(pid);
   if (stat) return stat[0] !== 'Z' && (!start || start === stat[19]);
   try {
-    return process.kill(pid, 0);
+    process.kill(pid, 0);
   } catch (error) {
-    return codeOf(error) === 'EPERM';
+    if (codeOf(error) !== 'EPERM') return false;
   }
+  return !start || start === (startOf(pid) ?? start);
 }
 
+/** Whether the machine has been restarted since `time`, which ended every process of that time. */
+export const predatesBoot = (time: number): boolean => Date.now() - time > os.uptime() * SECOND + MINUTE;
+
+/** What a system tool prints, with dates in one form and time zone for every user. Empty if it cannot run. */
 export function outputOf(program: string, args: string[], stdin: number | 'ignore' = 'ignore'): string {
-  return (
-    childProcess.spawnSync(program, args, { stdio: [stdin, 'pipe', 'ignore'], encoding: 'utf8', timeout: 2000 })
-      .stdout ?? ''
-  );
+  const { stdout } = childProcess.spawnSync(program, args, {
+    stdio: [stdin, 'pipe', 'ignore'],
+    env: { ...process.env, LC_ALL: '', LC_TIME: 'C', TZ: 'UTC' },
+    encoding: 'utf8',
+    timeout: 2 * SECOND,
+  });
+  return stdout ?? '';
 }
 
 /** Where there is no /proc, the words are split at spaces, which is enough to find a flag or an id. */

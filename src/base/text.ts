@@ -16,9 +16,28 @@ export function printable(text: string): string {
 export const shellWord = (text: string): string =>
   /^[\w@%+:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
-/** One word for a command that is shown for pasting, where control characters must stay visible. */
-export const shownWord = (text: string): string =>
-  printable(text) === text ? shellWord(text) : `$'${printable(text.replace(/['\\]/g, '\\$&'))}'`;
+/** One word of a command that is shown for pasting into the user's shell. Control characters stay visible. */
+export function shownWord(text: string, shell = process.env.SHELL, platform = process.platform): string {
+  // On Windows only Git Bash and its kin set SHELL.
+  if (shell ? /(pwsh|powershell)(\.exe)?$/i.test(shell) : platform === 'win32') return windowsWord(text);
+  if (shell?.endsWith('fish')) return fishWord(text);
+  return printable(text) === text ? shellWord(text) : `$'${printable(text.replace(/['\\]/g, '\\$&'))}'`;
+}
+
+/** Fish reads escapes only outside quotes. */
+function fishWord(text: string): string {
+  if (shellWord(text) === text) return text;
+  return `'${text.replace(/['\\]/g, '\\$&').replace(UNPRINTABLE, (char) => `'${printable(char)}'`)}'`;
+}
+
+/** For both cmd.exe and PowerShell where one form suits both, and otherwise for PowerShell. */
+function windowsWord(text: string): string {
+  if (/^[\w+:./\\-]+$/.test(text)) return text;
+  const escaped = text
+    .replace(/[$`"\u201c-\u201e]/g, '`$&')
+    .replace(UNPRINTABLE, (char) => `$([char]${char.charCodeAt(0)})`);
+  return `"${escaped}"`;
+}
 
 export const shortId = (id: string): string => id.slice(0, 8);
 

@@ -44,6 +44,12 @@ export function parseDuration(text: string): number | undefined {
   return total;
 }
 
+export const ERASING_AGE_FORM = 'an age such as "90d", "6mo" or "30min" (a bare m is ambiguous: minutes or months)';
+
+/** For an age past which things are erased, where `1M` must not turn a month into a minute. */
+export const parseErasingAge = (text: string): number | undefined =>
+  /\d ?m(?![a-z])/.test(tidy(text)) ? undefined : parseDuration(text);
+
 export function formatAge(time: number): string {
   const age = Math.max(0, Date.now() - time);
   if (age < MINUTE) return `${Math.floor(age / SECOND)}s ago`;

@@ -1,5 +1,7 @@
 // Where Claude Code puts a session's folder: <real path of base>/claude-<uid>/<slug>/<id>. Pure.
+import crypto from 'node:crypto';
 import path from 'node:path';
+import { placeOf } from '../base/folders.ts';
 
 export type Env = Record<string, string | undefined>;
 
@@ -34,11 +36,26 @@ export function tempRoots(host: Host): string[] {
 
 const MAX_SLUG = 200;
 
-/** `realCwd` must have its links resolved. */
-export function slugOf(realCwd: string): string {
-  const slug = realCwd.replace(/[^a-zA-Z0-9]/g, '-');
-  return slug.length <= MAX_SLUG ? slug : `${slug.slice(0, MAX_SLUG)}-${shortHash(realCwd)}`;
+const dashed = (text: string): string => text.replace(/[^a-zA-Z0-9]/g, '-');
+
+export const isSlug = (value: unknown): value is string =>
+  typeof value === 'string' && value !== '' && dashed(value) === value;
+
+/** The name of a project's folder of transcripts. `realCwd` must have its links resolved. */
+export function slugOf(realCwd: string, platform = process.platform): string {
+  const cwd = platform === 'darwin' ? realCwd.normalize('NFC') : realCwd;
+  const slug = dashed(cwd);
+  return slug.length <= MAX_SLUG ? slug : `${slug.slice(0, MAX_SLUG)}-${shortHash(cwd)}`;
 }
+
+/** No plain slug looks like this, since every absolute path gives a dash. */
+export const isHashedSlug = (slug: string): boolean => /^[0-9a-f]{16}$/.test(slug);
+
+/** The name of a project's folder in the temp root. Windows hashes it, to keep paths short. */
+export const tempSlugOf = (slug: string, platform = process.platform): string =>
+  platform === 'win32' && !isHashedSlug(slug)
+    ? crypto.createHash('sha256').update(slug.toLowerCase()).digest('hex').slice(0, 16)
+    : slug;
 
 export function shortHash(text: string): string {
   let hash = 0;
@@ -46,11 +63,12 @@ export function shortHash(text: string): string {
   return Math.abs(hash).toString(36);
 }
 
-/** On Windows the case of the drive letter varies from run to run. */
+/** Whether two slugs, plain or hashed, name one project. */
 export const sameSlug = (a: string, b: string, platform = process.platform): boolean =>
-  platform === 'win32' ? a.toLowerCase() === b.toLowerCase() : a === b;
+  placeOf(tempSlugOf(a, platform), platform) === placeOf(tempSlugOf(b, platform), platform);
 
-export const slugOfFolder = (dir: string): string => path.basename(path.dirname(dir));
+/** The slug above a session folder or a transcript, made safe to use as a name. A session folder's may be hashed. */
+export const slugOfFolder = (dir: string): string => dashed(path.basename(path.dirname(dir)));
 
 export const tempRootOf = (dir: string): string => path.dirname(path.dirname(dir));
 
@@ -58,8 +76,8 @@ export const tempRootOf = (dir: string): string => path.dirname(path.dirname(dir
 export function folderAbove(child: unknown, id: string, name: string): string | undefined {
   if (typeof child !== 'string' || !path.isAbsolute(child) || child.includes('\0')) return undefined;
   if (child.split(/[\\/]/).includes('..') || path.basename(child) !== name) return undefined;
-  const home = path.dirname(path.resolve(child));
-  return path.basename(home).toLowerCase() === id ? home : undefined;
+  const folder = path.dirname(path.resolve(child));
+  return path.basename(folder).toLowerCase() === id ? folder : undefined;
 }
 
 /** The id in a pasted path to a session folder or to something inside it. */

@@ -35,7 +35,7 @@ intercept('writeFileSync', 'write', (fd) => files.get(fd));
 for (const name of ['fsyncSync', 'fsync']) intercept(name, 'fsync', (fd) => files.get(fd));
 intercept('renameSync', 'rename', (_, to) => to);
 intercept('linkSync', 'link', (_, to) => to);
-for (const name of ['unlinkSync', 'rmSync']) intercept(name, 'unlink', (file) => file);
+for (const name of ['unlinkSync', 'rmSync', 'rmdirSync']) intercept(name, 'unlink', (file) => file);
 
 process.on('exit', () => {
   if (FAULT_TRACE) real.writeFileSync(FAULT_TRACE, trace.join('\n'));
