@@ -8,6 +8,7 @@ export interface Args {
   resume?: string;
   sessionId?: string;
   settings?: string;
+  settingSources?: string;
 }
 
 // The word after these is their value even if it looks like a flag, as in `--append-system-prompt -c`.
@@ -30,6 +31,7 @@ export function readArgs(words: string[]): Args {
     if (isResume) args.resume = value?.trim();
     else if (flag === '--session-id') args.sessionId = value;
     else if (flag === '--settings') args.settings = value;
+    else if (flag === '--setting-sources') args.settingSources = value;
     else if (flag === '-p' || flag === '--print') args.print = true;
     else if (flag === '-c' || flag === '--continue') args.continue = true;
     else if (flag === '--fork-session') args.fork = true;

@@ -2,10 +2,17 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
-import { readRegularFile } from '../base/files.ts';
+import { namesIn, readRegularFile } from '../base/files.ts';
 import { isObject, type JsonObject, tryParseObject } from '../base/jsonc.ts';
+import { outputOf } from '../base/processes.ts';
 import { decodeText } from '../base/text.ts';
 import type { Env } from './paths.ts';
+
+const MANAGED_FOLDERS: Partial<Record<NodeJS.Platform, string>> = {
+  darwin: '/Library/Application Support/ClaudeCode',
+  win32: 'C:\\Program Files\\ClaudeCode',
+};
+const MANAGED_PROFILE = '/Library/Managed Preferences/com.anthropic.claudecode.plist';
 
 export const claudeConfigDir = (): string =>
   path.resolve(process.env.CLAUDE_CONFIG_DIR || path.join(os.homedir(), '.claude'));
@@ -19,13 +26,55 @@ export function readSettings(source: string): JsonObject {
   return bestEffort(() => tryParseObject(isInline ? source : decodeText(readRegularFile(source)))) ?? {};
 }
 
-/** The variables that the user's settings and `--settings` set. Project and local settings do not move the folder. */
-export function settingsEnv(configDir: string, flagValue?: string): Env {
-  const merged: Env = {};
-  for (const source of [userSettingsFile(configDir), ...(flagValue ? [flagValue] : [])]) {
-    const { env } = readSettings(source);
-    for (const [name, value] of Object.entries(isObject(env) ? env : {}))
-      if (typeof value === 'string') merged[name] = value;
-  }
-  return merged;
+/** An organisation's policy, as far as it lies in files. The Windows registry is not read. */
+export function managedSettings(configDir: string): JsonObject {
+  const folders = [
+    MANAGED_FOLDERS[process.platform] ?? '/etc/claude-code',
+    process.env.CLAUDE_CODE_MANAGED_SETTINGS_PATH ?? '',
+  ];
+  const layers = [
+    ...folders.filter(fs.existsSync).flatMap(managedFilesIn).map(readSettings),
+    fs.existsSync(MANAGED_PROFILE)
+      ? (tryParseObject(outputOf('plutil', ['-convert', 'json', '-o', '-', MANAGED_PROFILE])) ?? {})
+      : {},
+    // Claude's copy of what the organisation's server last sent.
+    readSettings(path.join(configDir, 'remote-settings.json')),
+  ];
+  return Object.assign({}, ...layers, { env: Object.assign({}, ...layers.map(envOf)) });
 }
+
+function managedFilesIn(folder: string): string[] {
+  const dropIns = path.join(folder, 'managed-settings.d');
+  const names = (bestEffort(() => namesIn(dropIns)) ?? []).filter((name) => /^[^.].*\.json$/.test(name));
+  return [path.join(folder, 'managed-settings.json'), ...names.sort().map((name) => path.join(dropIns, name))];
+}
+
+export const envOf = ({ env }: JsonObject): Env =>
+  Object.fromEntries(Object.entries(isObject(env) ? env : {}).filter(([, value]) => typeof value === 'string')) as Env;
+
+/**
+ * The variables that the user's settings and `--settings` set. Project and local settings do not move the folder.
+ * `sources` is the value of `--setting-sources`.
+ */
+export function settingsEnv(configDir: string, flagValue?: string, sources = 'user'): Env {
+  const readsUsers = sources.split(',').some((source) => source.trim() === 'user');
+  return {
+    ...(readsUsers && envOf(readSettings(userSettingsFile(configDir)))),
+    ...(flagValue && envOf(readSettings(flagValue))),
+  };
+}
+
+/** Claude refuses to start if it is handed a plugin under this policy. */
+export const forbidsPlugins = (managed: JsonObject): boolean => Boolean(managed.disableSideloadFlags);
+
+/** The managed setting that keeps the hooks in the user's settings from running, if there is one. */
+export function policyAgainstHooks(managed: JsonObject): string | undefined {
+  const onlyPlugins = managed.strictPluginOnlyCustomization;
+  if (onlyPlugins === true || (Array.isArray(onlyPlugins) && onlyPlugins.includes('hooks')))
+    return 'strictPluginOnlyCustomization';
+  return ['allowManagedHooksOnly', 'disableAllHooks'].find((name) => managed[name]);
+}
+
+/** In sandbox mode the model is told to use `$TMPDIR`, which is the temp root itself and so no session's folder. */
+export const usesSandbox = (...layers: JsonObject[]): boolean =>
+  layers.some(({ sandbox }) => isObject(sandbox) && sandbox.enabled === true);

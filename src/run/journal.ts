@@ -3,7 +3,7 @@ import path from 'node:path';
 import { claim, holderOf, release } from '../base/claim.ts';
 import { bestEffort } from '../base/errors.ts';
 import { sleep } from '../base/event-loop.ts';
-import { lstatIfPresent, namesIn, PRIVATE_DIR, PRIVATE_FILE, uniqueSuffix } from '../base/files.ts';
+import { lstatIfPresent, namesIn, PRIVATE_DIR, PRIVATE_FILE } from '../base/files.ts';
 import { tryParseObject } from '../base/jsonc.ts';
 import { log } from '../base/log.ts';
 import { HOUR } from '../base/units.ts';
@@ -32,12 +32,21 @@ interface Events {
   note: Note;
   /** The notes on this session so far have been delivered. */
   told: { id: string };
-  heal: { id: string; gaveUp?: true };
+  heal: { id: string; wipedAt?: number; gaveUp?: true };
   /** For the wrapper to print once the terminal is its own again. */
   warning: { text: string };
 }
 
 type Row<Kind extends keyof Events = keyof Events> = Events[Kind] & { kind: Kind; time: number };
+
+/** What the journal says at one moment. Lists are in order of time. */
+export interface RunView {
+  visits: Row<'visit'>[];
+  heals: Row<'heal'>[];
+  warnings: string[];
+  /** Notes that neither the agent nor the user has had yet. */
+  untold: Note[];
+}
 
 /**
  * A small folder through which the hooks and the checkpoint loop of one claude talk, by appending to a journal.
@@ -46,7 +55,7 @@ type Row<Kind extends keyof Events = keyof Events> = Events[Kind] & { kind: Kind
 export class Run {
   readonly dir: string;
   /** Marks the snapshots of this run. */
-  readonly name = uniqueSuffix();
+  readonly name: string;
   /** Claimed by the process that runs the loop, and by the claude whose hooks report here. */
   readonly hostFile: string;
   readonly claudeFile: string;
@@ -56,6 +65,7 @@ export class Run {
 
   constructor(dir: string) {
     this.dir = dir;
+    this.name = path.basename(dir);
     this.hostFile = path.join(dir, 'host');
     this.claudeFile = path.join(dir, 'claude');
     this.journal = path.join(dir, 'journal');
@@ -74,6 +84,18 @@ export class Run {
       this.unwritten.push(row);
     }
     if (kind === 'note') this.setCalm(undefined);
+  }
+
+  read(): RunView {
+    const view: RunView = { visits: [], heals: [], warnings: [], untold: [] };
+    for (const row of this.rows() as { [Kind in keyof Events]: Row<Kind> }[keyof Events][]) {
+      if (row.kind === 'visit') view.visits.push(row);
+      else if (row.kind === 'heal') view.heals.push(row);
+      else if (row.kind === 'warning') view.warnings.push(row.text);
+      else if (row.kind === 'note') view.untold.push(row);
+      else if (row.kind === 'told') view.untold = view.untold.filter(({ id }) => id !== row.id);
+    }
+    return view;
   }
 
   all<Kind extends keyof Events>(kind: Kind): Row<Kind>[] {

@@ -65,7 +65,7 @@ export async function wrap(words: string[], reporterFor: (args: Args) => Reporte
 
 /** Restores what the arguments name, and adds the hooks to `env`. */
 async function prepare(args: Args, env: Env, reporter: Reporter) {
-  const context: Context = { ...(await loadContext(args.settings)), savesNothing: args.noPersistence };
+  const context: Context = { ...(await loadContext(args)), savesNothing: args.noPersistence };
   for (const warning of context.warnings) reporter.warn(warning);
   const [distrust, obstacle] = [
     distrustOf(context.root),

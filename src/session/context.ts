@@ -5,14 +5,20 @@ import { type Config, loadConfig } from '../base/config.ts';
 import { bestEffort, reasonOf } from '../base/errors.ts';
 import { realPath } from '../base/files.ts';
 import { type Folders, isInside, ownFolders } from '../base/folders.ts';
+import type { JsonObject } from '../base/jsonc.ts';
+import type { Args } from '../claude/args.ts';
 import type { HookTarget } from '../claude/hooks.ts';
-import { type Host, slugOf, tempBases, tempRoots } from '../claude/paths.ts';
-import { claudeConfigDir, settingsEnv } from '../claude/settings.ts';
+import { type Env, type Host, slugOf, tempBases, tempRoots } from '../claude/paths.ts';
+import { claudeConfigDir, envOf, managedSettings, settingsEnv } from '../claude/settings.ts';
 
 /** Where things are today, for this user in this directory. */
 export interface Context extends Folders {
   config: Config;
   configDir: string;
+  /** The environment as claude sees it, with the `env` of its settings laid over it. */
+  env: Env;
+  /** What an organisation's managed settings say. */
+  managed: JsonObject;
   cwd: string;
   slug: string;
   /** The temp root that claude writes to, and all that are looked in. */
@@ -24,13 +30,14 @@ export interface Context extends Folders {
   savesNothing?: boolean;
 }
 
-/** `settingsFlag` is the value of claude's `--settings`. */
-export async function loadContext(settingsFlag?: string): Promise<Context> {
+/** `args` are claude's, for a context in which it is about to run. */
+export async function loadContext(args: Partial<Args> = {}): Promise<Context> {
   const folders = ownFolders();
   const configDir = claudeConfigDir();
   const { config, problems: warnings } = await loadConfig(folders.configFile);
   const cwd = realPath(bestEffort(() => process.cwd()) ?? os.homedir());
-  const env = { ...process.env, ...settingsEnv(configDir, settingsFlag) };
+  const managed = managedSettings(configDir);
+  const env = { ...process.env, ...settingsEnv(configDir, args.settings, args.settingSources), ...envOf(managed) };
   const host: Host = { platform: process.platform, env, cwd, uid: process.getuid?.() ?? 0, realPath };
   const roots = tempRoots(host);
 
@@ -44,7 +51,8 @@ export async function loadContext(settingsFlag?: string): Promise<Context> {
     warnings.push(
       `the store ${folders.store} is inside the temp folder ${risky} and will be erased with it; set CR_STORE to a durable folder`,
     );
-  return { ...folders, config, configDir, cwd, slug: slugOf(cwd), root: roots[0] as string, roots, warnings };
+  const root = roots[0] as string;
+  return { ...folders, config, configDir, env, managed, cwd, slug: slugOf(cwd), root, roots, warnings };
 }
 
 export function storeObstacle(store: string): string | undefined {
