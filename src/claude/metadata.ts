@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { bestEffort } from '../base/errors.ts';
 import { isObject, type JsonObject, textOf, tryParseObject } from '../base/jsonc.ts';
-import { isCount, isText, listOf, oneOf, optional, shaped } from '../base/shape.ts';
+import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from '../base/shape.ts';
 import { UUID } from './paths.ts';
 import { readLines } from './transcripts.ts';
 
@@ -16,19 +16,29 @@ export interface SessionMetadata {
   uses?: string[];
   /** The scratchpad that the conversation was last told of. */
   announced?: string;
+  /** The name of its file in claude's `plans` folder. */
+  plan?: string;
+  /** Where the transcript last lay, and its mtime in milliseconds, by which claude's clean-up goes. */
+  transcript?: string;
+  transcriptTime?: number;
   /** How far the transcript has been read for the above. */
   transcriptBytes?: number;
   /** `open` from a run's first save until it ends in good order. Unset for a session that no run has watched. */
   lastRun?: 'open' | 'ended';
 }
 
+const isPlainName = (value: unknown): value is string => typeof value === 'string' && /^[a-zA-Z0-9-]+$/.test(value);
+
 export const isSessionMetadata = shaped<SessionMetadata>({
   title: optional(isText),
   titleRank: optional(isCount),
   project: optional(isText),
-  slug: optional((value) => typeof value === 'string' && /^[a-zA-Z0-9-]+$/.test(value)),
+  slug: optional(isPlainName),
   uses: optional(listOf((value) => typeof value === 'string' && /^[0-9a-f-]{36}$/.test(value))),
   announced: optional(isText),
+  plan: optional(isPlainName),
+  transcript: optional(isText),
+  transcriptTime: optional(isTime),
   transcriptBytes: optional(isCount),
   lastRun: oneOf(undefined, 'open', 'ended'),
 });
@@ -43,52 +53,57 @@ const TASK_PATH = new RegExp(`(${UUID})(?:/|\\\\\\\\)tasks(?:/|\\\\\\\\)[\\w-]+\
 
 /** Adds what the transcript has gained since `known` was read. A bad transcript costs at most these facts. */
 export function readMetadata(transcript: string | undefined, id: string, known: SessionMetadata): SessionMetadata {
-  const about = { ...known };
+  const metadata = { ...known };
   bestEffort(() => {
     if (!transcript) return;
-    const isShorter = fs.statSync(transcript).size < (about.transcriptBytes ?? 0);
-    for (const { bytes, end } of readLines(transcript, isShorter ? 0 : about.transcriptBytes)) {
-      if (bytes) learn(about, bytes, id);
-      about.transcriptBytes = end ?? about.transcriptBytes;
+    const { size, mtimeMs } = fs.statSync(transcript);
+    const from = known.transcript && size >= (known.transcriptBytes ?? 0) ? known.transcriptBytes : 0;
+    Object.assign(metadata, { transcript, transcriptTime: Math.max(0, Math.floor(mtimeMs)) });
+    if (from === size) return;
+    for (const { bytes, end } of readLines(transcript, from)) {
+      if (bytes) learn(metadata, bytes, id);
+      metadata.transcriptBytes = end ?? metadata.transcriptBytes;
     }
   });
-  return about;
+  return metadata;
 }
 
 export const parseRow = (line: Buffer): JsonObject | undefined => tryParseObject(line.toString().trim());
 
 // Rows can be very long, so each is parsed only if a quick search says that it may have something new.
-function learn(about: SessionMetadata, line: Buffer, id: string): void {
+function learn(metadata: SessionMetadata, line: Buffer, id: string): void {
   if (line.includes('.output')) {
     const others = [...line.toString('latin1').matchAll(TASK_PATH)]
       .map((match) => match[1] as string)
       .filter((other) => other !== id);
-    if (others.length > 0) about.uses = [...new Set([...(about.uses ?? []), ...others])];
+    if (others.length > 0) metadata.uses = [...new Set([...(metadata.uses ?? []), ...others])];
   }
   const isWanted =
     (line.length < 4096 && line.includes('Title"')) ||
-    (!about.title && line.includes('"user"')) ||
-    (!about.project && line.includes('"cwd"')) ||
+    (!metadata.title && line.includes('"user"')) ||
+    (!metadata.project && line.includes('"cwd"')) ||
+    (line.includes('"slug":"') && !line.includes(`"slug":"${metadata.plan}"`)) ||
     line.includes('"scratchpadDirectory"');
   const row = isWanted ? parseRow(line) : undefined;
   if (!row) return;
-  about.project ??= textOf(row.cwd);
+  metadata.project ??= textOf(row.cwd);
+  if (isPlainName(row.slug)) metadata.plan = row.slug;
   const snapshot = isObject(row.attachment) ? row.attachment.snapshot : undefined;
-  if (isObject(snapshot)) about.announced = textOf(snapshot.scratchpadDirectory) ?? about.announced;
-  offerTitle(about, row.customTitle, TITLE_RANK.chosen);
-  offerTitle(about, row.aiTitle, TITLE_RANK.generated);
-  if (!about.title && row.type === 'user' && !row.isMeta && isObject(row.message)) {
+  if (isObject(snapshot)) metadata.announced = textOf(snapshot.scratchpadDirectory) ?? metadata.announced;
+  offerTitle(metadata, row.customTitle, TITLE_RANK.chosen);
+  offerTitle(metadata, row.aiTitle, TITLE_RANK.generated);
+  if (!metadata.title && row.type === 'user' && !row.isMeta && isObject(row.message)) {
     const blocks = [row.message.content].flat().map((block) => textOf(isObject(block) ? block.text : block));
     // Slash commands and reminders are stored as tags.
     offerTitle(
-      about,
+      metadata,
       blocks.find((text) => text && !text.startsWith('<')),
       TITLE_RANK.prompt,
     );
   }
 }
 
-function offerTitle(about: SessionMetadata, value: unknown, rank: number): void {
+function offerTitle(metadata: SessionMetadata, value: unknown, rank: number): void {
   const title = textOf(value)?.replace(/\s+/g, ' ').trim().slice(0, MAX_TITLE).toWellFormed();
-  if (title && rank >= (about.titleRank ?? 0)) Object.assign(about, { title, titleRank: rank });
+  if (title && rank >= (metadata.titleRank ?? 0)) Object.assign(metadata, { title, titleRank: rank });
 }

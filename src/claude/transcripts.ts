@@ -17,9 +17,32 @@ export const transcriptPath = (configDir: string, slug: string, id: string): str
 /** Subagents' transcripts and large tool results lie in a folder beside the transcript. */
 export const sideFolderOf = (transcript: string): string => transcript.replace(/\.jsonl$/, '');
 
+/** The config folder and the slug under which a transcript lies. */
+export const placeOf = (transcript: string): { configDir: string; slug: string } => ({
+  configDir: path.resolve(transcript, '../../..'),
+  slug: path.basename(path.dirname(transcript)),
+});
+
+/** For each config folder, the newest transcript of each session. */
+const listed = new Map<string, Map<string, string>>();
+
 /** By id, because `/cd` and worktrees move a transcript to another slug. */
 export const findTranscript = (configDir: string, id: string): string | undefined =>
-  newestFirst(slugsIn(configDir).map((slug) => transcriptPath(configDir, slug, id)))[0]?.file;
+  listed.has(configDir)
+    ? listed.get(configDir)?.get(id)
+    : newestFirst(slugsIn(configDir).map((slug) => transcriptPath(configDir, slug, id)))[0]?.file;
+
+/** For work on many sessions: within `action`, `findTranscript` answers from one listing of all projects. */
+export async function withTranscriptsListed<T>(configDir: string, action: () => T | Promise<T>): Promise<T> {
+  if (listed.has(configDir)) return action();
+  const oldestFirst = listTranscripts(configDir).reverse();
+  listed.set(configDir, new Map(oldestFirst.map(({ id, file }) => [id, file])));
+  try {
+    return await action();
+  } finally {
+    listed.delete(configDir);
+  }
+}
 
 export const listTranscripts = (configDir: string, slugs = slugsIn(configDir)): Transcript[] =>
   newestFirst(
