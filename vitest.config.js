@@ -1,14 +1,23 @@
+import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { defineConfig } from 'vitest/config';
 
-// Code that runs inside the test process must not reach the developer's own log or settings either.
-const nowhere = path.join(os.tmpdir(), 'cr-test-home');
+// Code that runs inside the test process must not reach the developer's own sessions, store, log or settings either.
+const temp = path.join(os.tmpdir(), `cr-tests-${process.getuid?.() ?? 0}`);
+fs.mkdirSync(temp, { recursive: true, mode: 0o755 });
+const nowhere = path.join(temp, 'home');
 const env = {
   HOME: nowhere,
   XDG_STATE_HOME: nowhere,
   XDG_CONFIG_HOME: nowhere,
   XDG_DATA_HOME: nowhere,
+  TMPDIR: temp,
+  CLAUDE_CODE_TMPDIR: process.platform === 'linux' ? '' : temp,
+  CLAUDE_CONFIG_DIR: '',
+  CR_STORE: '',
+  CR_REMOTE: '',
+  SHELL: '/bin/sh',
   TZ: 'UTC',
   HOME_FOR_NPM: os.homedir(),
 };

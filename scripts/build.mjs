@@ -56,6 +56,7 @@ const { build } = await import('rolldown');
 await build({
   input: { cr: ENTRY },
   platform: 'node',
+  preserveEntrySignatures: false,
   external: Object.keys(packageJson.dependencies).filter((name) => ![...BUNDLED, ...LAZY_MODULES].includes(name)),
   plugins: [shims],
   transform: { target: 'node20' },

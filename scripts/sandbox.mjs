@@ -8,6 +8,24 @@ export const REPO = fileURLToPath(new URL('..', import.meta.url));
 export const CR = path.join(REPO, 'dist/cr.cjs');
 export const STAND_IN = path.join(REPO, 'scripts/stand-in-claude.mjs');
 
+/** Where the programs that tests use are looked for. The last two are Homebrew's. */
+export const SYSTEM_FOLDERS = [
+  '/usr/bin',
+  '/bin',
+  ...(process.platform === 'darwin' ? ['/usr/sbin', '/opt/homebrew/bin', '/usr/local/bin'] : []),
+];
+
+/** The system whose rules cr follows. `npm run test:macos` makes that macOS on a Linux machine. */
+export const PLATFORM = process.env.CR_TEST_PLATFORM || process.platform;
+const AS_MACOS =
+  PLATFORM === process.platform ? {} : { NODE_OPTIONS: `--require "${REPO}test/platforms/as-macos.cjs"` };
+
+/** Where cr keeps its settings and its state, below the home folder. */
+const OWN_FOLDERS = {
+  darwin: ['Library/Preferences/cr', 'Library/Logs/cr'],
+  win32: ['AppData/Roaming/cr/Config', 'AppData/Local/cr/Log'],
+}[PLATFORM] ?? ['.config/cr', '.local/state/cr'];
+
 export function makeSandbox({ parent = os.tmpdir(), cr = CR, claude = STAND_IN } = {}) {
   const dir = fs.realpathSync(fs.mkdtempSync(path.join(parent, 'cr-')));
   const [home, tmp, bin, project] = ['home', 'tmp', 'bin', 'home/project'].map((name) => path.join(dir, name));
@@ -17,18 +35,21 @@ export function makeSandbox({ parent = os.tmpdir(), cr = CR, claude = STAND_IN }
   }
   const store = path.join(home, 'store');
   const env = {
-    PATH: `${bin}:/usr/bin:/bin`,
+    PATH: [bin, ...SYSTEM_FOLDERS].join(':'),
     HOME: home,
     TMPDIR: tmp,
     CR_STORE: store,
     LANG: 'C.UTF-8',
     TZ: 'UTC',
     // On macOS, TMPDIR alone would leave the real /tmp in use.
-    ...(process.platform === 'linux' ? {} : { CLAUDE_CODE_TMPDIR: tmp }),
+    ...(PLATFORM === 'linux' ? {} : { CLAUDE_CODE_TMPDIR: tmp }),
+    ...AS_MACOS,
   };
   const root = path.join(tmp, `claude-${process.getuid()}`);
   const homeOf = (id, cwd = project, tempRoot = root) => path.join(tempRoot, cwd.replace(/[^a-zA-Z0-9]/g, '-'), id);
-  return { dir, home, tmp, bin, project, store, root, env, homeOf };
+  const [settings, state] = OWN_FOLDERS.map((name) => path.join(home, name));
+  const configFile = path.join(settings, 'config.json');
+  return { dir, home, tmp, bin, project, store, configFile, state, root, env, homeOf };
 }
 
 export function removeTree(dir) {

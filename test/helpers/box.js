@@ -1,9 +1,11 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test as base } from 'vitest';
-import { makeSandbox, REPO, removeTree } from '../../scripts/sandbox.mjs';
+import { makeSandbox, REPO, removeTree, SYSTEM_FOLDERS } from '../../scripts/sandbox.mjs';
 import { writeTree } from './tree.js';
+
+export { PLATFORM } from '../../scripts/sandbox.mjs';
 
 export const ID = '11111111-2222-4333-8444-555555555555';
 export const OTHER_ID = '1111aaaa-2222-4333-8444-666666666666';
@@ -19,9 +21,7 @@ export const test = base.extend({
 
 /** A test that needs other programs. Only outside CI may it be left out for lack of them. */
 export const testWith = (...programs) =>
-  test.runIf(
-    process.env.CI || programs.every((name) => ['/usr/bin', '/bin'].some((dir) => fs.existsSync(`${dir}/${name}`))),
-  );
+  test.runIf(process.env.CI || programs.every((name) => SYSTEM_FOLDERS.some((dir) => fs.existsSync(`${dir}/${name}`))));
 
 export async function until(condition, what = String(condition), timeout = 60_000) {
   for (
@@ -45,7 +45,8 @@ export class Box {
   }
 
   start(program, args, { env, input, cwd = this.project, ...options } = {}) {
-    const child = spawn(program, args, { cwd, env: { ...this.env, ...env }, ...this.user, ...options });
+    const NODE_OPTIONS = [this.env.NODE_OPTIONS, env?.NODE_OPTIONS].filter(Boolean).join(' ') || undefined;
+    const child = spawn(program, args, { cwd, env: { ...this.env, ...env, NODE_OPTIONS }, ...this.user, ...options });
     this.children.push(child);
     const output = { stdout: [], stderr: [] };
     for (const name of ['stdout', 'stderr']) child[name]?.on('data', (data) => output[name].push(data));
@@ -124,8 +125,7 @@ export class Box {
   }
 
   configure(settings) {
-    const dir = process.platform === 'darwin' ? 'Library/Preferences/cr' : '.config/cr';
-    writeTree(path.join(this.home, dir), {
+    writeTree(path.dirname(this.configFile), {
       'config.json': settings.constructor === Object ? JSON.stringify(settings) : settings,
     });
   }
@@ -170,16 +170,10 @@ export class Box {
 
   /** The processes that this box started, also those that detached: only they have its HOME. */
   processes() {
-    const readOr = (file) => {
-      try {
-        return fs.readFileSync(file, 'utf8');
-      } catch {
-        return '';
-      }
-    };
-    return (fs.existsSync('/proc') ? fs.readdirSync('/proc') : [])
-      .filter((pid) => /^\d+$/.test(pid) && readOr(`/proc/${pid}/environ`).split('\0').includes(`HOME=${this.home}`))
-      .map((pid) => ({ pid: Number(pid), command: readOr(`/proc/${pid}/cmdline`).replaceAll('\0', ' ') }));
+    const isOurs = ({ environment }) => environment.includes(`HOME=${this.home}`);
+    return (process.platform === 'linux' ? fromProc() : fromPs())
+      .filter(isOurs)
+      .map(({ pid, command }) => ({ pid, command: command() }));
   }
 
   /** As a power cut would: all are stopped first, so that none can react to the end of another. */
@@ -202,4 +196,33 @@ export class Box {
     await this.killAll();
     removeTree(this.dir);
   }
+}
+
+function fromProc() {
+  const words = (pid, name) => {
+    try {
+      return fs.readFileSync(`/proc/${pid}/${name}`, 'utf8').split('\0');
+    } catch {
+      return [];
+    }
+  };
+  return fs
+    .readdirSync('/proc')
+    .filter((name) => /^\d+$/.test(name))
+    .map((pid) => ({
+      pid: Number(pid),
+      environment: words(pid, 'environ'),
+      command: () => words(pid, 'cmdline').join(' '),
+    }));
+}
+
+/** With `e`, ps prints each process's environment after its command. */
+function fromPs() {
+  const lines = execFileSync('ps', ['axeww', '-o', 'pid=,command='], { encoding: 'utf8', maxBuffer: 1 << 28 }).split(
+    '\n',
+  );
+  return lines.map((line) => {
+    const [pid, ...words] = line.trim().split(' ');
+    return { pid: Number(pid), environment: words, command: () => words.join(' ').replace(/ [A-Z_]+=.*/, '') };
+  });
 }

@@ -39,6 +39,11 @@ for (const name of ['unlinkSync', 'rmSync', 'rmdirSync']) intercept(name, 'unlin
 
 process.on('exit', () => {
   if (FAULT_TRACE) real.writeFileSync(FAULT_TRACE, trace.join('\n'));
-  if (PEAK_FILE)
-    real.writeFileSync(PEAK_FILE, /VmHWM:\s*(\d+)/.exec(real.readFileSync('/proc/self/status', 'utf8'))[1]);
+  if (PEAK_FILE) real.writeFileSync(PEAK_FILE, String(peakKiB()));
 });
+
+/** On Linux, `maxRSS` also counts the parent that this process was forked from. */
+function peakKiB() {
+  if (!real.existsSync('/proc/self/status')) return process.resourceUsage().maxRSS;
+  return /VmHWM:\s*(\d+)/.exec(real.readFileSync('/proc/self/status', 'utf8'))[1];
+}

@@ -87,6 +87,11 @@ export const filesOf = (dir, ending) =>
     .sort()
     .map((name) => path.join(dir, name));
 
+/** APFS refuses names that are not UTF-8. */
+export const ALLOWS_RAW_NAMES = process.platform === 'linux';
+
+const RAW_NAMES = String.raw`echo b > "$(printf 'bad\377\376')"; mkdir "$(printf 'dir\351')"; echo c > "$(printf 'dir\351')/日本語"`;
+
 /** Run by sh in a scratchpad. */
 export const AWKWARD_TREE = String.raw`set -e
 python3 -m venv --without-pip venv
@@ -94,8 +99,10 @@ git init -q repo && cd repo && echo one > a && git add a && git -c user.name=t -
 mkdir -p locked/inner empty/nested && echo kept > locked/inner/file && chmod 400 locked/inner/file && chmod 500 locked/inner locked
 echo twin > twin-a && ln twin-a twin-b && ln twin-a empty/twin-c
 ln -s /etc/hostname absolute && ln -s nowhere/at/all dangling && ln -s "$(printf 'to\377\n')x" odd-target
-printf start > sparse && truncate -s 40M sparse && printf end >> sparse && truncate -s 50M sparse
+printf start > sparse && dd if=/dev/null of=sparse bs=1024k seek=40 2>/dev/null
+printf end >> sparse && dd if=/dev/null of=sparse bs=1024k seek=50 2>/dev/null
 mkfifo fifo
-echo a > "$(printf 'new\nline')"; echo b > "$(printf 'bad\377\376')"; mkdir "$(printf 'dir\351')"; echo c > "$(printf 'dir\351')/日本語"
-echo long > "$(printf '%0200d' 7)"; : > zero; echo old > old && touch -d '1999-01-02 03:04:05.678901' old
+echo a > "$(printf 'new\nline')"
+${ALLOWS_RAW_NAMES ? RAW_NAMES : 'echo c > 日本語'}
+echo long > "$(printf '%0200d' 7)"; : > zero; echo old > old && touch -d 1999-01-02T03:04:05.678901 old
 printf '#!/bin/sh\n' > run.sh && chmod 755 run.sh`;
