@@ -46,11 +46,12 @@ export function clearDeadClaims(context: Context): void {
 const queues = new Map<string, Promise<unknown>>();
 
 /** Keeps two restores of a session, or a restore and the freeing of its folder, apart. It must not be nested. */
-export function takeTurn<T>(context: Context, id: string, action: () => Promise<T>): Promise<T> {
+export function takeTurn<T>(context: Context, id: string, action: () => Promise<T>, signal?: AbortSignal): Promise<T> {
   const turn = Promise.resolve(queues.get(id)).then(async () => {
     const file = claimFile(context, `${id}.busy`);
     const end = performance.now() + LONGEST_WAIT;
     while (!claim(file)) {
+      signal?.throwIfAborted();
       if (performance.now() > end)
         throw new CrError(`process ${holderOf(file)} keeps session ${shortId(id)} busy`, ['Let it finish, or end it.']);
       await sleep(10);

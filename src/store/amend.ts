@@ -2,6 +2,7 @@ import { Draft, type DraftOptions, type Fields, retryIfOvertaken } from './draft
 import type { Entry } from './entry.ts';
 import { History } from './history.ts';
 import { type Manifest, readHead } from './manifest.ts';
+import { hasAllPacks } from './packs/inventory.ts';
 import type { SessionStore } from './session-store.ts';
 
 export interface Base {
@@ -11,19 +12,24 @@ export interface Base {
   entries: Entry[];
 }
 
-/** Commits a snapshot that is an edit of the newest one. `edit` may run again, and returns nothing to commit nothing. */
+/**
+ * Commits a snapshot that is an edit of the newest one. `edit` may run again, and returns nothing to commit nothing.
+ * `reuse: false` stores every chunk afresh, for when the original is about to be destroyed.
+ */
 export function amend(
   sessionStore: SessionStore,
-  options: DraftOptions,
+  options: Pick<DraftOptions, 'minFreeSpace'> & { reuse?: boolean },
   edit: (base: Base) => Promise<{ entries: Entry[]; fields: Fields } | undefined>,
 ): Promise<Manifest | undefined> {
   return retryIfOvertaken(async () => {
     const history = new History(sessionStore);
     const head = readHead(sessionStore);
-    const entries = (await history.listing(head.manifest)).entries.filter((entry) => entry.state !== 'displaced');
+    const { entries: all } = await history.listing(head.manifest, 'all');
+    const entries = all.filter((entry) => entry.state !== 'displaced');
+    const draft = new Draft(history, head, options);
     // Only a save looks into damage, so until one has, nothing stored is relied on.
-    const reuse = options.reuse !== false && sessionStore.damage() === undefined;
-    const draft = new Draft(history, head, entries, { minFreeSpace: options.minFreeSpace, reuse });
+    const isSound = sessionStore.damage() === undefined && hasAllPacks(sessionStore, head.manifest);
+    if (options.reuse !== false && isSound) draft.mayReuse(entries);
     try {
       const edited = await edit({ draft, history, manifest: head.manifest, entries });
       return edited && (await draft.commit(edited.entries, edited.fields));

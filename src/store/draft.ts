@@ -2,18 +2,21 @@ import { isAbsence } from '../base/errors.ts';
 import { sleep } from '../base/event-loop.ts';
 import { byPath } from '../base/names.ts';
 import { roomIn } from '../base/space.ts';
-import { KiB } from '../base/units.ts';
-import { type Entry, isCurrent, isLostFrom, sightingIn, totalsOf } from './entry.ts';
+import { KiB, sum } from '../base/units.ts';
+import { type Entry, isAttached } from './entry.ts';
 import type { History } from './history.ts';
-import { type Cause, FORMAT, type Head, type LiveFolder, type Manifest, type Part } from './manifest.ts';
+import { type Cause, FORMAT, type Head, type LiveFolder, type Manifest } from './manifest.ts';
 import { MAX_FRAME_BYTES } from './packs/codec.ts';
+import { expectedPacks } from './packs/inventory.ts';
 import { PackWriter } from './packs/pack-writer.ts';
+import { cutIntoParts, keyOf, type Part, summaryOf } from './part.ts';
 import { OvertakenError, publish } from './publish.ts';
+import { type Saved, timesAfter } from './recency.ts';
+import { identifyRoot } from './root.ts';
 import { sha256 } from './seal.ts';
 
 export const CHUNK_BYTES = MAX_FRAME_BYTES;
 const TAIL_CHUNK_BYTES = 64 * KiB;
-const ENTRIES_PER_PART = 256;
 const BOOKKEEPING: Cause[] = ['restore', 'before force', 'forget'];
 
 /** Cuts one block of a file. A short last block is cut finer, so that a checkpoint of a growing log adds little. */
@@ -39,15 +42,19 @@ export async function* inBlocks(source: AsyncIterable<Buffer> | Iterable<Buffer>
   yield Buffer.concat(pending);
 }
 
-export type Fields = Pick<Manifest, 'cause'> &
-  Partial<Pick<Manifest, 'run' | 'about' | 'homes' | 'pinned' | 'drops' | 'skipped' | 'fingerprint' | 'holds'>>;
+type Carried = 'about' | 'homes' | 'pinned' | 'drops' | 'skipped' | 'pending';
+
+/** Those that are not given are the parent's, except for `run`, `holds` and `savedAt`. */
+export interface Fields extends Partial<Pick<Manifest, Carried | 'run' | 'holds' | 'savedAt'>> {
+  cause: Cause;
+  /** By default the cause decides. */
+  saved?: Saved;
+}
 
 export interface DraftOptions {
   minFreeSpace?: number;
   /** Stored chunks that failed their checks and must be stored again. A commit removes those that it stores. */
   damaged?: Set<string>;
-  /** False stores every chunk afresh, for when the original is about to be destroyed. */
-  reuse?: boolean;
 }
 
 /**
@@ -55,49 +62,51 @@ export interface DraftOptions {
  * pruned while the parent is the newest snapshot, and the commit fails once it is not.
  */
 export class Draft {
-  readonly number: number;
+  /** The chunks that it names without having stored them, each with a path that the parent lists it under. */
+  readonly reused = new Map<string, string>();
   private readonly history: History;
-  private readonly parent: Manifest | undefined;
   private readonly data: PackWriter;
   private readonly lists: PackWriter;
-  private readonly isStored: (id: string) => boolean;
   private readonly damaged: Set<string> | undefined;
-  /** Snapshots that this one passes over. They are pinned, in case they become readable again. */
-  private readonly unread: number[];
+  private readonly reusable: Map<string, string>;
   private readonly written = new Set<string>();
+  private head: Head;
   private mayBePublished = false;
 
-  constructor(
-    history: History,
-    head: Head,
-    parentEntries: Entry[],
-    { minFreeSpace, damaged, reuse = true }: DraftOptions = {},
-  ) {
+  constructor(history: History, head: Head, options: DraftOptions = {}, reusable = new Map<string, string>()) {
     const { sessionStore } = history;
-    this.number = head.highest + 1;
     this.history = history;
-    this.parent = head.manifest;
-    this.damaged = damaged;
-    const parentNumber = head.manifest?.number ?? 0;
-    const isParentWhole = head.manifest?.parts.every((part) => history.hasRead(part)) ?? true;
-    const isUnread = (number: number): boolean => number > parentNumber || (number === parentNumber && !isParentWhole);
-    this.unread = head.problems.length > 0 || !isParentWhole ? sessionStore.numbers().snapshots.filter(isUnread) : [];
-    this.data = new PackWriter(sessionStore, this.number, 'pack', () => roomIn(sessionStore.dir, minFreeSpace));
-    this.lists = new PackWriter(sessionStore, this.number, 'list');
-    let inherited: Set<string> | undefined;
-    this.isStored = (id) => {
-      if (!reuse || parentEntries.length === 0 || !history.data.locate(id) || damaged?.has(id)) return false;
-      inherited ??= new Set(parentEntries.flatMap((entry) => entry.chunks));
-      return inherited.has(id);
-    };
+    this.head = head;
+    this.damaged = options.damaged;
+    this.reusable = reusable;
+    this.data = new PackWriter(sessionStore, 'pack', () => roomIn(sessionStore.dir, options.minFreeSpace));
+    this.lists = new PackWriter(sessionStore, 'list');
+  }
+
+  get number(): number {
+    return this.head.highest + 1;
   }
 
   get addedBytes(): number {
     return this.data.added;
   }
 
+  /** `entries` must be the parent's, and their chunks known to be there. */
+  mayReuse(entries: Entry[]): void {
+    for (const { path, chunks } of entries) for (const id of chunks) this.reusable.set(id, path);
+  }
+
+  /** Builds on a later snapshot. The caller must have checked that it names all that is `reused`. */
+  moveTo(head: Head): void {
+    this.head = head;
+  }
+
+  /** Whether the chunk may be named without storing it. */
   has(id: string): boolean {
-    return this.written.has(id) || this.isStored(id);
+    if (this.written.has(id)) return true;
+    const path = this.damaged?.has(id) ? undefined : this.reusable.get(id);
+    if (path !== undefined) this.reused.set(id, path);
+    return path !== undefined;
   }
 
   /** Stores the next block of a file and returns its chunk ids. All blocks but the last have CHUNK_BYTES. */
@@ -120,52 +129,53 @@ export class Draft {
     return ids;
   }
 
-  async addPart(entries: Entry[]): Promise<Part> {
+  /** `intact` has the keys of the parent's parts that need not be stored again. */
+  async addPart(entries: Entry[], intact?: Set<string>): Promise<Part> {
     const json = Buffer.from(JSON.stringify(entries));
-    const part: Part = { first: entries[0]?.path ?? '', chunks: [] };
-    for (let at = 0; at < json.length; at += CHUNK_BYTES) {
-      const chunk = json.subarray(at, at + CHUNK_BYTES);
-      const id = sha256(chunk);
-      await this.lists.add(id, chunk);
-      part.chunks.push(id);
-    }
+    const chunks: Buffer[] = [];
+    for (let at = 0; at < json.length; at += CHUNK_BYTES) chunks.push(json.subarray(at, at + CHUNK_BYTES));
+    const part = { first: entries[0]?.path ?? '', chunks: chunks.map(sha256), summary: summaryOf(entries) };
+    if (intact?.has(keyOf(part))) return part;
+    for (const [i, chunk] of chunks.entries()) await this.lists.add(part.chunks[i] as string, chunk);
     this.history.remember(part, entries);
     return part;
   }
 
-  /** Throws OvertakenError if another writer took this number. Fields that are not given are the parent's. */
-  async commit(entries: Entry[], fields: Fields): Promise<Manifest> {
-    try {
-      return await this.finishAndPublish(entries, fields);
-    } catch (error) {
-      // A pruner removes the temp files of writers that have lost, which they see as an absence.
-      throw isAbsence(error) && this.history.sessionStore.numbers().highest >= this.number
-        ? new OvertakenError()
-        : error;
-    }
+  /** Does the slow part of a commit ahead of it. No more content can be added. */
+  flush(): Promise<void> {
+    return this.data.flush();
   }
 
-  private async finishAndPublish(entries: Entry[], fields: Fields): Promise<Manifest> {
-    const { about = {}, homes = [], pinned = [], drops, skipped = [] } = this.parent ?? {};
-    const dataFinished = this.data.finish();
-    const listing = this.writeListing(entries.sort(byPath));
-    await Promise.allSettled([dataFinished, listing]); // neither may still be writing when a failure discards both
-    await dataFinished;
-    const time = Date.now();
-    const savedAt = this.parent && BOOKKEEPING.includes(fields.cause) ? this.parent.savedAt : time;
-    const manifest: Manifest = {
-      ...{ format: FORMAT, number: this.number, time, savedAt, about, drops, skipped },
-      ...fields,
-      pinned: [...new Set([...(fields.pinned ?? pinned), ...this.unread])],
-      ...totalsOf(entries.filter(isCurrent)),
-      homes: (fields.homes ?? homes).map((home) => withCounts(home, entries)),
-      parts: await listing,
-    };
-    publish(this.history.sessionStore, manifest, () => {
-      this.mayBePublished = true;
-    });
-    if (this.damaged?.size) for (const id of this.written) this.damaged.delete(id);
-    return manifest;
+  /** Commits a whole listing. Throws OvertakenError if another writer took this number. */
+  commit(entries: Entry[], fields: Fields): Promise<Manifest> {
+    const isParentWhole = this.head.manifest?.parts.every((part) => this.history.hasRead(part)) ?? true;
+    return this.commitStretches([entries.sort(byPath)], fields, isParentWhole);
+  }
+
+  /** Commits a listing made of the parent's parts and of sorted entries, in order. */
+  async commitStretches(stretches: (Part | Entry[])[], fields: Fields, isParentWhole: boolean): Promise<Manifest> {
+    const { sessionStore } = this.history;
+    try {
+      const writing = [this.data.finish(this.number), this.writeListing(stretches)] as const;
+      await Promise.allSettled(writing); // neither may still be writing when a failure discards both
+      const [dataPack, parts] = await Promise.all(writing);
+      const added = { ...dataPack, ...(await this.lists.finish(this.number)) };
+      const inherited = expectedPacks(sessionStore, this.head.manifest);
+      sessionStore.create();
+      const manifest = {
+        ...this.describe(parts, fields, isParentWhole),
+        packs: inherited && { ...inherited, ...added },
+      };
+      publish(sessionStore, manifest, () => {
+        this.mayBePublished = true;
+      });
+      identifyRoot(sessionStore.root);
+      if (this.damaged?.size) for (const id of this.written) this.damaged.delete(id);
+      return manifest;
+    } catch (error) {
+      // A pruner removes the files of writers that have lost, which they see as an absence.
+      throw isAbsence(error) && sessionStore.numbers().highest >= this.number ? new OvertakenError() : error;
+    }
   }
 
   /** Removes what was written, unless a snapshot may already name it. Safe to call after a commit. */
@@ -175,23 +185,37 @@ export class Draft {
     this.lists.discard();
   }
 
-  /** Parts end at paths chosen by hash, so a change rewrites one part and shifts no other. */
-  private async writeListing(entries: Entry[]): Promise<Part[]> {
-    const parentParts = new Map(this.parent?.parts.map((part) => [part.first, part]));
+  private async writeListing(stretches: (Part | Entry[])[]): Promise<Part[]> {
+    const intact = new Set(this.head.manifest?.parts.filter((part) => this.history.hasRead(part)).map(keyOf));
     const parts: Part[] = [];
-    let start = 0;
-    for (let end = 1; end <= entries.length; end++) {
-      const { path } = entries[end - 1] as Entry;
-      if (end < entries.length && (!endsPart(path) || entries[end]?.path === path)) continue;
-      const stretch = entries.slice(start, end);
-      const old = parentParts.get((stretch[0] as Entry).path);
-      const before = old && (await this.history.partIfIntact(old));
-      const isSame = before?.length === stretch.length && before.every((entry, i) => entry === stretch[i]);
-      parts.push(old && isSame ? old : await this.addPart(stretch));
-      start = end;
+    for (const stretch of stretches) {
+      if (!Array.isArray(stretch)) parts.push(stretch);
+      else for (const entries of cutIntoParts(stretch)) parts.push(await this.addPart(entries, intact));
     }
-    await this.lists.finish();
+    await this.lists.flush();
     return parts;
+  }
+
+  private describe(parts: Part[], { saved, ...fields }: Fields, isParentWhole: boolean): Manifest {
+    const { sessionStore } = this.history;
+    const parent = this.head.manifest;
+    const { about = {}, homes = [], pinned = [], drops, skipped = [], pending, number = 0 } = parent ?? {};
+    // Snapshots that this one passes over are pinned, in case they become readable again.
+    const isPassedOver = (other: number): boolean => other > number || (other === number && !isParentWhole);
+    const mayPassOver = this.head.problems.length > 0 || !isParentWhole;
+    const passedOver = mayPassOver ? sessionStore.numbers().snapshots.filter(isPassedOver) : [];
+    const ownParts = parts.filter(({ first }) => !isAttached(first));
+    const usual = BOOKKEEPING.includes(fields.cause) && parent ? 'nothing' : ownParts.length > 0 ? 'files' : 'attached';
+    return {
+      ...{ format: FORMAT, number: this.number, about, drops, skipped, pending },
+      ...timesAfter(parent, saved ?? usual, sessionStore.root),
+      ...fields,
+      pinned: [...new Set([...(fields.pinned ?? pinned), ...passedOver])],
+      files: sum(ownParts, ({ summary }) => summary?.files ?? 0),
+      bytes: sum(ownParts, ({ summary }) => summary?.bytes ?? 0),
+      homes: (fields.homes ?? homes).map((folder) => withCounts(folder, parts)),
+      parts,
+    };
   }
 }
 
@@ -210,15 +234,8 @@ export async function retryIfOvertaken<T>(attempt: () => Promise<T>): Promise<T>
   }
 }
 
-function endsPart(path: string): boolean {
-  let hash = 0;
-  for (let i = Math.max(0, path.length - 24); i < path.length; i++)
-    hash = Math.imul(hash ^ path.charCodeAt(i), 0x9e3779b1);
-  return (hash >>> 16) % ENTRIES_PER_PART === 0;
-}
-
-function withCounts(home: LiveFolder, entries: Entry[]): LiveFolder {
-  const seen = entries.filter((entry) => sightingIn(entry, home.id));
-  const lost = seen.filter((entry) => isLostFrom(entry, home.id)).length;
-  return { ...home, held: seen.length - lost, lost };
-}
+const withCounts = (folder: LiveFolder, parts: Part[]): LiveFolder => ({
+  ...folder,
+  held: sum(parts, ({ summary }) => summary?.folders[folder.id]?.[0] ?? 0),
+  lost: sum(parts, ({ summary }) => summary?.folders[folder.id]?.[1] ?? 0),
+});

@@ -1,16 +1,26 @@
-import { replaceFile } from '../base/durable.ts';
-import { lstatIfPresent } from '../base/files.ts';
+import fs from 'node:fs';
+import path from 'node:path';
+import { replaceFile, writeNewFile } from '../base/durable.ts';
+import { lstatIfPresent, removeFile } from '../base/files.ts';
 import { amend } from './amend.ts';
-import { type Entry, isCurrent, totalsOf } from './entry.ts';
-import { encodeManifest, type Manifest, manifestFile, type Part, readManifests } from './manifest.ts';
+import { type Entry, isAttached, isCurrent, totalsOf } from './entry.ts';
+import { encodeManifest, type Manifest, manifestFile, readManifests } from './manifest.ts';
+import type { Part } from './part.ts';
 import { prune } from './prune.ts';
 import type { SessionStore } from './session-store.ts';
 
-/** Removes paths from every snapshot, and their bytes from every pack. */
+// Once no listing names a path, only this file remembers that packs may still hold its bytes.
+const reminderOf = (sessionStore: SessionStore): string => path.join(sessionStore.dir, 'forgetting');
+
+export const hasUnfinishedForget = (sessionStore: SessionStore): boolean => fs.existsSync(reminderOf(sessionStore));
+
+/** Removes paths from every snapshot, and their bytes from every pack. It also finishes a run of it that was cut off. */
 export async function forgetPaths(sessionStore: SessionStore, isForgotten: (path: string) => boolean): Promise<void> {
   await prune(sessionStore, { dryRun: true, purge: true }); // stops here, with nothing changed, if a snapshot cannot be read
   const isKept = (item: { path: string }): boolean => !isForgotten(item.path);
+  const isPending = (pending: string): boolean => !isForgotten(pending);
   let rewritten: Manifest[] = [];
+  if (!hasUnfinishedForget(sessionStore)) writeNewFile(reminderOf(sessionStore), '');
 
   // A new snapshot comes first: it defeats any writer that still builds on the old ones, and it holds the
   // rewritten parts, which a pruner would otherwise take for dead.
@@ -32,17 +42,22 @@ export async function forgetPaths(sessionStore: SessionStore, isForgotten: (path
       const skipped = old.skipped.filter(isKept);
       rewritten.push({
         ...old,
-        ...totalsOf(listed.filter(isCurrent)),
+        ...totalsOf(listed.filter((entry) => isCurrent(entry) && !isAttached(entry.path))),
         parts,
         skipped,
-        fingerprint: undefined,
+        pending: old.pending?.filter(isPending),
         holds: undefined,
       });
     }
     const holds = [...replacements.values()].flatMap((part) => part.chunks);
     return {
       entries: entries.filter(isKept),
-      fields: { cause: 'forget', holds, skipped: manifest?.skipped.filter(isKept) ?? [] },
+      fields: {
+        cause: 'forget',
+        holds,
+        pending: manifest?.pending?.filter(isPending),
+        skipped: manifest?.skipped.filter(isKept) ?? [],
+      },
     };
   });
 
@@ -51,4 +66,5 @@ export async function forgetPaths(sessionStore: SessionStore, isForgotten: (path
     if (lstatIfPresent(file)) replaceFile(manifestFile(file), encodeManifest(manifest));
   }
   await prune(sessionStore, { purge: true });
+  removeFile(reminderOf(sessionStore));
 }

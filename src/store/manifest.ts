@@ -3,12 +3,15 @@ import { CrError, codeOf, DamageError, isAbsence, type Omission, reasonOf } from
 import { lstatIfPresent, readRegularFile } from '../base/files.ts';
 import { isObject } from '../base/jsonc.ts';
 import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from '../base/shape.ts';
+import { attachmentOf } from './entry.ts';
+import { isPart, type Part } from './part.ts';
 import { isHash, seal, unseal } from './seal.ts';
 import type { SessionStore } from './session-store.ts';
 
-export const FORMAT = 1;
+export const FORMAT = 2;
 
-export type Cause = 'checkpoint' | 'exit' | 'manual' | 'before force' | 'restore' | 'import' | 'salvage' | 'forget';
+export type Cause =
+  'checkpoint' | 'exit' | 'manual' | 'before force' | 'restore' | 'import' | 'pull' | 'salvage' | 'forget';
 
 /** A live folder of the session. */
 export interface LiveFolder {
@@ -21,12 +24,18 @@ export interface LiveFolder {
   lost: number;
   /** When a wipe was last seen to take something. */
   wipedAt?: number;
+  doubt?: Doubt;
 }
 
-/** A stretch of the listing, from the path `first` up to the next part. */
-export interface Part {
-  first: string;
-  chunks: string[];
+/** Deletions that may yet turn out to be the start of a sweep. */
+export interface Doubt {
+  id: number;
+  /** When the last of them was seen. */
+  latest: number;
+  /** The run that saw them, if one did. */
+  run?: string;
+  /** Tells the live folder from a later one at the same path. */
+  birth: string;
 }
 
 export interface Manifest {
@@ -49,12 +58,19 @@ export interface Manifest {
   drops?: number[];
   /** The first of the paths that were not saved. */
   skipped: Omission[];
-  /** Of all stats in the live folders, when the snapshot left nothing undone. */
-  fingerprint?: string;
+  /** Paths that had changed, and whose turn to be read had not come. */
+  pending?: string[];
+  /** Ranks the last save of files, and of anything, among all sessions. See recency.ts. */
+  order?: { files: number; any: number };
+  /** The packs that held its chunks, with their sizes. See inventory.ts. */
+  packs?: Record<string, number>;
   parts: Part[];
   /** Listing chunks that `forget` is about to hand to older snapshots. */
   holds?: string[];
 }
+
+export const hasAttached = (manifest: Manifest | undefined, name: string): boolean =>
+  manifest?.parts.some(({ first, summary }) => attachmentOf(first) === name && summary?.files !== 0) ?? false;
 
 export class NewerFormatError extends CrError {
   constructor(sessionStore: SessionStore, format: number) {
@@ -124,7 +140,7 @@ function* readable(sessionStore: SessionStore, numbers: number[], problems: stri
 }
 
 const isManifest = shaped<Manifest>({
-  format: oneOf(FORMAT),
+  format: oneOf(1, FORMAT),
   number: isCount,
   time: isTime,
   savedAt: isTime,
@@ -141,12 +157,15 @@ const isManifest = shaped<Manifest>({
       held: isCount,
       lost: isCount,
       wipedAt: optional(isTime),
+      doubt: optional(shaped<Doubt>({ id: isCount, latest: isTime, run: optional(isText), birth: isText })),
     }),
   ),
   pinned: listOf(isCount),
   drops: optional(listOf(isCount)),
   skipped: listOf(shaped<Omission>({ path: isText, reason: isText, harmless: oneOf(undefined, true) })),
-  fingerprint: optional(isText),
-  parts: listOf(shaped<Part>({ first: isText, chunks: listOf(isHash) })),
+  pending: optional(listOf(isText)),
+  order: optional(shaped({ files: isCount, any: isCount })),
+  packs: optional(isObject),
+  parts: listOf(isPart),
   holds: optional(listOf(isHash)),
 });

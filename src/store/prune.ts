@@ -1,44 +1,38 @@
+import path from 'node:path';
 import { syncFolder } from '../base/durable.ts';
-import { CrError, DamageError } from '../base/errors.ts';
+import { CrError } from '../base/errors.ts';
 import { lstatIfPresent, removeTree } from '../base/files.ts';
+import { isRunning } from '../base/processes.ts';
 import { shortId } from '../base/text.ts';
-import { DAY } from '../base/units.ts';
+import { DAY, sum } from '../base/units.ts';
 import { History } from './history.ts';
 import { type Manifest, readHead, readManifests } from './manifest.ts';
-import { repack } from './packs/repack.ts';
-import { numbersToKeep } from './retention.ts';
+import { UNNUMBERED } from './packs/pack-writer.ts';
+import { type RepackOptions, repack } from './packs/repack.ts';
+import { keyOf } from './part.ts';
+import { defaultHistorySize, numbersToKeep } from './retention.ts';
 import type { SessionStore } from './session-store.ts';
 
-export interface PruneOptions {
+export interface PruneOptions extends RepackOptions {
   dryRun?: boolean;
   /** Also remove snapshots older than this, pinned or not, except the newest. */
   before?: number;
   /** Remove snapshots that cannot be read, where otherwise they stop the prune. */
   dropDamaged?: boolean;
-  /** Remove no readable snapshot, and leave no dead chunk in any pack. */
-  purge?: boolean;
-  minFreeSpace?: number;
-  signal?: AbortSignal;
+  /** The stored bytes that only older snapshots may need. Pinned ones stay all the same. */
+  maxHistorySize?: number;
+  /** The snapshots before large drops count against that limit too. */
+  isShortOfRoom?: boolean;
 }
 
-/** Thins one session's history and reclaims the space. Returns the numbers of the snapshots removed. */
+/** Thins one session's history, unless this is a `purge`, and reclaims the space. Returns the numbers removed. */
 export async function prune(sessionStore: SessionStore, options: PruneOptions = {}): Promise<number[]> {
-  const history = new History(sessionStore);
+  const history = new History(sessionStore, { keepsParts: false });
   const { snapshots } = sessionStore.numbers();
   const problems: string[] = [];
   const manifests = readManifests(sessionStore, problems);
   const newest = manifests[0];
-  const wanted = numbersToKeep(manifests, Date.now());
-  const isWanted = (manifest: Manifest): boolean =>
-    manifest === newest || options.purge || (wanted.has(manifest.number) && manifest.time >= (options.before ?? 0));
-
-  const live = new LiveChunks(history);
-  const kept = new Set<number>();
-  for (const manifest of manifests.filter(isWanted)) {
-    if (await live.addAllOf(manifest)) kept.add(manifest.number);
-    else if (sessionStore.numbers().snapshots.includes(manifest.number))
-      problems.push(`snapshot ${manifest.number} is damaged`);
-  }
+  const { kept, live } = await chooseKept(history, manifests, options, problems);
   if (newest && !kept.has(newest.number) && readHead(sessionStore).manifest?.number !== newest.number)
     return prune(sessionStore, options);
   if (problems.length > 0 && !(options.dropDamaged && newest && kept.has(newest.number))) {
@@ -48,8 +42,8 @@ export async function prune(sessionStore: SessionStore, options: PruneOptions = 
     ]);
   }
 
+  history.data.refresh();
   if (options.purge) {
-    history.data.refresh();
     for (const { failure } of [...history.data.packs.values(), ...history.lists.packs.values()])
       if (failure) throw failure;
   }
@@ -57,46 +51,110 @@ export async function prune(sessionStore: SessionStore, options: PruneOptions = 
   const numbers = new Set([...snapshots, ...manifests.map((manifest) => manifest.number)]);
   const removed = [...numbers].filter((number) => !kept.has(number)).sort((a, b) => a - b);
   if (options.dryRun) return removed;
-  removeAbandonedFiles(sessionStore, Math.max(limit, ...removed));
+  removeAbandonedFiles(sessionStore, Math.max(limit, ...removed), options.purge);
   for (const number of removed) removeTree(sessionStore.fileFor(number, 'snapshot'));
   // A snapshot that came back after a power cut would name chunks that are about to go.
   if (removed.length > 0) syncFolder(sessionStore.dir);
-  await repack(sessionStore, history.data, 'pack', live.data, limit, options);
-  await repack(sessionStore, history.lists, 'list', live.lists, limit, options);
+  const isSound = [...live.data].every((id) => history.data.locate(id));
+  await repack(sessionStore, history.data, 'pack', live.data, limit, { ...options, isSound });
+  await repack(sessionStore, history.lists, 'list', live.lists, limit, { ...options, isSound });
   return removed;
 }
 
+/** The stored bytes that the session would free by giving up all the history that it may. */
+export async function historyBytes(sessionStore: SessionStore): Promise<number> {
+  const history = new History(sessionStore, { keepsParts: false });
+  const { live } = await chooseKept(
+    history,
+    readManifests(sessionStore),
+    { maxHistorySize: 0, isShortOfRoom: true },
+    [],
+  );
+  history.data.refresh();
+  const packs = [...history.data.packs.values()];
+  const stored = sum(packs, ({ frames }) => sum(frames, ({ length }) => length));
+  return Math.max(0, stored - live.costOf(live.data));
+}
+
+async function chooseKept(history: History, manifests: Manifest[], options: PruneOptions, problems: string[]) {
+  const live = new LiveChunks(history);
+  const kept = new Set<number>();
+  const [newest] = manifests;
+  if (!newest) return { kept, live };
+  const byNumber = new Map(manifests.map((manifest) => [manifest.number, manifest]));
+  const required = new Set([newest.number, ...newest.pinned, ...(options.isShortOfRoom ? [] : (newest.drops ?? []))]);
+  const wanted = options.purge ? byNumber.keys() : numbersToKeep(manifests, Date.now());
+  let budget = options.maxHistorySize ?? defaultHistorySize(newest);
+  for (const number of new Set([...required, ...wanted])) {
+    const manifest = byNumber.get(number);
+    if (!manifest || (manifest !== newest && manifest.time < (options.before ?? 0))) continue;
+    const needs = await live.neededBy(manifest);
+    if (!needs) {
+      if (history.sessionStore.numbers().snapshots.includes(number)) problems.push(`snapshot ${number} is damaged`);
+      continue;
+    }
+    const cost = options.purge || required.has(number) ? 0 : live.costOf(needs.data);
+    if (cost > budget) continue;
+    budget -= cost;
+    live.add(needs);
+    kept.add(number);
+  }
+  return { kept, live };
+}
+
+interface Needs {
+  data: Set<string>;
+  lists: string[];
+  keys: string[];
+}
+
+/** The chunks that the kept snapshots name. */
 class LiveChunks {
-  readonly data = new Set<string>();
+  data = new Set<string>();
   readonly lists = new Set<string>();
   private readonly history: History;
-  private readonly visited = new Set<string>();
+  /** Parts whose entries are all in `data`. */
+  private readonly counted = new Set<string>();
 
   constructor(history: History) {
     this.history = history;
   }
 
-  /** False if the listing cannot be read. */
-  async addAllOf(manifest: Manifest): Promise<boolean> {
-    try {
-      for (const part of manifest.parts) {
-        if (this.visited.has(part.chunks.join())) continue;
-        for (const entry of await this.history.part(part)) for (const id of entry.chunks) this.data.add(id);
-        for (const id of part.chunks) this.lists.add(id);
-        this.visited.add(part.chunks.join());
-      }
-    } catch (error) {
-      if (error instanceof DamageError) return false;
-      throw error;
+  /** What keeping this snapshot would add. Undefined if its listing cannot be read. */
+  async neededBy({ parts, holds = [] }: Manifest): Promise<Needs | undefined> {
+    const data = new Set<string>();
+    const uncounted = parts.filter((part) => !this.counted.has(keyOf(part)));
+    for (const part of uncounted) {
+      const entries = await this.history.partIfIntact(part);
+      if (!entries) return undefined;
+      for (const entry of entries) for (const id of entry.chunks) if (!this.data.has(id)) data.add(id);
     }
-    for (const id of manifest.holds ?? []) this.lists.add(id);
-    return true;
+    return { data, lists: [...uncounted.flatMap((part) => part.chunks), ...holds], keys: uncounted.map(keyOf) };
+  }
+
+  add({ data, lists, keys }: Needs): void {
+    if (this.data.size === 0) this.data = data;
+    else for (const id of data) this.data.add(id);
+    for (const id of lists) this.lists.add(id);
+    for (const key of keys) this.counted.add(key);
+  }
+
+  /** Each chunk's share of its compressed frame. */
+  costOf(ids: Set<string>): number {
+    let bytes = 0;
+    for (const id of ids) {
+      const at = this.history.data.locate(id);
+      if (at) bytes += (at.length * at.frame.length) / at.frame.size;
+    }
+    return bytes;
   }
 }
 
 /** Must come before any snapshot is removed: `publish` relies on it. A writer whose temp file goes tries again. */
-function removeAbandonedFiles(sessionStore: SessionStore, limit: number): void {
+function removeAbandonedFiles(sessionStore: SessionStore, limit: number, purge = false): void {
   for (const { file, number } of sessionStore.files('tmp')) {
-    if (number <= limit || Date.now() - (lstatIfPresent(file)?.mtimeMs ?? 0) > DAY) removeTree(file);
+    const writer = Number(path.basename(file).split('-')[1]);
+    const isOver = number === UNNUMBERED ? purge || !isRunning(writer) : number <= limit;
+    if (isOver || Date.now() - (lstatIfPresent(file)?.mtimeMs ?? 0) > DAY) removeTree(file);
   }
 }

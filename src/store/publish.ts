@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { makeFolder, syncFolder, writeNewFile } from '../base/durable.ts';
+import { syncFolder, writeNewFile } from '../base/durable.ts';
 import { bestEffort, CrError, codeOf } from '../base/errors.ts';
-import { lacksHardLinks, PRIVATE_DIR, PRIVATE_FILE, removeTree } from '../base/files.ts';
+import { lacksHardLinks, PRIVATE_DIR, PRIVATE_FILE, removeFile, removeTree, rename } from '../base/files.ts';
 import { encodeManifest, type Manifest } from './manifest.ts';
 import type { SessionStore } from './session-store.ts';
 
@@ -19,7 +19,7 @@ export class OvertakenError extends CrError {
 export function publish(sessionStore: SessionStore, manifest: Manifest, onVisible: () => void): void {
   const { number } = manifest;
   const temp = sessionStore.fileFor(number, 'tmp');
-  makeFolder(sessionStore.dir);
+  sessionStore.create();
   try {
     writeNewFile(temp, encodeManifest(manifest));
     syncFolder(sessionStore.dir); // the names of the packs must be durable before a manifest needs them
@@ -27,7 +27,7 @@ export function publish(sessionStore: SessionStore, manifest: Manifest, onVisibl
     onVisible();
     syncFolder(sessionStore.dir);
   } finally {
-    bestEffort(() => fs.unlinkSync(temp));
+    bestEffort(() => removeFile(temp));
   }
   bestEffort(() => markLast(sessionStore, number));
 }
@@ -54,7 +54,7 @@ function linkAsNumber(sessionStore: SessionStore, temp: string, number: number):
     const folder = sessionStore.fileFor(number, 'tmp');
     try {
       fs.mkdirSync(folder, PRIVATE_DIR);
-      fs.renameSync(temp, path.join(folder, 'manifest'));
+      rename(temp, path.join(folder, 'manifest'));
       syncFolder(folder);
       claim(folder, fs.renameSync);
     } finally {
@@ -66,5 +66,5 @@ function linkAsNumber(sessionStore: SessionStore, temp: string, number: number):
 /** An empty file that remembers the number, so that the loss of the newest snapshot is noticed. */
 function markLast(sessionStore: SessionStore, number: number): void {
   fs.writeFileSync(sessionStore.fileFor(number, 'last'), '', PRIVATE_FILE);
-  for (const last of sessionStore.files('last')) if (last.number < number) fs.unlinkSync(last.file);
+  for (const last of sessionStore.files('last')) if (last.number < number) removeFile(last.file);
 }

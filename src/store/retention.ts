@@ -1,6 +1,7 @@
-import { DAY, HOUR, MINUTE, MiB, WEEK } from '../base/units.ts';
+import { DAY, HOUR, MINUTE, MiB, sum, WEEK } from '../base/units.ts';
 import type { Entry } from './entry.ts';
 import type { Manifest } from './manifest.ts';
+import type { Part } from './part.ts';
 
 export type Dated = Pick<Manifest, 'number' | 'time' | 'run' | 'pinned' | 'drops'>;
 
@@ -16,7 +17,7 @@ const TIERS: [age: number, stretch: number][] = [
 const KEEP_ALL_FOR = 2 * MINUTE;
 const KEEP_RUNS_FOR = WEEK;
 
-/** The numbers that thinning keeps. `snapshots` is newest first. */
+/** What thinning keeps for its age, the most wanted first. `snapshots` is newest first. */
 export function numbersToKeep(snapshots: Dated[], now: number): Set<number> {
   const keep = new Set([...(snapshots[0]?.pinned ?? []), ...(snapshots[0]?.drops ?? [])]);
   const taken = new Set<string>();
@@ -27,25 +28,38 @@ export function numbersToKeep(snapshots: Dated[], now: number): Set<number> {
     const stretch = TIERS.find(([limit]) => age < limit)?.[1] ?? WEEK;
     const endsStretch = isLastOf(`${stretch}:${Math.floor(time / stretch)}`);
     const endsRun = run !== undefined && isLastOf(run) && age < KEEP_RUNS_FOR;
-    if (age < KEEP_ALL_FOR || endsStretch || endsRun) keep.add(number);
+    if (endsStretch || endsRun) keep.add(number);
   }
+  for (const { number, time } of snapshots) if (now - time < KEEP_ALL_FOR) keep.add(number);
   return keep;
 }
 
 const DELETED_FILES = { keptFor: 30 * DAY, most: 2000, mostBytes: 256 * MiB };
 
-/** Drops the deleted files that a listing no longer carries: the latest stay, and among those the smallest. */
-export function withoutExpired(entries: Entry[], now: number): Entry[] {
-  const deleted = entries.filter(({ state }) => state === 'deleted');
+/** Whether a listing carries more deleted files than it should, going by the summaries of its parts. */
+export function hasExpired(parts: Part[], now: number): boolean {
+  const totals = parts.flatMap(({ summary }) => (summary?.deleted ? [summary.deleted] : []));
+  return (
+    sum(totals, ([count]) => count) > DELETED_FILES.most ||
+    sum(totals, ([, bytes]) => bytes) > DELETED_FILES.mostBytes ||
+    totals.some(([, , oldest]) => now - oldest >= DELETED_FILES.keptFor)
+  );
+}
+
+/** The deleted files that a listing no longer carries: the latest stay, and among those the smallest. */
+export function expiredAmong(deleted: Entry[], now: number): Set<Entry> {
   let { most, mostBytes } = DELETED_FILES;
   const expired = new Set<Entry>();
-  for (const entry of deleted.sort((a, b) => (b.deletedAt ?? 0) - (a.deletedAt ?? 0) || a.size - b.size)) {
-    const fits = now - (entry.deletedAt ?? 0) < DELETED_FILES.keptFor && entry.size <= mostBytes && most-- > 0;
-    if (fits) mostBytes -= entry.size;
+  for (const entry of deleted.toSorted((a, b) => (b.deletedAt ?? 0) - (a.deletedAt ?? 0) || a.size - b.size)) {
+    const isWanted = entry.type !== 'dir' && now - (entry.deletedAt ?? 0) < DELETED_FILES.keptFor;
+    if (isWanted && entry.size <= mostBytes && most-- > 0) mostBytes -= entry.size;
     else expired.add(entry);
   }
-  return expired.size === 0 ? entries : entries.filter((entry) => !expired.has(entry));
+  return expired;
 }
+
+/** The stored bytes that old versions may take, unless the user has set another limit. */
+export const defaultHistorySize = (newest: Pick<Manifest, 'bytes'>): number => Math.max(256 * MiB, newest.bytes);
 
 /** A loop that builds and cleans makes a large drop each time round, so only the latest are kept. */
 export const MOST_DROPS = 20;

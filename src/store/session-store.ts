@@ -1,8 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { makeFolder } from '../base/durable.ts';
 import { bestEffort } from '../base/errors.ts';
-import { lstatIfPresent, namesIn, PRIVATE_FILE, removeFile, removeTree, uniqueSuffix } from '../base/files.ts';
+import { lstatIfPresent, namesIn, PRIVATE_FILE, removeFile, removeTree, rename, uniqueSuffix } from '../base/files.ts';
 import { sum } from '../base/units.ts';
+import { assertSameRoot } from './root.ts';
 
 /** `pack` files hold the chunks of files, and `list` files those of listings, so that one fault cannot take both. */
 export type PackKind = 'pack' | 'list';
@@ -21,17 +23,28 @@ const TRASH = '.forgotten-';
 /** The folder that holds all that is saved of one session. */
 export class SessionStore {
   readonly id: string;
+  /** The whole store's folder, and this session's. */
+  readonly root: string;
   readonly dir: string;
+  /** Where the session stands against a remote. The store does not read it. */
+  readonly syncFile: string;
   private readonly damageFile: string;
 
   constructor(store: string, id: string) {
     this.id = id;
+    this.root = store;
     this.dir = path.join(store, 'sessions', id);
+    this.syncFile = `${this.dir}${path.sep}sync.json`;
     this.damageFile = `${this.dir}${path.sep}damaged`;
   }
 
   exists(): boolean {
     return fs.existsSync(this.dir);
+  }
+
+  create(): void {
+    assertSameRoot(this.root);
+    makeFolder(this.dir);
   }
 
   files(kind?: FileKind): StoredFile[] {
@@ -81,7 +94,13 @@ export class SessionStore {
   /** The rename makes the session vanish at once, so that a crash cannot leave half of one. */
   remove(): void {
     const sessions = path.dirname(this.dir);
-    fs.renameSync(this.dir, path.join(sessions, `${TRASH}${uniqueSuffix()}`));
+    if (fs.existsSync(this.syncFile)) {
+      // The next push learns from this that the remote copy must go too.
+      const forgotten = path.join(this.root, 'forgotten');
+      makeFolder(forgotten);
+      rename(this.syncFile, path.join(forgotten, `${this.id}.${uniqueSuffix()}`));
+    }
+    rename(this.dir, path.join(sessions, `${TRASH}${uniqueSuffix()}`));
     for (const name of namesIn(sessions)) if (name.startsWith(TRASH)) removeTree(path.join(sessions, name));
   }
 }

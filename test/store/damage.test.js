@@ -4,12 +4,11 @@ import fc from 'fast-check';
 import { describe, expect } from 'vitest';
 import { REPO, removeTree } from '../../scripts/sandbox.mjs';
 import { CrError } from '../../src/base/errors.ts';
-import { Draft } from '../../src/store/draft.ts';
-import { folderEntry } from '../../src/store/entry.ts';
-import { History, openNewest } from '../../src/store/history.ts';
-import { readHead, readManifest } from '../../src/store/manifest.ts';
+import { openNewest } from '../../src/store/history.ts';
+import { readManifest } from '../../src/store/manifest.ts';
+import { PackWriter } from '../../src/store/packs/pack-writer.ts';
 import { prune } from '../../src/store/prune.ts';
-import { seal } from '../../src/store/seal.ts';
+import { seal, sha256 } from '../../src/store/seal.ts';
 import { verify } from '../../src/store/verify.ts';
 import { ID, test, testWith } from '../helpers/box.js';
 import { restoreNow, saveNow, storeOf } from '../helpers/store.js';
@@ -100,10 +99,10 @@ test('prune stops at a manifest that it cannot read, and a newer format is refus
   await box.saved(FIRST);
   await box.saved(SECOND);
   const newest = storeOf(box).fileFor(2, 'snapshot');
-  const newer = seal({ ...readManifest(storeOf(box), 2), format: 2 });
+  const newer = seal({ ...readManifest(storeOf(box), 2), format: 99 });
   for (const [content, message] of [
     ['garbage', /not pruned/],
-    [newer, /format 2.*\n.*Upgrade/],
+    [newer, /format 99.*\n.*Upgrade/],
   ]) {
     fs.writeFileSync(newest, content);
     const before = describeTree(box.store);
@@ -145,13 +144,14 @@ test('promise 7, contained: fuzzed manifests and listings cause no crash and no 
     async (entryEdits, manifestEdits) => {
       const fuzzed = structuredClone(entries);
       for (const [index, key, to] of entryEdits) fuzzed[index % fuzzed.length][key] = to;
-      const draft = new Draft(new History(sessionStore), readHead(sessionStore), []);
-      const part = await draft.addPart(fuzzed);
-      const { number } = await draft.commit([folderEntry('x')], { cause: 'manual' });
+      const [number, json] = [2, Buffer.from(JSON.stringify(fuzzed))];
+      const list = new PackWriter(sessionStore, 'list');
+      await list.add(sha256(json), json);
+      await list.finish(number);
       const forged = {
         ...manifest,
         number,
-        parts: [{ ...part, first: '' }],
+        parts: [{ chunks: [sha256(json)], first: '' }],
         ...Object.fromEntries(manifestEdits.map(([, ...edit]) => edit)),
       };
       fs.writeFileSync(sessionStore.fileFor(number, 'snapshot'), seal(forged));

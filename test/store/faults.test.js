@@ -108,7 +108,7 @@ test('a volume without hard links still takes saves, prunes and forgets', async 
 
 test('a slow writer cannot take a number that was used and pruned', async ({ box }) => {
   const sessionStore = storeOf(box);
-  const slow = new Draft(new History(sessionStore), readHead(sessionStore), []);
+  const slow = new Draft(new History(sessionStore), readHead(sessionStore));
   for (const tree of [BEFORE, AFTER]) writeTree(box.session, tree) ?? (await saveNow(sessionStore, box.session));
   await prune(sessionStore, { before: Date.now() + 1 });
   await expect(slow.commit([], { cause: 'manual' })).rejects.toThrow(OvertakenError);
@@ -117,7 +117,7 @@ test('a slow writer cannot take a number that was used and pruned', async ({ box
 
 test('a writer whose temp file was pruned learns that it was overtaken, and so tries again', async ({ box }) => {
   const sessionStore = storeOf(box);
-  const slow = new Draft(new History(sessionStore), readHead(sessionStore), []);
+  const slow = new Draft(new History(sessionStore), readHead(sessionStore));
   await slow.addBlock(Buffer.from('data'));
   writeTree(box.session, BEFORE);
   await saveNow(sessionStore, box.session);
@@ -127,11 +127,11 @@ test('a writer whose temp file was pruned learns that it was overtaken, and so t
 
 test('frames that are still being compressed count against the free space', async ({ box }) => {
   const [sessionStore, room] = [storeOf(box), 5.5 * 2 ** 20];
-  const pack = new PackWriter(sessionStore, 1, 'pack', () => room - sessionStore.storedBytes());
+  const pack = new PackWriter(sessionStore, 'pack', () => room - sessionStore.storedBytes());
   const fill = async () => {
     for (let seed = 1; ; seed++) await pack.add(sha256(`${seed}`), noise(2 ** 20, seed));
   };
   await expect(fill()).rejects.toThrow(NO_ROOM);
-  await pack.finish();
+  await pack.finish(1);
   expect(Math.floor(sessionStore.storedBytes() / 2 ** 20)).toBe(5);
 });

@@ -5,7 +5,7 @@ import { Draft } from '../../store/draft.ts';
 import { type Entry, isCurrent, totalsOf } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import type { Head, LiveFolder, Manifest } from '../../store/manifest.ts';
-import { isLargeDrop, MOST_DROPS, withoutExpired } from '../../store/retention.ts';
+import { isLargeDrop, MOST_DROPS } from '../../store/retention.ts';
 import type { LiveEntry } from '../live-entry.ts';
 import { keepHomes, type Observation, reconcile } from './reconcile.ts';
 import type { SaveRequest } from './save.ts';
@@ -84,11 +84,11 @@ export class Batches {
     this.draft.abandon();
   }
 
-  private async commit(skipped: Omission[], fingerprint: string | undefined): Promise<void> {
+  private async commit(skipped: Omission[], _fingerprint: string | undefined): Promise<void> {
     const { cause, run, about, homes, placed, followsWipe } = this.settings;
     const parent = this.manifest;
     const now = Date.now();
-    const reconciled = withoutExpired(reconcile(this.entries, this.news, now), now);
+    const reconciled = reconcile(this.entries, this.news, now);
     const entries = keepHomes(reconciled, new Set(homes.map((home) => home.id)));
     const outvoted = entries.filter(({ state }) => state === 'displaced');
     // A restore from history makes old versions current, and must not be the end of the newer ones.
@@ -105,7 +105,6 @@ export class Batches {
       pinned,
       drops,
       skipped,
-      fingerprint,
     });
     for (const { path } of outvoted) {
       this.conflicts.push(
@@ -122,6 +121,8 @@ export class Batches {
     this.startedAt = Date.now();
     this.usefulBytes = 0;
     const { config, damaged } = this.settings;
-    return new Draft(this.history, this.head, this.entries, { minFreeSpace: config.minFreeSpace, damaged });
+    const draft = new Draft(this.history, this.head, { minFreeSpace: config.minFreeSpace, damaged });
+    draft.mayReuse(this.entries.filter((entry) => entry.chunks.every((id) => this.history.data.locate(id))));
+    return draft;
   }
 }

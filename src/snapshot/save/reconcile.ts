@@ -84,3 +84,9 @@ const asDeleted = (entry: Entry, deletedAt: number): Entry => ({ ...entry, seen:
 
 const isWorthKeeping = (entry: Entry): boolean =>
   entry.state !== 'stale' || entry.seen.some((sighting) => sighting.length > 1);
+
+/** Records deletions that were made elsewhere. A live copy becomes stale, so that the next restore removes it. */
+export const withdraw = (entries: Entry[], paths: Set<string>, now: number): Entry[] =>
+  entries
+    .flatMap((entry) => (paths.has(entry.path) && isCurrent(entry) ? [stale(entry), asDeleted(entry, now)] : entry))
+    .filter(isWorthKeeping);

@@ -57,14 +57,13 @@ async function attempt(sessionStore: SessionStore, request: SaveRequest): Promis
   const mustRepair = !request.lookOnly && damage === 'unchecked';
   const hasNewFacts = head.problems.length > 0 || facts(about) !== facts(parent?.about);
   const fingerprint = fingerprintOf(surveys, config);
-  const stamps = surveys.map(({ marker }) => marker?.stamp);
-  if (surveys.length === 0 || (!mustRepair && !hasNewFacts && parent?.fingerprint === fingerprint(stamps))) {
+  if (surveys.length === 0) {
     return { manifest: parent, committed: 0, skipped: parent?.skipped ?? [], problems: head.problems, isLive };
   }
 
   const history = request.history?.sessionStore.dir === sessionStore.dir ? request.history : new History(sessionStore);
   history.data.refresh();
-  const listing = await history.listing(parent);
+  const listing = await history.listing(parent, 'all');
   const entries = listing.entries.filter((entry) => entry.state !== 'displaced');
   const damaged = damage === 'unchecked' ? await damagedChunks(history, mustRepair ? entries : []) : damage;
   const isSound = (entry: Entry): boolean => entry.chunks.every((id) => history.data.locate(id) && !damaged?.has(id));

@@ -1,13 +1,17 @@
 import fs from 'node:fs';
+import path from 'node:path';
 import { promisify } from 'node:util';
-import { makeFolder } from '../../base/durable.ts';
 import { bestEffort } from '../../base/errors.ts';
-import { PRIVATE_FILE, writeAll } from '../../base/files.ts';
+import { PRIVATE_FILE, removeFile, rename, writeAll } from '../../base/files.ts';
 import { NoRoomError } from '../../base/space.ts';
 import { MiB } from '../../base/units.ts';
 import type { PackKind, SessionStore } from '../session-store.ts';
 import { MAX_FRAME_BYTES } from './codec.ts';
 import { type ChunkRow, encodeRecord, MAX_CHUNKS_IN_FRAME } from './frame.ts';
+import type { Inventory } from './inventory.ts';
+
+/** A pack gets its number when it is finished, so that others can commit while it is being written. */
+export const UNNUMBERED = 0;
 
 const FRAMES_AHEAD = 3;
 const SYNC_EVERY_BYTES = 8 * MiB;
@@ -16,31 +20,33 @@ const SYNC_EVERY_BYTES = 8 * MiB;
 export class PackWriter {
   private readonly sessionStore: SessionStore;
   private readonly temp: string;
-  private readonly final: string;
+  private readonly kind: PackKind;
   private readonly room: () => number;
   private readonly compressing: { record: Promise<Buffer[]>; input: Buffer }[] = [];
   private fd: number | undefined;
+  private final: string | undefined;
   private frame: Buffer | undefined;
   private chunks: ChunkRow[] = [];
   private used = 0;
   private roomForFrame = 0;
+  private stored = 0;
   private unsynced = 0;
   private syncing = Promise.resolve();
   /** Bytes added so far, before compression. */
   added = 0;
 
   /** `room` says how many more bytes the volume may take. */
-  constructor(sessionStore: SessionStore, number: number, kind: PackKind, room = () => Number.POSITIVE_INFINITY) {
+  constructor(sessionStore: SessionStore, kind: PackKind, room = () => Number.POSITIVE_INFINITY) {
     this.sessionStore = sessionStore;
-    this.temp = sessionStore.fileFor(number, 'tmp');
-    this.final = sessionStore.fileFor(number, kind);
+    this.temp = sessionStore.fileFor(UNNUMBERED, 'tmp');
+    this.kind = kind;
     this.room = room;
   }
 
   /** Copies `data`. After a NoRoomError the pack can still be finished, with all that it took before. */
   async add(id: string, data: Buffer): Promise<void> {
     if (this.used + data.length > MAX_FRAME_BYTES || this.chunks.length === MAX_CHUNKS_IN_FRAME) await this.endFrame();
-    if (this.added === 0) makeFolder(this.sessionStore.dir);
+    if (this.added === 0) this.sessionStore.create();
     if (this.used === 0) this.roomForFrame = this.room() - this.compressing.length * MAX_FRAME_BYTES;
     if (this.used + data.length > this.roomForFrame) {
       await this.drain(); // only then is it known how much the frames ahead take
@@ -54,21 +60,29 @@ export class PackWriter {
     this.added += data.length;
   }
 
-  /** Makes the pack's bytes durable and gives it its name. The caller syncs the folder. */
-  async finish(): Promise<void> {
+  /** Makes the pack's bytes durable. It takes no more chunks. */
+  async flush(): Promise<void> {
     const { fd } = this;
     if (fd === undefined) return;
     await this.endFrame();
     await this.drain();
     await this.sync(fd);
     this.close();
-    fs.renameSync(this.temp, this.final);
+  }
+
+  /** Gives the pack its name, and returns that with its size. The caller syncs the folder. */
+  async finish(number: number): Promise<Inventory> {
+    await this.flush();
+    if (this.added === 0) return {};
+    this.final = this.sessionStore.fileFor(number, this.kind);
+    rename(this.temp, this.final);
+    return { [path.basename(this.final)]: this.stored };
   }
 
   /** Only for a pack that nothing committed can name. */
   discard(): void {
     bestEffort(() => this.close());
-    for (const file of [this.temp, this.final]) bestEffort(() => fs.unlinkSync(file));
+    if (this.added > 0) bestEffort(() => removeFile(this.final ?? this.temp));
   }
 
   private async endFrame(): Promise<void> {
@@ -90,6 +104,7 @@ export class PackWriter {
     const oldest = this.compressing.shift();
     for (const piece of (await oldest?.record) ?? []) {
       writeAll(this.fd as number, piece);
+      this.stored += piece.length;
       this.unsynced += piece.length;
     }
     // The disk works while the next frames are compressed, which leaves little for the last sync to do.

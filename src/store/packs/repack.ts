@@ -3,21 +3,28 @@ import { isAbsence } from '../../base/errors.ts';
 import { removeFile } from '../../base/files.ts';
 import { NoRoomError, roomIn } from '../../base/space.ts';
 import { MiB, sum } from '../../base/units.ts';
-import type { PruneOptions } from '../prune.ts';
 import type { PackKind, SessionStore } from '../session-store.ts';
 import { checkChunks } from './check-chunks.ts';
 import type { ChunkReader, Pack } from './chunk-reader.ts';
+import { recordInventory } from './inventory.ts';
 import { PackWriter } from './pack-writer.ts';
 
+export interface RepackOptions {
+  /** Leave no dead chunk in any pack. */
+  purge?: boolean;
+  minFreeSpace?: number;
+  signal?: AbortSignal;
+}
+
 const WASTE_WORTH_A_REWRITE = 0.3;
-const SMALL_PACK_BYTES = 2 * MiB;
+const SMALL_PACK_BYTES = MiB / 2;
 const SMALL_PACKS_WORTH_MERGING = 8;
 const NEW_PACK_BYTES = 64 * MiB;
 
 /**
  * Removes dead packs and rewrites wasteful ones. A pack goes only after this process has itself copied every live
  * chunk out of it, so two pruners can never each rely on the copy that the other removes. Packs numbered above
- * `limit` may belong to a writer that can still commit, and are left alone.
+ * `limit` may belong to a writer that can still commit, and are left alone. `isSound`: no live chunk of either kind is missing.
  */
 export async function repack(
   sessionStore: SessionStore,
@@ -25,7 +32,7 @@ export async function repack(
   kind: PackKind,
   live: Set<string>,
   limit: number,
-  { purge, minFreeSpace, signal }: PruneOptions,
+  { purge, minFreeSpace, signal, isSound }: RepackOptions & { isSound: boolean },
 ): Promise<void> {
   reader.refresh();
   const isAllFound = [...live].every((id) => reader.locate(id));
@@ -33,7 +40,11 @@ export async function repack(
   const packs = [...reader.packs.values()]
     .filter((pack) => pack.number <= limit && !pack.failure && (pack.isWhole || isAllFound || purge))
     .map((pack) => measure(pack, live, reader));
-  for (const pack of packs) if (pack.liveIds.length === 0) removeFile(pack.file);
+  const remove = (files: string[]): void => {
+    if (isSound && files.length > 0) recordInventory(sessionStore, limit, files);
+    for (const file of files) removeFile(file);
+  };
+  remove(packs.filter((pack) => pack.liveIds.length === 0).map((pack) => pack.file));
 
   const inUse = packs.filter((pack) => pack.liveIds.length > 0);
   const mergeSmall = inUse.filter((pack) => pack.isSmall).length >= SMALL_PACKS_WORTH_MERGING;
@@ -42,12 +53,7 @@ export async function repack(
   );
   const copied = new Set<string>();
   while (queue.length > 0) {
-    const writer = new PackWriter(
-      sessionStore,
-      limit,
-      kind,
-      purge ? undefined : () => roomIn(sessionStore.dir, minFreeSpace),
-    );
+    const writer = new PackWriter(sessionStore, kind, purge ? undefined : () => roomIn(sessionStore.dir, minFreeSpace));
     const emptied: string[] = [];
     try {
       for (let pack = queue.shift(); pack; pack = writer.added < NEW_PACK_BYTES ? queue.shift() : undefined) {
@@ -61,7 +67,7 @@ export async function repack(
         }
         emptied.push(pack.file);
       }
-      await writer.finish();
+      await writer.finish(limit);
     } catch (error) {
       writer.discard();
       // An absence means that another pruner took over the work.
@@ -69,7 +75,7 @@ export async function repack(
       throw error;
     }
     syncFolder(sessionStore.dir);
-    for (const file of emptied) removeFile(file);
+    remove(emptied);
   }
 }
 

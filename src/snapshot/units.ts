@@ -1,0 +1,33 @@
+// Files that are sound only together: a SQLite database with its sidecars, and a git repository.
+
+const DATABASE_MAGIC = Buffer.from('SQLite format 3\0', 'latin1');
+const SIDECAR = /[^/](-journal|-wal|-shm)$/;
+
+export const isDatabaseHeader = (bytes: Buffer): boolean =>
+  bytes.length >= DATABASE_MAGIC.length && DATABASE_MAGIC.compare(bytes, 0, DATABASE_MAGIC.length) === 0;
+
+/** `-shm` is only an index, which SQLite builds again, so it is never saved. */
+export const sidecarsOf = (database: string): string[] => ['-journal', '-wal', '-shm'].map((end) => database + end);
+
+/** The file that `path` is a sidecar of, going by its name alone. */
+export function databaseOf(path: string): string | undefined {
+  const ending = SIDECAR.exec(path)?.[1];
+  return ending && path.slice(0, -ending.length);
+}
+
+/** The `.git` folder, or bare `name.git`, that `path` lies beneath. */
+export function repositoryOf(path: string): string | undefined {
+  const at = path.indexOf('.git/');
+  return at < 0 ? undefined : path.slice(0, at + '.git'.length);
+}
+
+/** A lock or a half-written object. It belongs to a process that will be dead by the time of a restore. */
+export const isGitLeftover = (path: string): boolean =>
+  path.includes('.git/') &&
+  /(^|\/)\.git\/(.*\.lock|(.*\/)?objects\/.*\/(tmp_|\.tmp-)[^/]*)$|\.git\/(refs\/.*|HEAD|index|config|packed-refs|shallow)\.lock$/s.test(
+    path,
+  );
+
+/** A loose ref, or the state of an operation. Git removes these as it goes, and an old one would mislead it. */
+export const isGitState = (path: string): boolean =>
+  /\.git\/((.*\/)?(refs\/.|\w+_HEAD$|MERGE_\w+$|AUTO_MERGE$|rebase-(merge|apply)(\/|$)|sequencer(\/|$)))/s.test(path);
