@@ -35,6 +35,12 @@ export default defineConfig({
       project('unit', ['test/**/*.test.js'], [...ELSEWHERE, SLOW]),
       project('slow', [SLOW], ELSEWHERE),
       project('claude', ['test/claude/real/*.test.js']),
+      project('windows', ['test/platforms/windows*.test.js']),
+      project(
+        'macos',
+        ['test/**/*.test.js'],
+        ['test/claude/real/**', 'test/package/**', 'test/platforms/windows*', SLOW],
+      ),
       project('package', ['test/package/*.test.js']),
     ],
   },

@@ -51,19 +51,22 @@ export function isolationProblem() {
     : `it needs unshare, iproute2, tmux and the right to make namespaces (${probe.stderr?.trim() || probe.error?.message})`;
 }
 
-// The checkout and Node may themselves lie under /tmp, so both are mounted into the new one.
-const ENTER = `set -e; ip link set lo up; cd "$0"; mkdir repo bin home; : > bin/node
-mount --bind "$1" repo; mount --bind "$2" bin/node; mount --rbind "$0" /tmp; shift 2; cd /tmp/repo; node "$@"`;
+// The checkout, Node and rclone may themselves lie under /tmp, so they are mounted into the new one.
+// /mnt is an empty folder too, for whatever must not be under /tmp.
+const ENTER = `set -e; ip link set lo up; cd "$0"; mkdir repo bin home mnt; mount --bind "$1" repo
+for program in "$2" \${3:+"$3"}; do : > "bin/\${program##*/}"; mount --bind "$program" "bin/\${program##*/}"; done
+mount --rbind "$0" /tmp; mount --bind /tmp/mnt /mnt; shift 3; cd /tmp/repo; node "$@"`;
 
 /** Runs Node with `args` from the checkout, with loopback alone, an empty /tmp and its own process tree. */
 export function runIsolated(args, options = { stdio: 'inherit' }) {
   const tmp = fs.mkdtempSync(path.join(os.tmpdir(), 'cr-isolated-'));
   const { CI = '', NO_COLOR = '' } = process.env;
   const env = { PATH: `/tmp/bin:${SYSTEM_PATH}`, HOME: '/tmp/home', LANG: 'C.UTF-8', CR_ISOLATED: '1', CI, NO_COLOR };
+  const rclone = spawnSync('sh', ['-c', 'command -v rclone'], { encoding: 'utf8' }).stdout.trim();
   try {
-    return spawnSync('unshare', [...UNSHARE, 'bash', '-c', ENTER, tmp, REPO, process.execPath, ...args], {
-      env,
+    return spawnSync('unshare', [...UNSHARE, 'bash', '-c', ENTER, tmp, REPO, process.execPath, rclone, ...args], {
       ...options,
+      env: { ...env, ...options.env },
     });
   } finally {
     removeTree(tmp);

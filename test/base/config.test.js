@@ -1,7 +1,6 @@
 import path from 'node:path';
 import { expect } from 'vitest';
 import { DEFAULT_CONFIG, loadConfig } from '../../src/base/config.ts';
-import { cleanersOf } from '../../src/setup/cleaners.ts';
 import { test } from '../helpers/box.js';
 import { writeTree } from '../helpers/tree.js';
 
@@ -33,16 +32,8 @@ test('a syntax error is named with its position', async ({ box }) => {
   expect(problems[0]).toContain('comma expected at line 3, column 3');
 });
 
-test('the cleaners of a temp folder are named on each platform', ({ box }) => {
-  writeTree(box.home, {
-    'lib/tmp.conf': 'q /srv/t 1777 root root 30d',
-    'etc/tmp.conf': '# D /srv\nD /srv/t 1777 root root 10d\nd /srv/other - - - 1d',
-  });
-  const dirs = ['lib', 'etc'].map((name) => path.join(box.home, name));
-  expect(cleanersOf('/srv/t/me', 'linux', dirs)).toEqual([
-    `systemd-tmpfiles, at boot and after 10d unused (${dirs[1]}/tmp.conf)`,
-  ]);
-  expect(cleanersOf('/private/tmp', 'darwin').join()).toContain('3 days');
-  expect(cleanersOf('C:\\Users\\me\\AppData\\Local\\Temp', 'win32').join()).toContain('Storage Sense');
-  expect(cleanersOf('/Users/me/durable', 'darwin')).toEqual([]);
+test('forgetAfter refuses a bare M, and forgets nothing', async ({ box }) => {
+  const { config, problems } = await load(box, '{"forgetAfter": "1M"}');
+  expect(config.forgetAfter).toBeUndefined();
+  expect(problems[0]).toMatch(/"forgetAfter" is "1M" .*"6mo".*ambiguous/);
 });

@@ -2,19 +2,35 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { expect } from 'vitest';
 import { readArgs } from '../../src/claude/args.ts';
-import { sameSlug, slugOf, tempRoots } from '../../src/claude/paths.ts';
+import { sameSlug, slugOf, slugOfFolder, tempRoots, tempSlugOf } from '../../src/claude/paths.ts';
 import { findClaude } from '../../src/claude/program.ts';
 import { settingsEnv } from '../../src/claude/settings.ts';
 import vectors from '../fixtures/slug-vectors.json';
 import { test } from '../helpers/box.js';
 import { writeTree } from '../helpers/tree.js';
 
-test.for(vectors)('slug %#', ({ cwd, slug }) => expect(slugOf(cwd)).toBe(slug));
+test.for(vectors)('slug %#', ({ cwd, slug }) => expect(slugOf(cwd, 'linux')).toBe(slug));
 
 test('Windows slugs ignore the case of the drive', () => {
   expect(slugOf('D:\\My App')).toBe('D--My-App');
   expect([sameSlug('D--x', 'd--x', 'win32'), sameSlug('D--x', 'd--x', 'linux')]).toEqual([true, false]);
 });
+
+test('the temp slug is hashed on Windows alone, and still names the project', () => {
+  expect(['win32', 'linux'].map((platform) => tempSlugOf('C--My-App', platform))).toEqual([
+    '36a3eb917d99ecef',
+    'C--My-App',
+  ]);
+  expect(tempSlugOf('36a3eb917d99ecef', 'win32')).toBe('36a3eb917d99ecef');
+  expect(['c--my-app', 'C--Other'].map((slug) => sameSlug(slug, '36a3eb917d99ecef', 'win32'))).toEqual([true, false]);
+});
+
+test('on macOS a slug is NFC, and its case does not count', () => {
+  expect(['darwin', 'linux'].map((platform) => slugOf('/cafe\u0301', platform))).toEqual(['-caf-', '-cafe-']);
+  expect(sameSlug('-Users-me', '-users-ME', 'darwin')).toBe(true);
+});
+
+test("a folder's slug is safe as a name", () => expect(slugOfFolder('/t/a b$/id')).toBe('a-b-'));
 
 const rootsOf = (platform, env) =>
   tempRoots({

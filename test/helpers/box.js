@@ -171,7 +171,7 @@ export class Box {
   /** The processes that this box started, also those that detached: only they have its HOME. */
   processes() {
     const isOurs = ({ environment }) => environment.includes(`HOME=${this.home}`);
-    return (process.platform === 'linux' ? fromProc() : fromPs())
+    return listProcesses()
       .filter(isOurs)
       .map(({ pid, command }) => ({ pid, command: command() }));
   }
@@ -197,6 +197,8 @@ export class Box {
     removeTree(this.dir);
   }
 }
+
+const listProcesses = process.platform === 'linux' ? fromProc : fromPs;
 
 function fromProc() {
   const words = (pid, name) => {

@@ -1,0 +1,40 @@
+import { expect } from 'vitest';
+import { printable, shownWord } from '../../src/base/text.ts';
+import { test, testWith } from '../helpers/box.js';
+
+test('controls and raw bytes are shown escaped', () => {
+  expect(printable('a\n\x1b[2J\u009b\u202e\udcff😀')).toBe('a\\n\\x1b[2J\\u009b\\u202e\\xff😀');
+});
+
+const WORDS = [
+  'plain.txt',
+  '',
+  'a b',
+  "it's",
+  '$(touch x) `x` $HOME',
+  'a\\',
+  '\\\\n',
+  '*?[a]{b,c}~!#',
+  'a\nb\t\x1bc',
+  "'\n'",
+  '日本語',
+];
+
+for (const shell of ['bash', 'zsh', 'fish']) {
+  testWith(shell)(`a shown word pasted into ${shell} is the word again`, async ({ box }) => {
+    const shown = WORDS.map((word) => shownWord(word, `/bin/${shell}`, 'linux')).join(' ');
+    expect(printable(shown)).toBe(shown);
+    const { stdout } = await box.start(shell, ['-c', `printf '%s\\0' ${shown}`]).done;
+    expect(stdout.split('\0').slice(0, -1)).toEqual(WORDS);
+  });
+}
+
+test.for([
+  ['C:\\data\\a.txt', 'C:\\data\\a.txt'],
+  ["it's a & b", `"it's a & b"`],
+  ['a,b', '"a,b"'],
+  ['$x `y`', '"`$x ``y``"'],
+  ['a\x1bb', '"a$([char]27)b"'],
+])('on Windows %j is shown as %s', ([word, shown]) => expect(shownWord(word, '', 'win32')).toBe(shown));
+
+test('Git Bash gets the quoting of sh', () => expect(shownWord('a b', '/usr/bin/bash', 'win32')).toBe("'a b'"));
