@@ -37,7 +37,7 @@ const SPECIFIERS: Record<string, string> = { h: '/root', U: '0', u: 'root', T: '
 function tmpfilesCleaners(sample: string, rules: Rule[]): string[] {
   const levels = sample.split('/').map((_, index, parts) => parts.slice(0, index + 1).join('/') || '/');
   const met = rules
-    .map((rule) => ({ ...rule, depth: levels.findIndex(matcherFor(rule)) }))
+    .map((rule) => ({ ...rule, depth: levels.findIndex((level) => isAbout(rule, level)) }))
     .filter(({ depth }) => depth >= 0);
   // Ageing stops at any path that has a line of its own, `x` among them. `X` spares only the folder itself.
   const deepest = Math.max(...met.filter(({ type }) => !type.startsWith('X')).map(({ depth }) => depth));
@@ -48,10 +48,10 @@ function tmpfilesCleaners(sample: string, rules: Rule[]): string[] {
   });
 }
 
-const matcherFor = ({ type, target }: Rule): ((level: string) => boolean) =>
+const isAbout = ({ type, target }: Rule, level: string): boolean =>
   TAKES_GLOB.test(type)
-    ? picomatch(target, { noglobstar: true, noextglob: true, posix: true })
-    : (level) => level === target;
+    ? picomatch.isMatch(level, target, { noglobstar: true, noextglob: true, posix: true })
+    : level === target;
 
 /** A file in a later folder hides one of the same name. Of two lines that make one path, the first by file name counts. */
 function readRules(dirs: string[]): Rule[] {
