@@ -1,0 +1,65 @@
+// Carries an erasure to this store's copy on the remote. Other machines' copies are theirs, and are only named.
+import fs from 'node:fs';
+import path from 'node:path';
+import { makeFolder } from '../base/durable.ts';
+import { messageOf } from '../base/errors.ts';
+import { PRIVATE_FILE } from '../base/files.ts';
+import { shortId, shownWord } from '../base/text.ts';
+import { SECOND } from '../base/units.ts';
+import type { Context } from '../session/context.ts';
+import { SessionStore } from '../store/session-store.ts';
+import { listFolders, readCopies } from './layout.ts';
+import { push } from './push/push.ts';
+import { type Remote, remoteOf } from './rclone/remote.ts';
+import { forgottenDir, readRecord } from './records.ts';
+import { clearAbandonedStaging, withStaging } from './staging.ts';
+
+export interface OtherCopy {
+  machine: string;
+  path: string;
+}
+
+const PATIENCE = { silence: 20 * SECOND };
+
+/** Call it after `ids` were forgotten, in whole or in part, or thinned. It never throws. */
+export async function eraseOnRemote(context: Context, ids: string[], { namesOthers = true } = {}) {
+  const remote = remoteOf(context, undefined, PATIENCE);
+  const warnings: string[] = [];
+  const otherCopies: OtherCopy[] = [];
+  try {
+    clearAbandonedStaging(context.store);
+    const sessionStores = ids.map((id) => new SessionStore(context.store, id));
+    for (const { id } of sessionStores.filter((sessionStore) => !sessionStore.exists())) keepAway(context, id);
+    const pushed = sessionStores.filter((sessionStore) => readRecord(sessionStore).summaries.length > 0);
+    for (const { id, error } of await push(
+      context,
+      remote,
+      pushed.map(({ id }) => id),
+    ))
+      if (error) warnings.push(`the remote copy of session ${shortId(id)} is not erased yet: ${error}`);
+    for (const id of namesOthers ? ids : []) otherCopies.push(...(await copiesOfOthers(context, remote, id)));
+  } catch (error) {
+    warnings.push(`the remote may still have what was erased here, until the next push: ${messageOf(error)}`);
+  }
+  for (const { machine, path } of otherCopies)
+    warnings.push(
+      `${machine} has its own copy on the remote: forget it on that machine too, or run \`rclone purge ${shownWord(path)}\``,
+    );
+  return { warnings, otherCopies };
+}
+
+/** A session that was never pushed from here left no note, and another machine's copy would bring it back. */
+function keepAway({ store }: Context, id: string): void {
+  makeFolder(forgottenDir(store));
+  fs.writeFileSync(path.join(forgottenDir(store), id), '', PRIVATE_FILE);
+}
+
+async function copiesOfOthers(context: Context, remote: Remote, id: string): Promise<OtherCopy[]> {
+  const { writer } = readRecord(new SessionStore(context.store, id));
+  const folders = [...(await listFolders(remote, id)).copies.values()].filter((folder) => folder.writer !== writer);
+  const copies = await withStaging(context.store, (staging) => readCopies(remote, folders, staging, []));
+  return folders.map(({ dir }) => ({
+    machine: copies.find((copy) => copy.dir === dir)?.machine ?? 'another machine',
+    path: remote.shownPath(dir),
+  }));
+}

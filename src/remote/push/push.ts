@@ -1,0 +1,88 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { isExpected, messageOf } from '../../base/errors.ts';
+import type { Progress } from '../../base/event-loop.ts';
+import { PRIVATE_DIR } from '../../base/files.ts';
+import { log } from '../../base/log.ts';
+import { shortId } from '../../base/text.ts';
+import type { Context } from '../../session/context.ts';
+import { takeTurn } from '../../session/running.ts';
+import { SessionStore } from '../../store/session-store.ts';
+import { copyDir, isSummaryName, listFolders, sessionDir } from '../layout.ts';
+import type { Remote } from '../rclone/remote.ts';
+import { RemoteError } from '../rclone/run.ts';
+import { dueErasures, readHealth, writeHealth } from '../records.ts';
+import { pushSession } from './push-session.ts';
+
+export interface PushResult {
+  id: string;
+  snapshot?: number;
+  sentBytes?: number;
+  error?: string;
+}
+
+/**
+ * Erases what was forgotten, and pushes `ids`. One session's failure is in its result; a failure of the remote is thrown.
+ * Either is kept for the next command to show.
+ */
+export async function push(
+  context: Context,
+  remote: Remote,
+  ids: string[],
+  progressFor?: (id: string) => Progress | undefined,
+): Promise<PushResult[]> {
+  const results: PushResult[] = [];
+  try {
+    prepareFolder(context, remote);
+    await eraseForgotten(context, remote);
+    for (const id of ids) results.push(await pushOne(context, remote, id, progressFor?.(id)));
+  } catch (error) {
+    if (!remote.signal?.aborted) recordOutcome(context, remote, messageOf(error));
+    throw error;
+  }
+  const failed = results.find(({ error }) => error);
+  recordOutcome(context, remote, failed && `session ${shortId(failed.id)}: ${failed.error}`);
+  return results;
+}
+
+async function pushOne(context: Context, remote: Remote, id: string, onProgress?: Progress): Promise<PushResult> {
+  try {
+    const action = () => pushSession(context, remote, id, onProgress);
+    return { id, ...(await takeTurn(context, `${id}.push`, action, remote.signal)) };
+  } catch (error) {
+    if (error instanceof RemoteError || !isExpected(error)) throw error;
+    return { id, error: new SessionStore(context.store, id).exists() ? messageOf(error) : undefined };
+  }
+}
+
+/** rclone makes files that everyone can read, so the folder above them is private. */
+function prepareFolder({ store }: Context, remote: Remote): void {
+  if (readHealth(store, remote).hasWorked) remote.assertMounted();
+  if (remote.folder) fs.mkdirSync(path.join(remote.folder, 'sessions'), PRIVATE_DIR);
+}
+
+/** Only a note that a session was forgotten erases it there. Its absence from the store never does. */
+async function eraseForgotten(context: Context, remote: Remote): Promise<void> {
+  for (const { id, writer, file } of dueErasures(context.store, remote)) {
+    const erase = async (): Promise<void> => {
+      const dir = copyDir(id, writer);
+      const names = [...((await listFolders(remote, id)).copies.get(dir)?.sizes.keys() ?? [])];
+      // The summary goes first, so that an erasure that is cut off leaves nothing that looks like a copy.
+      await remote.remove(dir, names.filter(isSummaryName));
+      await remote.remove(
+        dir,
+        names.filter((name) => !isSummaryName(name)),
+      );
+      await remote.removeEmptyFolders(sessionDir(id));
+      fs.truncateSync(file);
+    };
+    await takeTurn(context, `${id}.push`, erase, remote.signal);
+  }
+}
+
+function recordOutcome({ store }: Context, remote: Remote, reason: string | undefined): void {
+  const health = readHealth(store, remote);
+  if (reason) log(`push failed: ${reason}`);
+  const failure = reason ? { since: health.failure?.since ?? Date.now(), reason } : undefined;
+  writeHealth(store, failure ? { ...health, failure } : { remote: remote.key, hasWorked: true });
+}

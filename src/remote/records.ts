@@ -1,0 +1,149 @@
+// What a store remembers of its remote. Losing any of it costs a larger push or a false "both sides changed", and
+// never a snapshot.
+import crypto from 'node:crypto';
+import fs from 'node:fs';
+import path from 'node:path';
+import { makeFolder, replaceFile } from '../base/durable.ts';
+import { bestEffort, unlessAbsent } from '../base/errors.ts';
+import { namesIn, PRIVATE_FILE, readRegularFile } from '../base/files.ts';
+import { isObject } from '../base/jsonc.ts';
+import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from '../base/shape.ts';
+import type { Manifest } from '../store/manifest.ts';
+import { assertSameRoot } from '../store/root.ts';
+import { seal, sha256, unseal } from '../store/seal.ts';
+import type { SessionStore } from '../store/session-store.ts';
+import { isWriter } from './layout.ts';
+import type { Remote } from './rclone/remote.ts';
+import { type Clock, type Content, isClock, isUnchanged, isVersion, type Version } from './version.ts';
+
+/** One for each session, in its folder. A session that is lost and saved again is thus a new writer. */
+export interface SyncRecord {
+  /** The identity of the store that `writer` belongs to. */
+  store?: string;
+  writer: string;
+  /** The last summaries that this writer uploaded. Any other in its folder is a twin's. */
+  summaries: string[];
+  /** What was last pushed or pulled. */
+  version?: Version;
+  /** Written before a pull commits, so that a crash just after does not make the pulled work look like ours. */
+  arriving?: Version;
+  /** Other machines' diverging work, and the snapshots that hold it. */
+  setAside: { clock: Clock; snapshot: number }[];
+  pushed?: Pushed;
+}
+
+export interface Pushed {
+  remote: string;
+  snapshot: number;
+  /** A hash of the names of the session's files. */
+  files: string;
+  /** A hash for each manifest, since `forget` rewrites them under the same name. */
+  manifests: Record<string, string>;
+}
+
+const isSyncRecord = shaped<SyncRecord>({
+  store: optional(isText),
+  writer: isWriter,
+  summaries: listOf(isText),
+  version: optional(isVersion),
+  arriving: optional(isVersion),
+  setAside: listOf(shaped({ clock: isClock, snapshot: isCount })),
+  pushed: optional(shaped<Pushed>({ remote: isText, snapshot: isCount, files: isText, manifests: isObject })),
+});
+
+export const recordsDir = (store: string): string => path.join(store, 'remote');
+const identityFile = (store: string): string => path.join(recordsDir(store), 'identity');
+
+/** A copy of a file has another inode and birth time, so a copied store does not inherit this. */
+function identityOf(store: string): string | undefined {
+  const stats = unlessAbsent(() => fs.statSync(identityFile(store), { bigint: true }));
+  return stats && `${stats.ino}-${stats.birthtimeNs}`;
+}
+
+export function makeRecordsDir(store: string): string {
+  assertSameRoot(store);
+  makeFolder(recordsDir(store));
+  if (!identityOf(store)) fs.appendFileSync(identityFile(store), '', PRIVATE_FILE);
+  return recordsDir(store);
+}
+
+function readSealed<T>(file: string, isSound: (value: unknown) => value is T): T | undefined {
+  const bytes = bestEffort(() => readRegularFile(file));
+  const value = bytes && unseal(bytes);
+  return isSound(value) ? value : undefined;
+}
+
+export const asNewWriter = (record: Pick<SyncRecord, 'version' | 'arriving' | 'setAside'>): SyncRecord => ({
+  ...record,
+  writer: crypto.randomBytes(8).toString('hex'),
+  summaries: [],
+  pushed: undefined,
+});
+
+export function readRecord({ root, syncFile }: SessionStore): SyncRecord {
+  const record = readSealed(syncFile, isSyncRecord);
+  return record?.store && record.store === identityOf(root) ? record : asNewWriter(record ?? { setAside: [] });
+}
+
+export const writeRecord = ({ root, syncFile }: SessionStore, record: SyncRecord): void =>
+  replaceFile(syncFile, seal({ ...record, store: identityOf(root) }));
+
+/** The version of the newest snapshot. Work that is not pushed yet goes to `writer`, by default one that nobody has seen. */
+export function versionNow(record: SyncRecord, manifest: Manifest, content: Content, writer = 'unpushed'): Version {
+  const known = [record.arriving, record.version].find((version) => version && isUnchanged(content, version.content));
+  if (known) return { ...known, content };
+  return { clock: { ...record.version?.clock, [writer]: manifest.number }, content, changedAt: manifest.time };
+}
+
+/** What a push sends. Packs above the newest snapshot belong to a save that has not committed. */
+export function committedFiles(sessionStore: SessionStore) {
+  const files = sessionStore.files().filter(({ kind }) => kind !== 'tmp' && kind !== 'last');
+  const newest = Math.max(0, ...files.filter(({ kind }) => kind === 'snapshot').map(({ number }) => number));
+  const committed = files.filter(({ number }) => number <= newest);
+  const names = committed.map(({ file }) => path.basename(file)).sort();
+  return { files: committed, newest, hash: sha256(names.join()) };
+}
+
+/** `SessionStore.remove` leaves a session's record here. It is emptied once the remote copy is erased. */
+export const forgottenDir = (store: string): string => path.join(store, 'forgotten');
+
+export const forgottenNotes = (store: string): { id: string; file: string }[] =>
+  namesIn(forgottenDir(store)).map((name) => ({
+    id: name.split('.')[0] as string,
+    file: path.join(forgottenDir(store), name),
+  }));
+
+export function dueErasures(store: string, remote: Remote): { id: string; file: string; writer: string }[] {
+  return forgottenNotes(store).flatMap((note) => {
+    const record = readSealed(note.file, isSyncRecord);
+    const isDue = record && record.store === identityOf(store) && (record.pushed?.remote ?? remote.key) === remote.key;
+    return isDue ? { ...note, writer: record.writer } : [];
+  });
+}
+
+/** How pushing last went, since most pushes run where nobody sees them. */
+export interface Health {
+  remote: string;
+  hasWorked?: true;
+  failure?: { since: number; reason: string };
+}
+
+const isHealth = shaped<Health>({
+  remote: isText,
+  hasWorked: oneOf(undefined, true),
+  failure: optional(shaped({ since: isTime, reason: isText })),
+});
+
+const healthFile = (store: string): string => path.join(recordsDir(store), 'health');
+
+export function readHealth(store: string, remote: Remote): Health {
+  const health = readSealed(healthFile(store), isHealth);
+  return health?.remote === remote.key ? health : { remote: remote.key };
+}
+
+export function writeHealth(store: string, health: Health): void {
+  bestEffort(() => {
+    makeRecordsDir(store);
+    replaceFile(healthFile(store), seal(health));
+  });
+}
