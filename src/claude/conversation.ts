@@ -1,16 +1,18 @@
 // What makes up a conversation, and where its parts lie. Their paths in a listing name no slug and no config folder,
 // so that they hold on any machine.
 import path from 'node:path';
-import { isObject, textOf } from '../base/jsonc.ts';
+import { isObject, type JsonObject, textOf } from '../base/jsonc.ts';
 import { isAtOrUnder } from '../base/names.ts';
 import { parseRow } from './metadata.ts';
-import type { Env } from './paths.ts';
-import { sideFolderOf } from './transcripts.ts';
+import { type Env, UUID } from './paths.ts';
+import { findTranscript, sideFolderOf } from './transcripts.ts';
 
 export const CONVERSATION = '.cr-conversation';
 export const TRANSCRIPT = `${CONVERSATION}/transcript.jsonl`;
 export const SIDE_FOLDER = `${CONVERSATION}/side`;
 export const JOB = '.cr-job';
+/** The part of a session's temp folder that holds the output of its tasks. */
+export const TASKS = 'tasks';
 
 /** Claude's clean-up takes a conversation after this many days, unless `cleanupPeriodDays` is set. */
 export const DEFAULT_CLEANUP_DAYS = 30;
@@ -19,6 +21,7 @@ export const DEFAULT_CLEANUP_DAYS = 30;
 export interface Mount {
   path: string;
   file: string;
+  isFile?: true;
   /** Claude never deletes from it, except by its clean-up. */
   keepsAbsent?: true;
 }
@@ -33,8 +36,10 @@ export function conversationMounts(configDir: string, id: string, transcript: st
     { path: `${CONVERSATION}/file-history`, file: inConfig('file-history', id), keepsAbsent: true },
     { path: `${CONVERSATION}/session-env`, file: inConfig('session-env', id) },
     { path: `${CONVERSATION}/tasks`, file: inConfig('tasks', id) },
-    ...(plan ? [{ path: `${CONVERSATION}/plan.md`, file: inConfig('plans', `${plan}.md`) }] : []),
-    { path: TRANSCRIPT, file: transcript },
+    ...(plan
+      ? [{ path: `${CONVERSATION}/plan.md`, file: inConfig('plans', `${plan}.md`), isFile: true as const }]
+      : []),
+    { path: TRANSCRIPT, file: transcript, isFile: true },
   ];
 }
 
@@ -44,16 +49,27 @@ export const jobMount = (configDir: string, id: string): Mount => ({
   file: path.join(configDir, 'jobs', id.slice(0, 8), 'tmp'),
 });
 
+export function cleanupDaysIn({ cleanupPeriodDays: days }: JsonObject): number | undefined {
+  return typeof days === 'number' && days >= 0 ? days : undefined;
+}
+
+/** Claude only appends to these, so a shorter copy with the same start has nothing of its own. */
+export const isAppendOnly = (listed: string): boolean => listed.endsWith('.jsonl');
+
 export const skipsHistory = (env: Env): boolean =>
   /^(1|true|yes|on)$/i.test(env.CLAUDE_CODE_SKIP_PROMPT_HISTORY?.trim() ?? '');
 
 /** A subagent's output is a link to its transcript, in the side folder of the conversation that started it. */
 export const isSubagentOutput = (listed: string): boolean => /^tasks\/a[^/]*\.output$/.test(listed);
 
-/** Where a link into the side folder of session `id` must point, given where its transcript is now. */
-export function retargeted(target: string, id: string, transcript: string): string {
-  const inside = new RegExp(`[\\\\/]projects[\\\\/][^\\\\/]+[\\\\/]${id}[\\\\/](.+)$`).exec(target)?.[1];
-  return inside ? path.join(sideFolderOf(transcript), ...inside.split(/[\\/]/)) : target;
+const IN_SIDE_FOLDER = new RegExp(`[\\\\/]projects[\\\\/][^\\\\/]+[\\\\/](${UUID})[\\\\/](.+)$`);
+
+/** Where a path into a conversation's side folder leads today. Undefined for any other path, or if that is not here. */
+export function localTarget(configDir: string, target: string): string | undefined {
+  const [, id, inside = ''] = IN_SIDE_FOLDER.exec(target) ?? [];
+  const names = inside.split(/[\\/]/);
+  const transcript = id && !names.includes('..') ? findTranscript(configDir, id) : undefined;
+  return transcript && path.join(sideFolderOf(transcript), ...names);
 }
 
 /** The last thing that the main agent said in `tail`, which is the end of a transcript and may begin within a row. */

@@ -1,8 +1,9 @@
 import fs from 'node:fs';
+import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
 import { isObject, type JsonObject, textOf, tryParseObject } from '../base/jsonc.ts';
 import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from '../base/shape.ts';
-import { UUID } from './paths.ts';
+import { isSlug, slugOfFolder, UUID } from './paths.ts';
 import { readLines } from './transcripts.ts';
 
 /** What is known of the session besides its files. */
@@ -27,16 +28,14 @@ export interface SessionMetadata {
   lastRun?: 'open' | 'ended';
 }
 
-const isPlainName = (value: unknown): value is string => typeof value === 'string' && /^[a-zA-Z0-9-]+$/.test(value);
-
 export const isSessionMetadata = shaped<SessionMetadata>({
   title: optional(isText),
   titleRank: optional(isCount),
   project: optional(isText),
-  slug: optional(isPlainName),
+  slug: optional(isSlug),
   uses: optional(listOf((value) => typeof value === 'string' && /^[0-9a-f-]{36}$/.test(value))),
   announced: optional(isText),
-  plan: optional(isPlainName),
+  plan: optional(isSlug),
   transcript: optional(isText),
   transcriptTime: optional(isTime),
   transcriptBytes: optional(isCount),
@@ -46,6 +45,10 @@ export const isSessionMetadata = shaped<SessionMetadata>({
 /** Paths are built from a manifest's metadata, so none of it is used unless all of it is sane. */
 export const metadataOf = (manifest: { about: object } | undefined): SessionMetadata =>
   isSessionMetadata(manifest?.about) ? manifest.about : {};
+
+/** The slug of the temp folder that a conversation used, for a session whose folder was never seen. */
+export const slugFromTranscript = ({ announced }: SessionMetadata, transcript: string): string | undefined =>
+  slugOfFolder(announced ? path.dirname(announced) : transcript) || undefined;
 
 export const TITLE_RANK = { prompt: 1, generated: 2, chosen: 3 };
 const MAX_TITLE = 200;
@@ -87,7 +90,7 @@ function learn(metadata: SessionMetadata, line: Buffer, id: string): void {
   const row = isWanted ? parseRow(line) : undefined;
   if (!row) return;
   metadata.project ??= textOf(row.cwd);
-  if (isPlainName(row.slug)) metadata.plan = row.slug;
+  if (isSlug(row.slug)) metadata.plan = row.slug;
   const snapshot = isObject(row.attachment) ? row.attachment.snapshot : undefined;
   if (isObject(snapshot)) metadata.announced = textOf(snapshot.scratchpadDirectory) ?? metadata.announced;
   offerTitle(metadata, row.customTitle, TITLE_RANK.chosen);

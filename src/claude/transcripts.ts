@@ -17,11 +17,8 @@ export const transcriptPath = (configDir: string, slug: string, id: string): str
 /** Subagents' transcripts and large tool results lie in a folder beside the transcript. */
 export const sideFolderOf = (transcript: string): string => transcript.replace(/\.jsonl$/, '');
 
-/** The config folder and the slug under which a transcript lies. */
-export const placeOf = (transcript: string): { configDir: string; slug: string } => ({
-  configDir: path.resolve(transcript, '../../..'),
-  slug: path.basename(path.dirname(transcript)),
-});
+/** The config folder that a transcript lies in. */
+export const configDirOf = (transcript: string): string => path.resolve(transcript, '../../..');
 
 /** For each config folder, the newest transcript of each session. */
 const listed = new Map<string, Map<string, string>>();

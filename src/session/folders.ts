@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { findLiveFolders, looksLikeLiveFolder } from '../claude/folders.ts';
+import { findLiveFolders, liveFolderIn, looksLikeLiveFolder } from '../claude/folders.ts';
 import { metadataOf } from '../claude/metadata.ts';
 import { tempRootOf } from '../claude/paths.ts';
 import type { Manifest } from '../store/manifest.ts';
@@ -22,4 +22,4 @@ export const refillableFolders = (id: string, manifest: Manifest): string[] =>
 
 /** Under the session's own project, in today's temp root. */
 export const defaultFolder = (context: Context, id: string, manifest: Manifest | undefined): string =>
-  path.join(context.root, metadataOf(manifest).slug ?? context.slug, id);
+  liveFolderIn(context.root, metadataOf(manifest).slug ?? context.slug, id);

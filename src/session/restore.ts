@@ -1,137 +1,243 @@
+// The one way in which a session comes back, for `cr restore` and for a resume alike.
 import fs from 'node:fs';
 import path from 'node:path';
-import { messageOf, type Omission } from '../base/errors.ts';
+import { isExpected, messageOf } from '../base/errors.ts';
 import type { Progress } from '../base/event-loop.ts';
+import { PRIVATE_DIR } from '../base/files.ts';
+import { byPath, parentOf } from '../base/names.ts';
+import { TASKS } from '../claude/conversation.ts';
+import { isTrustedFolder } from '../claude/folders.ts';
 import { metadataOf, readMetadata } from '../claude/metadata.ts';
 import { SCRATCHPAD } from '../claude/paths.ts';
 import { findTranscript } from '../claude/transcripts.ts';
-import { type RestoreResult, removeStaleCopies, unsavedPaths } from '../snapshot/restore/restore.ts';
-import { isCurrent, totalsOf } from '../store/entry.ts';
-import { openNewest } from '../store/history.ts';
+import { removeStaleCopies } from '../snapshot/restore/older-versions.ts';
+import { type RestoreResult, restore } from '../snapshot/restore/restore.ts';
+import { prunedWorktrees } from '../snapshot/restore/worktrees.ts';
+import { type Entry, isCurrent, totalsOf } from '../store/entry.ts';
+import { type History, openNewest } from '../store/history.ts';
 import { type Manifest, readHead } from '../store/manifest.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
+import { restoreConversation } from './conversation-restore.ts';
 import { defaultFolder, knownFolders, refillableFolders } from './folders.ts';
-import { restoreIntoLiveFolder, under } from './restore-folder.ts';
+import { type FolderRestore, restoreIntoLiveFolder, under } from './restore-folder.ts';
+import { countOthers, RestoreReport, unsavedPaths } from './restore-report.ts';
+import { takeTurn } from './running.ts';
 import { saveSession } from './save.ts';
 
-/** What came back for one session, across all the folders that it uses. */
-export class RestoreReport {
-  /** Files written into the folder that claude is about to use, and their size. */
-  files = 0;
-  bytes = 0;
-  /** Files written anywhere else. */
-  elsewhere = 0;
-  savedAt: number | undefined;
-  /** Earlier folders that hold a copy. */
-  oldFolders: string[] = [];
-  /** Live files that differ from the snapshot, and were kept. */
-  kept: Omission[] = [];
-  failed: Omission[] = [];
-  problems: string[] = [];
-  /** Files that only the transcript has. */
-  salvageable = 0;
+export { RestoreReport };
 
-  addMain(manifest: Manifest, { written, conflicts, failed }: RestoreResult): void {
-    Object.assign(this, totalsOf(written), { savedAt: manifest.savedAt, kept: conflicts, failed });
-  }
+/** A snapshot, or a part of one, that the user picked. */
+export interface PickedSnapshot {
+  history: History;
+  manifest: Manifest;
+  tree: Entry[];
+  /** Unset for the whole tree. */
+  chosen?: Entry[];
 }
 
-interface Circumstances {
+export interface RestoreOptions {
+  /** Unset for all of the newest snapshot. */
+  snapshot?: PickedSnapshot;
+  /** The folder is one of the user's own, and not the session's. */
+  isCopy?: boolean;
+  force?: boolean;
+  dryRun?: boolean;
+  withConversation?: boolean;
   /** The session ran moments ago, so what its agent last deleted must be recorded and not put back. */
   wasJustLive?: boolean;
+  /** The claude that will use the folder is running already. */
+  hasStarted?: boolean;
   onProgress?: Progress;
 }
 
-/** Puts a session's newest files in `home`, if given, and at each old path that its conversation may still use. */
+/**
+ * Puts a session's files in `folder`, if given. Unless it is a copy or a picked snapshot, they also go to each old path
+ * that the conversation may still use. This takes the session's turn.
+ */
 export async function restoreSession(
   context: Context,
   id: string,
-  home: string | undefined,
-  { wasJustLive, onProgress }: Circumstances = {},
+  folder: string | undefined,
+  options: RestoreOptions = {},
 ): Promise<RestoreReport> {
-  const result = new RestoreReport();
-  const sessionStore = new SessionStore(context.store, id);
-  // What another folder holds may be newer than the snapshot, or may never have been saved.
-  const isElsewhere = knownFolders(context, id, readHead(sessionStore).manifest).some(
-    (dir) => dir !== home && fs.existsSync(dir),
-  );
-  if (isElsewhere || wasJustLive) {
-    await saveSession(context, id, { cause: 'checkpoint', believe: (deleted) => (wasJustLive ? deleted : []) }).then(
-      ({ problems }) => result.problems.push(...problems),
-      (error) => result.problems.push(`the session's live files could not be saved first: ${messageOf(error)}`),
-    );
-  }
+  const run = (): Promise<RestoreReport> => restoreInSteps(context, id, folder, options);
+  return options.dryRun || options.isCopy ? run() : takeTurn(context, id, run);
+}
 
-  const { manifest, history, entries } = await openNewest(sessionStore, result.problems);
+async function restoreInSteps(context: Context, id: string, folder: string | undefined, options: RestoreOptions) {
+  const report = new RestoreReport();
+  const { snapshot, isCopy, dryRun } = options;
+  const isInPlace = !isCopy && !dryRun;
+  if (options.withConversation && !snapshot && !isCopy)
+    report.conversation = await restoreConversation(context, id, context.cwd, { dryRun });
+  if (isInPlace) await saveFirst(context, id, folder, options, report);
+
+  const { manifest, history, entries } = snapshot
+    ? { ...snapshot, entries: (await snapshot.history.listing(snapshot.manifest)).entries }
+    : await openNewest(new SessionStore(context.store, id), report.problems);
   if (manifest) {
-    const fill = async (dir: string): Promise<RestoreResult> => {
-      const known = manifest.homes.find((candidate) => candidate.dir === dir);
-      if (known && fs.existsSync(dir)) removeStaleCopies(history, dir, known.id, entries);
-      return restoreIntoLiveFolder(context, id, dir, history, {
-        manifest,
-        entries: entries.filter(isCurrent),
-        replace: 'older',
-        onProgress,
-      });
-    };
-    if (home) {
-      const filled = await fill(home);
-      const unsaved = unsavedPaths(manifest, home, filled).filter(({ harmless }) => !harmless);
-      result.addMain(manifest, { ...filled, failed: [...filled.failed, ...unsaved] });
-    }
-    for (const dir of refillableFolders(id, manifest).filter((former) => former !== home)) {
-      await fillElsewhere(dir, result, () => fill(dir));
-      if (fs.existsSync(dir)) result.oldFolders.push(dir);
-    }
+    const source = { history, manifest, listing: entries };
+    if (folder) await restoreMainFolder(context, id, folder, source, options, report);
+    if (isInPlace && !snapshot) await restoreOldFolders(context, id, folder, source, options, report);
   }
   const transcript = findTranscript(context.configDir, id);
-  await restoreTaskOutput(context, readMetadata(transcript, id, metadataOf(manifest)).uses ?? [], result);
-  if (!manifest && transcript && home) result.salvageable = await countSalvageable(context, id);
-  return result;
+  if (isInPlace && !snapshot?.chosen)
+    await restoreTaskOutput(context, readMetadata(transcript, id, metadataOf(manifest)).uses ?? [], report, options);
+  if (transcript && folder && !manifest?.homes.length && !manifest?.files)
+    report.salvageable = await countSalvageable(context, id);
+  return report;
+}
+
+/** What another folder holds may be newer than the snapshot, or may never have been saved. */
+async function saveFirst(
+  context: Context,
+  id: string,
+  folder: string | undefined,
+  { snapshot, force, wasJustLive }: RestoreOptions,
+  report: RestoreReport,
+): Promise<void> {
+  const isElsewhere = knownFolders(context, id, readHead(new SessionStore(context.store, id)).manifest).some(
+    (dir) => dir !== folder && fs.existsSync(dir),
+  );
+  try {
+    // A save would make the live files the newest, which are the very ones that `force` is asked to replace.
+    if (!snapshot && !force && (isElsewhere || wasJustLive))
+      report.problems.push(
+        ...(await saveSession(context, id, { cause: 'checkpoint', believe: (deleted) => (wasJustLive ? deleted : []) }))
+          .problems,
+      );
+  } catch (error) {
+    if (!isExpected(error)) throw error;
+    report.problems.push(`the session's live files could not be saved first: ${messageOf(error)}`);
+  }
+}
+
+interface Source {
+  history: History;
+  manifest: Manifest;
+  /** All versions in the snapshot. */
+  listing: Entry[];
+}
+
+async function restoreMainFolder(
+  context: Context,
+  id: string,
+  root: string,
+  source: Source,
+  options: RestoreOptions,
+  report: RestoreReport,
+): Promise<void> {
+  const { history, manifest, listing } = source;
+  const { snapshot, isCopy, force, dryRun, hasStarted, onProgress } = options;
+  const tree = snapshot?.tree ?? listing.filter(isCurrent);
+  const chosen = snapshot?.chosen === tree ? undefined : snapshot?.chosen;
+  const entries = chosen ? withFolders(chosen, tree) : tree;
+  const request: FolderRestore = { manifest, entries, replace: force ? 'all' : 'older', dryRun, onProgress };
+  if (isCopy && !dryRun) fs.mkdirSync(root, PRIVATE_DIR);
+  if (!isCopy && !dryRun && !snapshot) removeStaleFrom(root, source);
+  const result = isCopy
+    ? await restore(history, { ...request, root, minFreeSpace: context.config.minFreeSpace })
+    : await restoreIntoLiveFolder(context, id, root, history, { ...request, hasStarted });
+
+  report.addMain(manifest, listing, result);
+  const isAsked = ({ path }: { path: string }): boolean => !chosen || chosen.some((entry) => entry.path === path);
+  report.unsaved = unsavedPaths(manifest, root, result.written).filter(isAsked);
+  report.prunedWorktrees = isCopy ? [] : prunedWorktrees(root, entries);
+  if (snapshot) {
+    const asked = new Set((chosen ?? tree).filter(({ type }) => type === 'dir').map(({ path }) => path));
+    const folders = result.placed.map(({ entry }) => entry.path).filter((path) => asked.has(path));
+    report.left = countOthers(root, folders, tree.concat(entries).sort(byPath), result.removed);
+  }
+}
+
+async function restoreOldFolders(
+  context: Context,
+  id: string,
+  folder: string | undefined,
+  source: Source,
+  { hasStarted, onProgress }: RestoreOptions,
+  report: RestoreReport,
+): Promise<void> {
+  const { history, manifest, listing } = source;
+  for (const dir of refillableFolders(id, manifest).filter((former) => former !== folder)) {
+    await restoreElsewhere(dir, report, () => {
+      removeStaleFrom(dir, source);
+      const request = { manifest, entries: listing.filter(isCurrent), hasStarted, onProgress };
+      return restoreIntoLiveFolder(context, id, dir, history, { ...request, replace: 'older' });
+    });
+    if (fs.existsSync(dir)) report.oldFolders.push(dir);
+  }
+}
+
+function removeStaleFrom(dir: string, { history, manifest, listing }: Source): void {
+  const known = manifest.homes.find((candidate) => candidate.dir === dir);
+  if (known && isTrustedFolder(dir)) removeStaleCopies(history, dir, known.id, listing);
+}
+
+/** The saved folders above the chosen entries, so that they come back with their own modes. */
+function withFolders(chosen: Entry[], tree: Entry[]): Entry[] {
+  const above = new Set(chosen.map(({ path }) => parentOf(path)));
+  for (const folder of above) above.add(parentOf(folder));
+  return [...tree.filter(({ type, path }) => type === 'dir' && above.has(path)), ...chosen];
 }
 
 /** After `/clear`, `/branch` or `-p -c`, claude keeps a session's task output under another id. */
-export async function restoreTaskOutput(context: Context, ids: string[], result: RestoreReport): Promise<void> {
+export async function restoreTaskOutput(
+  context: Context,
+  ids: string[],
+  report: RestoreReport,
+  { hasStarted }: RestoreOptions = {},
+): Promise<void> {
   for (const id of ids) {
-    const { manifest, history, entries } = await openNewest(new SessionStore(context.store, id), result.problems);
-    const tasks = entries.filter(isCurrent).filter(under('tasks'));
+    const { manifest, history, entries } = await openNewest(new SessionStore(context.store, id), report.problems);
+    const tasks = entries.filter(isCurrent).filter(under(TASKS));
     if (!manifest || tasks.length === 0) continue;
     for (const dir of new Set([defaultFolder(context, id, manifest), ...refillableFolders(id, manifest)])) {
-      await fillElsewhere(dir, result, () =>
-        restoreIntoLiveFolder(context, id, dir, history, { manifest, entries: tasks, replace: 'nothing' }),
+      await restoreElsewhere(dir, report, () =>
+        restoreIntoLiveFolder(context, id, dir, history, { manifest, entries: tasks, replace: 'nothing', hasStarted }),
       );
     }
-    result.savedAt ??= manifest.savedAt;
+    report.savedAt ??= manifest.savedAt;
   }
 }
 
 /** Gives a fork a copy of its parent's scratchpad. The parent's own folder comes back too: the conversation names it. */
-export async function inherit(context: Context, parent: string, id: string, home: string): Promise<RestoreReport> {
-  const result = await restoreSession(context, parent, undefined, { wasJustLive: true });
+export async function inherit(
+  context: Context,
+  parent: string,
+  id: string,
+  folder: string,
+  { hasStarted }: RestoreOptions = {},
+): Promise<RestoreReport> {
+  const report = await restoreSession(context, parent, undefined, { wasJustLive: true, hasStarted });
   const { manifest, history, entries } = await openNewest(new SessionStore(context.store, parent), []);
-  if (!manifest) return result;
   const copied = entries.filter(isCurrent).filter(under(SCRATCHPAD));
-  if (totalsOf(copied).files > 0)
-    result.addMain(
-      manifest,
-      await restoreIntoLiveFolder(context, id, home, history, { manifest, entries: copied, replace: 'nothing' }),
-    );
-  return result;
+  if (!manifest || totalsOf(copied).files === 0) return report;
+  const result = await takeTurn(context, id, () =>
+    restoreIntoLiveFolder(context, id, folder, history, { manifest, entries: copied, replace: 'nothing' }),
+  );
+  report.addMain(manifest, entries, result);
+  return report;
 }
 
-async function fillElsewhere(dir: string, result: RestoreReport, fill: () => Promise<RestoreResult>): Promise<void> {
+async function restoreElsewhere(
+  dir: string,
+  report: RestoreReport,
+  action: () => Promise<RestoreResult>,
+): Promise<void> {
   try {
-    const { written, failed } = await fill();
-    result.elsewhere += totalsOf(written).files;
-    const named = new Set(result.failed.map((omission) => omission.path));
-    result.failed = result.failed.concat(
+    const { written, failed } = await action();
+    report.elsewhere += totalsOf(written).files;
+    const named = new Set(report.failed.map((omission) => omission.path));
+    report.failed = report.failed.concat(
       failed
         .filter((omission) => !named.has(omission.path))
         .map((omission) => ({ ...omission, path: path.join(dir, omission.path) })),
     );
   } catch (error) {
-    result.problems.push(`${dir} was not restored: ${messageOf(error)}`);
+    if (!isExpected(error)) throw error;
+    report.problems.push(`${dir} was not restored: ${messageOf(error)}`);
   }
 }
 

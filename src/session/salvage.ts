@@ -2,8 +2,7 @@ import path from 'node:path';
 import type { Omission } from '../base/errors.ts';
 import { lstatIfPresent } from '../base/files.ts';
 import { findLiveFolders } from '../claude/folders.ts';
-import { metadataOf, readMetadata } from '../claude/metadata.ts';
-import { slugOfFolder } from '../claude/paths.ts';
+import { metadataOf, readMetadata, slugFromTranscript } from '../claude/metadata.ts';
 import { replay } from '../claude/replay.ts';
 import { findTranscript } from '../claude/transcripts.ts';
 import { supersede } from '../snapshot/save/reconcile.ts';
@@ -29,9 +28,9 @@ export async function findSalvage(context: Context, id: string): Promise<Salvage
   const stored = new Set<string>();
   for await (const { entries } of new History(sessionStore).allEntries(readManifests(sessionStore)))
     for (const entry of entries) stored.add(entry.path);
-  const homes = findLiveFolders(context.roots, id);
+  const folders = findLiveFolders(context.roots, id);
   const isLost = (file: string): boolean =>
-    !stored.has(file) && !homes.some((home) => lstatIfPresent(path.join(home, file)));
+    !stored.has(file) && !folders.some((folder) => lstatIfPresent(path.join(folder, file)));
   const { files, unrebuilt, skippedLines } = replay(transcript, id, isLost);
   return {
     transcript,
@@ -67,14 +66,10 @@ export async function storeSalvage(
           seen: [],
         });
       }
-      const about = readMetadata(transcript, id, metadataOf(manifest));
-      about.slug ??=
-        (about.announced ? slugOfFolder(path.dirname(about.announced)) : slugOfFolder(transcript)).replace(
-          /[^a-zA-Z0-9]/g,
-          '-',
-        ) || undefined;
+      const metadata = readMetadata(transcript, id, metadataOf(manifest));
+      metadata.slug ??= slugFromTranscript(metadata, transcript);
       return salvaged.length > 0
-        ? { entries: supersede(entries, salvaged), fields: { cause: 'salvage', about } }
+        ? { entries: supersede(entries, salvaged), fields: { cause: 'salvage', about: metadata } }
         : undefined;
     },
   );

@@ -1,17 +1,20 @@
-import fs from 'node:fs';
 import { type Omission, reasonOf } from '../../base/errors.ts';
-import { lstatIfPresent } from '../../base/files.ts';
-import { byPath, decodeName, isWritableName, onDisk, parentOf } from '../../base/names.ts';
-import { cut } from '../../store/draft.ts';
-import { type Entry, folderEntry, sameContent } from '../../store/entry.ts';
-import { sha256 } from '../../store/seal.ts';
+import { byPath, isWritableName, parentOf } from '../../base/names.ts';
+import { type Entry, folderEntry } from '../../store/entry.ts';
 import { describe, isUnchanged, type LiveEntry } from '../live-entry.ts';
-import { readEntry, type Sink } from '../read-entry.ts';
+import { holdsContent } from './live-content.ts';
+import { statsAt } from './long-paths.ts';
 
-/** A live path that is not what the snapshot has. */
-export interface Difference {
+export { holdsContent };
+
+/** A saved entry, and what lies at its path. */
+export interface Placed {
   entry: Entry;
   live: LiveEntry;
+}
+
+/** A live path that is not what the snapshot has. */
+export interface Difference extends Placed {
   /** Only its mode differs. */
   hasContent: boolean;
 }
@@ -19,68 +22,66 @@ export interface Difference {
 export interface Plan {
   /** Sorted by path. Each one's parent is a real folder on disk, or comes earlier in this list. */
   missing: Entry[];
-  /** Each one is in `missing` too. */
+  /** Live files that give way. One whose path is not in `missing` is a database's sidecar, and is only removed. */
   replacing: Map<string, LiveEntry>;
-  identical: Entry[];
+  /** Files and links that are there already. */
+  identical: Placed[];
+  /** Folders that are there already. */
+  folders: Map<string, Placed>;
+  /** Paths that change together or not at all: a database, and then its sidecars. */
+  units: string[][];
   conflicts: Omission[];
   failed: Omission[];
 }
 
-const hashOnly: Sink = { addBlock: async (block) => cut(block).map(sha256) };
+const NOUNS = { file: 'file', dir: 'folder', link: 'link' };
 
-/** Whether a live file or link has the content of `entry`. */
-export async function holdsContent(root: string, live: LiveEntry, entry: Entry): Promise<boolean> {
-  if (live.type !== entry.type || live.size !== entry.size) return false;
-  if (live.type === 'link')
-    return decodeName(fs.readlinkSync(onDisk(`${root}/${live.path}`), 'buffer')) === entry.target;
-  return sameContent(await readEntry(root, live, 0, hashOnly), entry);
-}
-
-/** Compares `entries` with the disk and writes nothing. It never looks through a link. */
+/** Compares `entries`, as `withParents` gives them, with the disk. It writes nothing and never looks through a link. */
 export async function planRestore(
   root: string,
   entries: Entry[],
-  home: number | undefined,
+  folderId: number | undefined,
   mayReplace: (difference: Difference) => Promise<boolean>,
 ): Promise<Plan> {
-  const plan: Plan = { missing: [], replacing: new Map(), identical: [], conflicts: [], failed: [] };
-  const folders = new Map<string, 'live' | 'missing'>([['', 'live']]);
-  for (const entry of withParents(entries)) {
+  const plan: Plan = {
+    missing: [],
+    replacing: new Map(),
+    identical: [],
+    folders: new Map(),
+    units: [],
+    conflicts: [],
+    failed: [],
+  };
+  const newFolders = new Set<string>();
+  for (const entry of entries) {
     const { path } = entry;
-    const parent = folders.get(parentOf(path));
-    if (!parent || !isWritableName(path)) {
-      plan.failed.push({
-        path,
-        reason: parent ? 'this system does not allow its name' : 'something else is in place of its folder',
-      });
-      continue;
-    }
+    const parent = parentOf(path);
+    const isParentLive = parent === '' || plan.folders.has(parent);
     try {
-      const stats = parent === 'live' ? lstatIfPresent(onDisk(`${root}/${path}`)) : undefined;
+      if (!isWritableName(path)) throw new Error('this system does not allow its name');
+      if (!isParentLive && !newFolders.has(parent)) throw new Error('something else is in place of its folder');
+      const stats = isParentLive ? statsAt(`${root}/${path}`) : undefined;
       const live = stats && describe(path, stats);
       if (live?.type === 'dir' && entry.type === 'dir') {
-        folders.set(path, 'live');
+        plan.folders.set(path, { entry, live });
         continue;
       }
       const hasContent =
-        live !== undefined && (isUnchanged(live, entry, home) || (await holdsContent(root, live, entry)));
+        live !== undefined && (isUnchanged(live, entry, folderId) || (await holdsContent(root, live, entry)));
       const isSame = hasContent && (live.type === 'link' || live.mode === entry.mode);
       const givesWay = !isSame && live && live.type !== 'dir' && (await mayReplace({ entry, live, hasContent }));
-      if (hasContent && !givesWay) {
-        plan.identical.push(entry);
-        continue;
-      }
-      if (stats && !givesWay) {
+      if (hasContent && !givesWay) plan.identical.push({ entry, live });
+      else if (stats && !givesWay) {
         const isAlike = live?.type === entry.type;
-        plan.conflicts.push({
-          path,
-          reason: isAlike ? 'it differs from the saved version' : `it is not the ${NOUNS[entry.type]} that was saved`,
-        });
-        continue;
+        const reason = isAlike
+          ? 'it differs from the saved version'
+          : `it is not the ${NOUNS[entry.type]} that was saved`;
+        plan.conflicts.push({ path, reason });
+      } else {
+        if (stats && live) plan.replacing.set(path, { ...live, hardlink: stats.nlink > 1 ? path : undefined });
+        if (entry.type === 'dir') newFolders.add(path);
+        plan.missing.push(entry);
       }
-      if (stats && live) plan.replacing.set(path, { ...live, hardlink: stats.nlink > 1 ? path : undefined });
-      if (entry.type === 'dir') folders.set(path, 'missing');
-      plan.missing.push(entry);
     } catch (error) {
       plan.failed.push({ path, reason: reasonOf(error) });
     }
@@ -88,14 +89,40 @@ export async function planRestore(
   return plan;
 }
 
-const NOUNS = { file: 'file', dir: 'folder', link: 'link' };
-
 /** One entry for each path, sorted, with the folders that the listing leaves out. */
 export function withParents(entries: Entry[]): Entry[] {
-  const all = new Map(entries.map((entry) => [entry.path, entry]));
-  for (const path of all.keys()) {
-    const parent = parentOf(path);
-    if (parent && !all.has(parent)) all.set(parent, folderEntry(parent));
+  const folders = new Set(entries.filter(({ type }) => type === 'dir').map(({ path }) => path));
+  const implied: Entry[] = [];
+  for (const { path } of entries) {
+    for (let above = parentOf(path); above && !folders.has(above); above = parentOf(above)) {
+      folders.add(above);
+      implied.push(folderEntry(above));
+    }
   }
-  return [...all.values()].sort(byPath);
+  // The sort is stable, so what is listed wins over an implied folder of the same name.
+  const sorted = implied.concat(entries).sort(byPath);
+  return sorted.filter(({ path }, index) => path !== sorted[index + 1]?.path);
+}
+
+/** The entries at `path`, in a list that is sorted by path. */
+export function entriesAt(sorted: Entry[], path: string): Entry[] {
+  let [start, end] = [0, sorted.length];
+  while (start < end) {
+    const middle = (start + end) >>> 1;
+    if ((sorted[middle] as Entry).path < path) start = middle + 1;
+    else end = middle;
+  }
+  while (sorted[end]?.path === path) end++;
+  return sorted.slice(start, end);
+}
+
+/** Takes the files that have a reason against them out of `plan`, and names them as failed. */
+export function withhold(plan: Plan, reasonAgainst: (entry: Entry) => string | undefined): void {
+  plan.missing = plan.missing.filter((entry) => {
+    const reason = reasonAgainst(entry);
+    if (!reason) return true;
+    plan.failed.push({ path: entry.path, reason });
+    plan.replacing.delete(entry.path);
+    return false;
+  });
 }

@@ -1,24 +1,30 @@
-import fs from 'node:fs';
-import { bestEffort, type Omission } from '../../base/errors.ts';
-import { lstatIfPresent } from '../../base/files.ts';
-import { onDisk, parentOf } from '../../base/names.ts';
+import type { Omission } from '../../base/errors.ts';
 import { amend, withPin } from '../../store/amend.ts';
-import { type Entry, isCurrent, sameVersion } from '../../store/entry.ts';
+import { type Entry, sameVersion } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
-import { type Manifest, readManifests } from '../../store/manifest.ts';
-import { describe, isUnchanged, type LiveEntry } from '../live-entry.ts';
-import { readEntry } from '../read-entry.ts';
-import { type Difference, holdsContent, type Plan, planRestore } from './plan.ts';
-import { type BuildOptions, build } from './write-tree.ts';
+import type { Manifest } from '../../store/manifest.ts';
+import { isCutShort } from '../crash-damage.ts';
+import type { LiveEntry } from '../live-entry.ts';
+import { isGitLeftover } from '../units.ts';
+import { withoutCollisions } from './collisions.ts';
+import { planDatabases, withSidecars } from './databases.ts';
+import { liveBlocks, liveTarget } from './live-content.ts';
+import { statsAt } from './long-paths.ts';
+import { savedVersionOf, versionFinder } from './older-versions.ts';
+import { type Difference, entriesAt, type Placed, type Plan, planRestore, withParents } from './plan.ts';
+import { planRepositories } from './repositories.ts';
+import { planRoom } from './room.ts';
+import { type WriteTreeOptions, type WrittenTree, writeTree } from './write-tree.ts';
 
-export interface RestoreRequest extends BuildOptions {
-  /** Must exist, unless this is a dry run. */
-  root: string;
+export interface RestoreRequest extends WriteTreeOptions {
   /** The snapshot that `entries` come from. */
   manifest: Manifest;
   entries: Entry[];
-  /** Which differing live files give way: none, those that are older saved versions, or all, after saving them. */
-  replace: 'nothing' | 'older' | 'all';
+  /**
+   * Which differing live files give way: none; older saved versions and what a crash cut short; all, after saving
+   * them; or those that a function picks, which are not saved.
+   */
+  replace: 'nothing' | 'older' | 'all' | ((difference: Difference) => Promise<boolean>);
   dryRun?: boolean;
 }
 
@@ -26,120 +32,117 @@ export interface RestoreResult {
   written: Entry[];
   /** The paths among `written` where something else was before. */
   replaced: string[];
+  /** Live sidecars that went with the database that they belonged to. */
+  removed: string[];
   identical: Entry[];
+  /** All that is now on disk as it was saved, with its stats. */
+  placed: Placed[];
   conflicts: Omission[];
   failed: Omission[];
   /** The snapshot that holds what was replaced by force. */
   beforeForce?: number;
 }
 
+/** Plans, saves what will be replaced, writes, and tries once more where something got in the way. */
 export async function restore(history: History, request: RestoreRequest): Promise<RestoreResult> {
+  const { root, manifest, dryRun } = request;
+  const wanted = (await withSidecars(history, manifest, request.entries)).filter(({ path }) => !isGitLeftover(path));
+  const { entries, collided } = withoutCollisions(root, withParents(wanted), dryRun);
+  const { plan, mustSaveFirst } = await makePlan(history, { ...request, entries });
+  const beforeForce = mustSaveFirst && !dryRun ? await saveDisplaced(history, plan, request) : undefined;
+  const first = dryRun ? asIfWritten(plan) : await writeTree(history, plan, request);
+  const result: RestoreResult = {
+    written: first.written,
+    replaced: first.written.filter(({ path }) => plan.replacing.has(path)).map(({ path }) => path),
+    removed: first.removed,
+    identical: plan.identical.map(({ entry }) => entry),
+    placed: first.placed.concat(plan.identical, [...plan.folders.values()]),
+    conflicts: plan.conflicts,
+    failed: collided.concat(plan.failed, first.failed),
+    beforeForce,
+  };
+  if (first.raced.length > 0) await retry(history, { ...request, entries: first.raced }, result);
+  return result;
+}
+
+async function makePlan(history: History, request: RestoreRequest): Promise<{ plan: Plan; mustSaveFirst: boolean }> {
   const { root, manifest, entries, replace } = request;
-  const home = manifest.homes.find(({ dir }) => dir === root)?.id;
-  const findOlder = olderVersionFinder(history, request);
-  let mustSaveFirst = false;
-  const plan = await planRestore(root, entries, home, async (difference) => {
-    const { entry, live, hasContent } = difference;
-    // A power cut soon after a write can leave a file with its time and without its bytes.
-    if (
-      replace !== 'nothing' &&
-      live.type === 'file' &&
-      live.size === 0 &&
-      entry.size > 0 &&
-      live.mtime === entry.mtime
-    )
-      return true;
-    const older = replace === 'older' && !hasContent ? await findOlder(difference) : undefined;
+  const versionsOf = versionFinder(history, manifest);
+  let isAnyStale = false;
+  const isOlder = async (live: LiveEntry, entry?: Entry): Promise<boolean> => {
+    const others = (await versionsOf(live.path)).filter((version) => !entry || !sameVersion(version, entry));
+    const older = await savedVersionOf(history, root, live, others);
     // A version that is stored only as stale has no snapshot of its own to be fetched from.
-    mustSaveFirst ||= replace === 'all' || older?.state === 'stale';
-    return replace === 'all' || older !== undefined;
-  });
-  const { identical, conflicts } = plan;
-  if (request.dryRun)
-    return { written: plan.missing, replaced: [...plan.replacing.keys()], identical, conflicts, failed: plan.failed };
-
-  const beforeForce = mustSaveFirst ? await saveDisplaced(history, plan, request) : undefined;
-  let { written, failed, raced } = await build(history, root, plan, request);
-  if (raced.length > 0) {
-    // Usually claude has just made `tasks/` again, and its contents can still go in.
-    const second = await planRestore(root, raced, home, async () => false);
-    const rebuilt = await build(history, root, second, request);
-    written = written.concat(rebuilt.written);
-    failed = failed.concat(second.failed, rebuilt.failed);
-    for (const { path } of [...second.conflicts, ...rebuilt.raced])
-      conflicts.push({ path, reason: 'it changed during the restore' });
-  }
-  const replaced = written.map(({ path }) => path).filter((path) => plan.replacing.has(path));
-  return { written, replaced, identical, conflicts, failed: [...plan.failed, ...failed], beforeForce };
-}
-
-/** Removes untouched copies of what the session has since deleted in another home. The store holds them. */
-export function removeStaleCopies(history: History, root: string, home: number, entries: Entry[]): void {
-  const current = new Set(entries.filter(isCurrent).map((entry) => entry.path));
-  const lookAt = (path: string): LiveEntry | undefined => {
-    const stats =
-      !path.includes('/') || lookAt(parentOf(path))?.type === 'dir'
-        ? lstatIfPresent(onDisk(`${root}/${path}`))
-        : undefined;
-    return stats && describe(path, stats);
+    isAnyStale ||= older?.state === 'stale';
+    return older !== undefined;
   };
-  for (const entry of entries.filter(({ state, path }) => state === 'stale' && !current.has(path)).reverse()) {
-    bestEffort(() => {
-      const live = lookAt(entry.path);
-      if (!live || !isUnchanged(live, entry, home) || !entry.chunks.every((id) => history.data.locate(id))) return;
-      (entry.type === 'dir' ? fs.rmdirSync : fs.unlinkSync)(onDisk(`${root}/${entry.path}`));
-    });
-  }
-}
-
-/** What the snapshot's save had to leave out, unless the live folder has it from somewhere else than this restore. */
-export function unsavedPaths(manifest: Manifest, root: string, { written }: RestoreResult): Omission[] {
-  const restored = new Set(manifest.skipped.length > 0 ? written.map(({ path }) => path) : []);
-  return manifest.skipped.flatMap((skip) => {
-    if (restored.has(skip.path)) return { ...skip, reason: `this is an older version, because ${skip.reason}` };
-    return bestEffort(() => lstatIfPresent(onDisk(`${root}/${skip.path}`))) ? [] : skip;
-  });
-}
-
-/** The mtime must match too: the same bytes with a new mtime are somebody's deliberate return to them. */
-function olderVersionFinder(
-  history: History,
-  { root, manifest }: RestoreRequest,
-): (difference: Difference) => Promise<Entry | undefined> {
-  let saved: Map<string, Entry[]> | undefined;
-  const keyOf = ({ path, mtime }: Entry | LiveEntry): string => `${mtime}/${path}`;
-  return async ({ entry, live }) => {
-    if (!saved) {
-      saved = new Map();
-      const earlier = readManifests(history.sessionStore).filter(({ number }) => number <= manifest.number);
-      for await (const { entries } of history.allEntries(earlier)) {
-        for (const version of entries) saved.set(keyOf(version), [...(saved.get(keyOf(version)) ?? []), version]);
-      }
-    }
-    const versions = saved.get(keyOf(live)) ?? [];
-    for (const version of [...versions.filter(isCurrent), ...versions.filter(({ state }) => state === 'stale')]) {
-      if (sameVersion(version, entry) || !(await holdsContent(root, live, version))) continue;
-      if (await history.isIntact(version)) return version;
-    }
-    return undefined;
+  const mayReplace = async (difference: Difference): Promise<boolean> => {
+    const { entry, live, hasContent } = difference;
+    if (typeof replace === 'function') return replace(difference);
+    if (replace !== 'older' || hasContent) return replace === 'all';
+    return (await isCutShort(history, `${root}/${live.path}`, live, entry)) || isOlder(live, entry);
   };
+  const mayRemove = async (live: LiveEntry): Promise<boolean> =>
+    replace === 'all' || (replace === 'older' && (await isOlder(live)));
+
+  const plan = await planRestore(root, entries, manifest.homes.find(({ dir }) => dir === root)?.id, mayReplace);
+  await planDatabases(history, plan, { root, entries, mayRemove });
+  if (replace !== 'all') await planRepositories(history, manifest, plan, root);
+  planRoom(plan, root, request.minFreeSpace);
+  return { plan, mustSaveFirst: plan.replacing.size > 0 && (replace === 'all' || isAnyStale) };
+}
+
+function asIfWritten({ missing, replacing }: Plan): WrittenTree {
+  const removed = [...replacing.keys()].filter((path) => entriesAt(missing, path).length === 0);
+  return { written: missing, placed: [], removed, failed: [], raced: [] };
+}
+
+/** Usually claude has just made `tasks/` again, and its contents can still go in. */
+async function retry(history: History, request: RestoreRequest, result: RestoreResult): Promise<void> {
+  const entries = withParents(await withSidecars(history, request.manifest, request.entries));
+  const { plan } = await makePlan(history, { ...request, entries, replace: 'nothing' });
+  const { written, placed, failed, raced } = await writeTree(history, plan, request);
+  result.written = result.written.concat(written);
+  result.placed = result.placed.concat(placed);
+  result.failed = result.failed.concat(plan.failed, failed);
+  for (const { path } of [...plan.conflicts, ...raced])
+    result.conflicts.push({ path, reason: 'it changed during the restore' });
 }
 
 /** Any failure here stops the restore before it has replaced anything. */
-async function saveDisplaced(
-  history: History,
-  plan: Plan,
-  { root, minFreeSpace }: RestoreRequest,
-): Promise<number | undefined> {
-  const manifest = await amend(
-    history.sessionStore,
-    { minFreeSpace, reuse: false },
-    async ({ draft, manifest, entries }) => {
-      for (const live of plan.replacing.values()) {
-        entries.push({ ...(await readEntry(root, live, 0, draft)), hardlink: undefined, seen: [], state: 'displaced' });
+async function saveDisplaced(history: History, plan: Plan, request: RestoreRequest): Promise<number | undefined> {
+  const { root, minFreeSpace } = request;
+  // A sidecar is of use only with its database, even if that is not replaced.
+  const inUnits = new Set(plan.units.filter((unit) => unit.some((path) => plan.replacing.has(path))).flat());
+  const companions = plan.identical.map(({ live }) => live).filter(({ path }) => inUnits.has(path));
+  const saved = await amend(history.sessionStore, { minFreeSpace, reuse: false }, async (base) => {
+    const { draft, manifest, entries } = base;
+    for (const live of [...plan.replacing.values(), ...companions]) {
+      const { path, type, mode, mtime, sparse } = live;
+      const target = type === 'link' ? liveTarget(root, live) : undefined;
+      const entry: Entry = {
+        path,
+        type,
+        mode,
+        mtime,
+        size: 0,
+        chunks: [],
+        target,
+        sparse,
+        seen: [],
+        state: 'displaced',
+      };
+      for await (const block of type === 'file' ? liveBlocks(root, live) : []) {
+        entry.chunks.push(...(await draft.addBlock(block)));
+        entry.size += block.length;
       }
-      return { entries, fields: { cause: 'before force', pinned: withPin(manifest, draft.number) } };
-    },
-  );
-  return manifest?.number;
+      entries.push(entry);
+    }
+    return { entries, fields: { cause: 'before force', pinned: withPin(manifest, draft.number) } };
+  });
+  return saved?.number;
 }
+
+/** Superseded by the session restore's report. */
+export const unsavedPaths = (manifest: Manifest, root: string, { written }: RestoreResult): Omission[] =>
+  manifest.skipped.filter(({ path }) => written.some((entry) => entry.path === path) || !statsAt(`${root}/${path}`));

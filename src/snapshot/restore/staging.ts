@@ -1,53 +1,70 @@
 import fs from 'node:fs';
 import { bestEffort, codeOf } from '../../base/errors.ts';
-import { lacksHardLinks, lstatIfPresent, namesIn, PRIVATE_DIR, removeTree, uniqueSuffix } from '../../base/files.ts';
-import { OWN_PREFIX, onDisk, parentOf } from '../../base/names.ts';
+import {
+  lacksHardLinks,
+  namesIn,
+  PRIVATE_DIR,
+  removeFile,
+  removeTree,
+  rename,
+  uniqueSuffix,
+} from '../../base/files.ts';
+import { OWN_PREFIX, parentOf } from '../../base/names.ts';
 import { isRunning } from '../../base/processes.ts';
 import type { Entry } from '../../store/entry.ts';
 import { describe, type LiveEntry, sameStamp } from '../live-entry.ts';
+import { atPath, statsAt } from './long-paths.ts';
+import type { Plan } from './plan.ts';
 
 const PREFIX = `${OWN_PREFIX}restoring-`;
+
+/** Also clears away those that killed restores left. */
+export function makeStagingFolder(root: string): string {
+  for (const name of namesIn(root)) {
+    const isLeftOver = name.startsWith(PREFIX) && !isRunning(Number.parseInt(name.slice(PREFIX.length), 10));
+    if (isLeftOver) bestEffort(() => removeTree(`${root}/${name}`));
+  }
+  const dir = `${root}/${PREFIX}${uniqueSuffix()}`;
+  fs.mkdirSync(dir, PRIVATE_DIR);
+  return dir;
+}
 
 /** Missing files and whole missing folders are built here, out of sight, and then moved into place. */
 export class Staging {
   private readonly root: string;
   private readonly dir: string;
-  private readonly paths = new Map<string, string>();
-  /** The entries that go into a folder that already exists. All the others move with one of them. */
-  readonly tops: Entry[] = [];
+  private readonly replacing: Map<string, LiveEntry>;
+  /** Where each top and each folder is built. */
+  private readonly places = new Map<string, string>();
+  /** The entries that go into a folder that already exists, by path. All the others move with one of them. */
+  readonly tops = new Map<string, Entry>();
 
-  constructor(root: string, missing: Entry[]) {
+  constructor(root: string, { missing, replacing }: Plan) {
     this.root = root;
-    this.dir = `${root}/${PREFIX}${uniqueSuffix()}`;
-    for (const name of namesIn(root)) {
-      const isLeftOver = name.startsWith(PREFIX) && !isRunning(Number.parseInt(name.slice(PREFIX.length), 10));
-      if (isLeftOver) bestEffort(() => removeTree(`${root}/${name}`));
-    }
+    this.replacing = replacing;
+    this.dir = makeStagingFolder(root);
     for (const entry of missing) {
-      const parent = parentOf(entry.path);
-      const staged = this.paths.get(parent);
-      this.paths.set(
-        entry.path,
-        staged ? staged + entry.path.slice(parent.length) : `${this.dir}/${this.tops.push(entry)}`,
-      );
+      if (!this.places.has(parentOf(entry.path)))
+        this.places.set(entry.path, `${this.dir}/${this.tops.set(entry.path, entry).size}`);
+      else if (entry.type === 'dir') this.places.set(entry.path, this.pathOf(entry));
     }
-    fs.mkdirSync(this.dir, PRIVATE_DIR);
   }
 
-  pathOf(entry: Entry): string | Buffer {
-    return onDisk(this.paths.get(entry.path) as string);
+  pathOf({ path }: Entry): string {
+    const parent = parentOf(path);
+    const staged = this.places.get(parent);
+    return staged ? staged + path.slice(parent.length) : (this.places.get(path) as string);
   }
 
   /** False if something has appeared at the path meanwhile, or if what was to be replaced has changed. */
-  moveIntoPlace(entry: Entry, replacing: LiveEntry | undefined): boolean {
+  moveIntoPlace(entry: Entry): boolean {
     const from = this.pathOf(entry);
-    const to = onDisk(`${this.root}/${entry.path}`);
-    return withWritable(onDisk(`${this.root}/${parentOf(entry.path)}`), () => {
-      const stats = lstatIfPresent(to);
-      if (stats && !(replacing && isStill(replacing, describe(entry.path, stats)))) return false;
-      if (stats && entry.type === 'dir') fs.unlinkSync(to);
+    if (!this.isAsPlanned(entry.path)) return false;
+    return this.changing(entry.path, (to) => {
+      const isReplacing = this.replacing.has(entry.path);
+      if (isReplacing && entry.type === 'dir') removeFile(to);
       try {
-        if (stats || entry.type === 'dir') fs.renameSync(from, to);
+        if (isReplacing || entry.type === 'dir') rename(from, to);
         else moveWithoutReplacing(entry, from, to);
         return true;
       } catch (error) {
@@ -57,36 +74,85 @@ export class Staging {
     });
   }
 
+  /**
+   * The same for a database and its sidecars. The database goes first and comes last, so that it never lies beside
+   * the wrong ones, wherever this is cut off. The store has whatever is removed.
+   */
+  moveTogether(unit: string[]): boolean {
+    const changed = unit.filter((path) => this.tops.has(path) || this.replacing.has(path));
+    if (!changed.every((path) => this.isAsPlanned(path))) return false;
+    for (const path of changed) if (this.replacing.has(path)) this.changing(path, removeFile);
+    const moved: string[] = [];
+    const arriving = changed.flatMap((path) => this.tops.get(path) ?? []).reverse();
+    try {
+      for (const entry of arriving) {
+        if (!this.moveIntoPlace(entry)) return false;
+        moved.push(entry.path);
+      }
+      return true;
+    } finally {
+      if (moved.length < arriving.length) for (const path of moved) this.changing(path, removeFile);
+    }
+  }
+
+  /** Gives `file` a second name. False if the volume cannot. Only one path of a call can be long, hence two steps. */
+  addName(file: string, name: string): boolean {
+    const temp = `${this.dir}/name`;
+    const isAdded = bestEffort(() => {
+      atPath(file, (from) => fs.linkSync(from, temp));
+      atPath(name, (to) => rename(temp, to));
+      return true;
+    });
+    if (!isAdded) bestEffort(() => removeFile(temp));
+    return isAdded ?? false;
+  }
+
+  /** Takes an entry out again, before its folder is moved into place. */
+  discard(entry: Entry): void {
+    bestEffort(() => atPath(this.pathOf(entry), entry.type === 'dir' ? fs.rmdirSync : removeFile));
+  }
+
   remove(): void {
     bestEffort(() => removeTree(this.dir));
   }
+
+  private isAsPlanned(path: string): boolean {
+    const [stats, planned] = [statsAt(`${this.root}/${path}`), this.replacing.get(path)];
+    const now = stats && describe(path, stats);
+    // Replacing one name of a hardlinked file moves the ctime of its other names.
+    return (
+      !stats || (!!planned && sameStamp(planned, now && planned.hardlink ? { ...now, ctime: planned.ctime } : now))
+    );
+  }
+
+  private changing<T>(path: string, action: (name: fs.PathLike) => T): T {
+    const [file, dir] = [`${this.root}/${path}`, `${this.root}/${parentOf(path)}`];
+    return withWritable(dir, () => atPath(file, action));
+  }
 }
 
-/** Replacing one name of a hardlinked file moves the ctime of its other names. */
-const isStill = (planned: LiveEntry, now: LiveEntry | undefined): boolean =>
-  sameStamp(planned, now && planned.hardlink ? { ...now, ctime: planned.ctime } : now);
-
-function moveWithoutReplacing(entry: Entry, from: fs.PathLike, to: fs.PathLike): void {
+export function moveWithoutReplacing({ type }: Pick<Entry, 'type'>, from: fs.PathLike, to: fs.PathLike): void {
   try {
     // On macOS, link() follows a symbolic link.
-    if (entry.type === 'link' && process.platform !== 'linux') fs.renameSync(from, to);
+    if (type === 'link' && process.platform !== 'linux') rename(from, to);
     else fs.linkSync(from, to);
   } catch (error) {
     if (!lacksHardLinks(error)) throw error;
-    fs.renameSync(from, to);
+    rename(from, to);
   }
-  bestEffort(() => fs.unlinkSync(from));
+  bestEffort(() => removeFile(from));
 }
 
 /** Opens a read-only folder for as long as it takes to fill a gap in it. */
-function withWritable<T>(dir: fs.PathLike, action: () => T): T {
-  const stats = fs.lstatSync(dir);
+export function withWritable<T>(dir: fs.PathLike, action: () => T): T {
+  const atDir = <R>(use: (name: fs.PathLike) => R): R => (typeof dir === 'string' ? atPath(dir, use) : use(dir));
+  const stats = atDir((name) => fs.lstatSync(name));
   if (!stats.isDirectory()) throw new Error('something else is in place of its folder');
   if (stats.mode & 0o200) return action();
-  fs.chmodSync(dir, stats.mode | 0o200);
+  atDir((name) => fs.chmodSync(name, stats.mode | 0o200));
   try {
     return action();
   } finally {
-    fs.chmodSync(dir, stats.mode);
+    atDir((name) => fs.chmodSync(name, stats.mode));
   }
 }

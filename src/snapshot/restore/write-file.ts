@@ -4,11 +4,10 @@ import { needsBreak, takeBreak } from '../../base/event-loop.ts';
 import { writeAll } from '../../base/files.ts';
 import { NoRoomError } from '../../base/space.ts';
 import type { Entry } from '../../store/entry.ts';
+import { atPath } from './long-paths.ts';
 
 const PAGE = 4096;
 const ZERO_PAGE = Buffer.alloc(PAGE);
-
-const survivesUmask = new Map<number, boolean>();
 
 export interface WriteOptions {
   /** In microseconds, or undefined for the present. */
@@ -18,14 +17,14 @@ export interface WriteOptions {
   onBytes(bytes: number): void;
 }
 
-/** Creates `file` whole, or leaves nothing. */
+/** Creates `file` whole, or leaves nothing. Returns its stats. */
 export async function writeFile(
-  file: fs.PathLike,
+  file: string,
   entry: Entry,
   content: AsyncIterable<Buffer>,
   options: WriteOptions,
-): Promise<void> {
-  const fd = fs.openSync(file, 'wx', entry.mode & 0o777);
+): Promise<fs.Stats> {
+  const fd = atPath(file, (name) => fs.openSync(name, 'wx', entry.mode & 0o777));
   try {
     let position = 0;
     for await (const data of content) {
@@ -37,11 +36,13 @@ export async function writeFile(
       if (needsBreak()) await takeBreak();
     }
     if (entry.sparse) fs.ftruncateSync(fd, entry.size);
-    if (!survivesUmask.has(entry.mode)) survivesUmask.set(entry.mode, (fs.fstatSync(fd).mode & 0o7777) === entry.mode);
-    if (!survivesUmask.get(entry.mode)) fs.fchmodSync(fd, entry.mode);
     if (options.mtime !== undefined) fs.futimesSync(fd, Date.now() / 1000, toSeconds(options.mtime));
+    const stats = fs.fstatSync(fd);
+    if ((stats.mode & 0o7777) === entry.mode) return stats;
+    fs.fchmodSync(fd, entry.mode);
+    return fs.fstatSync(fd);
   } catch (error) {
-    bestEffort(() => fs.unlinkSync(file));
+    bestEffort(() => atPath(file, fs.unlinkSync));
     throw error;
   } finally {
     fs.closeSync(fd);

@@ -1,17 +1,21 @@
 import fs from 'node:fs';
-import { bestEffort, type Omission, reasonOf } from '../../base/errors.ts';
+import { bestEffort, CrError, codeOf, type Omission, reasonOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { onDisk, parentOf } from '../../base/names.ts';
-import { NoRoomError, roomIn } from '../../base/space.ts';
+import { roomIn } from '../../base/space.ts';
 import { sum } from '../../base/units.ts';
 import { type Entry, sameContent } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
-import { byWorth } from '../save/limits.ts';
-import type { Plan } from './plan.ts';
+import { describe, type LiveEntry } from '../live-entry.ts';
+import { lookAt } from './live-content.ts';
+import { atPath } from './long-paths.ts';
+import { entriesAt, type Placed, type Plan } from './plan.ts';
 import { Staging } from './staging.ts';
 import { toSeconds, writeFile } from './write-file.ts';
 
-export interface BuildOptions {
+export interface WriteTreeOptions {
+  /** Must exist, unless this is a dry run. */
+  root: string;
   minFreeSpace?: number;
   /** Files that get the present time in place of their own. */
   isFreshened?: (path: string) => boolean;
@@ -19,104 +23,175 @@ export interface BuildOptions {
   signal?: AbortSignal;
 }
 
-export interface Built {
+export interface WrittenTree {
   written: Entry[];
+  /** How `written` lay on disk before anybody else could touch it. */
+  placed: Placed[];
+  /** Sidecars that had to go with their database. */
+  removed: string[];
   failed: Omission[];
-  /** Something else took their place while they were being built. */
+  /** Something else took their place while they were being written. */
   raced: Entry[];
 }
 
 /** Carries out a plan. Each file appears whole and checked, or not at all. */
-export async function build(history: History, root: string, plan: Plan, options: BuildOptions): Promise<Built> {
-  if (plan.missing.length === 0) return { written: [], failed: [], raced: [] };
-  const failures = new Map<string, string>();
-  const staging = new Staging(root, plan.missing);
-  const ofType = (type: Entry['type']): Entry[] => plan.missing.filter((entry) => entry.type === type);
-  const attempt = (entry: Entry, action: () => void): void => {
+export async function writeTree(history: History, plan: Plan, options: WriteTreeOptions): Promise<WrittenTree> {
+  if (plan.missing.length + plan.replacing.size === 0)
+    return { written: [], placed: [], removed: [], failed: [], raced: [] };
+  const writer = new TreeWriter(history, plan, options);
+  try {
+    writer.makeFolders();
+    await writer.writeFiles();
+    // Links come last, so that nothing is ever written through one.
+    writer.makeLinks();
+    writer.moveIntoPlace();
+    return writer.finish();
+  } finally {
+    writer.staging.remove();
+  }
+}
+
+class TreeWriter {
+  readonly staging: Staging;
+  private readonly history: History;
+  private readonly plan: Plan;
+  private readonly options: WriteTreeOptions;
+  private readonly failures = new Map<string, string>();
+  private readonly raced = new Set<string>();
+  private readonly asWritten = new Map<Entry, LiveEntry | undefined>();
+
+  constructor(history: History, plan: Plan, options: WriteTreeOptions) {
+    this.history = history;
+    this.plan = plan;
+    this.options = options;
+    this.staging = new Staging(options.root, plan);
+  }
+
+  makeFolders(): void {
+    for (const entry of this.ofType('dir'))
+      this.attempt([entry.path], () => atPath(this.staging.pathOf(entry), (name) => fs.mkdirSync(name, 0o700)));
+  }
+
+  async writeFiles(): Promise<void> {
+    const { root, minFreeSpace, isFreshened, onProgress, signal } = this.options;
+    const files = this.ofType('file');
+    const firstNames = new Map<string | undefined, { entry: Entry; file: string }>();
+    for (const { entry } of this.plan.identical)
+      if (entry.hardlink) firstNames.set(entry.hardlink, { entry, file: `${root}/${entry.path}` });
+    const total = sum(files, (entry) => entry.size);
+    let done = 0;
+    const onBytes = (bytes: number): void => {
+      if (signal?.aborted) throw new CrError('the restore was stopped');
+      done += bytes;
+      onProgress?.(done, total);
+    };
+    const hasRoom = (): boolean => roomIn(root, minFreeSpace) > 0;
+    for (const entry of this.history.data.inStoredOrder(files, (file) => file.chunks[0])) {
+      const file = this.staging.pathOf(entry);
+      const twin = firstNames.get(entry.hardlink);
+      if (twin && sameContent(twin.entry, entry) && this.staging.addName(twin.file, file)) continue;
+      try {
+        onBytes(0);
+        const mtime = isFreshened?.(entry.path) ? undefined : entry.mtime;
+        const stats = await writeFile(file, entry, this.history.content(entry), { mtime, hasRoom, onBytes });
+        this.asWritten.set(entry, describe(entry.path, stats));
+        if (entry.hardlink) firstNames.set(entry.hardlink, { entry, file });
+      } catch (error) {
+        this.failures.set(entry.path, reasonOf(error));
+      }
+    }
+  }
+
+  makeLinks(): void {
+    for (const entry of this.ofType('link'))
+      this.attempt([entry.path], () => atPath(this.staging.pathOf(entry), (name) => makeLink(name, entry)));
+  }
+
+  moveIntoPlace(): void {
+    const { staging, failures, plan } = this;
+    for (const unit of plan.units) {
+      const failed = unit.find((path) => failures.has(path));
+      if (!failed) this.move(unit, () => staging.moveTogether(unit));
+      for (const path of unit) {
+        if (!failed || failures.has(path)) continue;
+        failures.set(path, `it is of no use without ${failed}`);
+        for (const entry of entriesAt(plan.missing, path)) staging.discard(entry);
+      }
+    }
+    const inUnits = new Set(plan.units.flat());
+    for (const [path, entry] of staging.tops)
+      if (!failures.has(path) && !inUnits.has(path)) this.move([path], () => staging.moveIntoPlace(entry));
+  }
+
+  finish(): WrittenTree {
+    const { failures, raced, plan } = this;
+    const result: WrittenTree = { written: [], placed: [], removed: [], failed: [], raced: [] };
+    const unplaced: Entry[] = [];
+    for (const entry of plan.missing) {
+      const { path } = entry;
+      const reason = failures.get(parentOf(path)) ?? failures.get(path);
+      if (reason) {
+        failures.set(path, reason);
+        result.failed.push({ path, reason });
+      } else if (raced.has(path) || raced.has(parentOf(path))) {
+        raced.add(path);
+        result.raced.push(entry);
+      }
+      (reason || raced.has(path) ? unplaced : result.written).push(entry);
+    }
+    for (const entry of unplaced.reverse()) this.staging.discard(entry);
+    result.removed = plan.units
+      .flat()
+      .filter((path) => plan.replacing.has(path) && !this.staging.tops.has(path))
+      .filter((path) => !failures.has(path) && !raced.has(path));
+    // A read-only folder can be neither filled nor moved, so modes come at the very end, deepest first.
+    for (const entry of result.written.toReversed()) {
+      if (entry.type === 'dir' && entry.mode !== 0o700)
+        bestEffort(() => atPath(`${this.options.root}/${entry.path}`, (name) => fs.chmodSync(name, entry.mode)));
+      const live = this.asPlaced(entry);
+      if (live) result.placed.push({ entry, live });
+    }
+    return result;
+  }
+
+  /** Moving a file, or giving it another name, changes its ctime. Moving its folder does not. */
+  private asPlaced(entry: Entry): LiveEntry | undefined {
+    const written = this.asWritten.get(entry);
+    if (written && !entry.hardlink && !this.staging.tops.has(entry.path)) return written;
+    const live = bestEffort(() => lookAt(this.options.root, entry.path));
+    const isUntouched = entry.type !== 'file' || Math.abs((live?.mtime ?? 0) - (written ?? entry).mtime) <= 1;
+    return live?.type === entry.type && live.size === entry.size && isUntouched ? live : undefined;
+  }
+
+  private ofType(type: Entry['type']): Entry[] {
+    return this.plan.missing.filter((entry) => entry.type === type);
+  }
+
+  private move(paths: string[], action: () => boolean): void {
+    this.attempt(paths, () => {
+      if (!action()) for (const path of paths) this.raced.add(path);
+    });
+  }
+
+  private attempt(paths: string[], action: () => void): void {
     try {
       action();
     } catch (error) {
-      failures.set(entry.path, reasonOf(error));
+      for (const path of paths) this.failures.set(path, reasonOf(error));
     }
-  };
-  const raced = new Set<string>();
+  }
+}
+
+function makeLink(name: fs.PathLike, { target = '', mtime }: Entry): void {
   try {
-    for (const entry of ofType('dir')) attempt(entry, () => fs.mkdirSync(staging.pathOf(entry), 0o700));
-    await writeFiles(history, root, ofType('file'), staging, plan, options, failures);
-    // Links come last, so that nothing is ever written through one.
-    for (const entry of ofType('link')) {
-      attempt(entry, () => fs.symlinkSync(onDisk(entry.target ?? ''), staging.pathOf(entry)));
-      bestEffort(() => fs.lutimesSync(staging.pathOf(entry), Date.now() / 1000, toSeconds(entry.mtime)));
-    }
-    for (const entry of staging.tops.filter(({ path }) => !failures.has(path))) {
-      attempt(entry, () => staging.moveIntoPlace(entry, plan.replacing.get(entry.path)) || raced.add(entry.path));
-    }
-  } finally {
-    staging.remove();
+    fs.symlinkSync(onDisk(target), name);
+  } catch (error) {
+    if (codeOf(error) !== 'EPERM') throw error;
+    throw new CrError(
+      process.platform === 'win32'
+        ? 'it is a symbolic link, which Windows lets you make only in Developer Mode or as an administrator'
+        : 'it is a symbolic link, which this volume does not allow',
+    );
   }
-
-  const built: Built = { written: [], failed: [], raced: [] };
-  for (const entry of plan.missing) {
-    const reason = failures.get(entry.path) ?? failures.get(parentOf(entry.path));
-    if (reason) failures.set(entry.path, reason);
-    else if (raced.has(entry.path) || raced.has(parentOf(entry.path))) raced.add(entry.path);
-    if (reason) built.failed.push({ path: entry.path, reason });
-    else built[raced.has(entry.path) ? 'raced' : 'written'].push(entry);
-  }
-  // A read-only folder can be neither filled nor moved, so modes come at the very end, deepest first.
-  for (const { path, mode } of built.written.filter((entry) => entry.type === 'dir').reverse()) {
-    if (mode !== 0o700) bestEffort(() => fs.chmodSync(onDisk(`${root}/${path}`), mode));
-  }
-  return built;
-}
-
-async function writeFiles(
-  history: History,
-  root: string,
-  files: Entry[],
-  staging: Staging,
-  plan: Plan,
-  { minFreeSpace, isFreshened, onProgress, signal }: BuildOptions,
-  failures: Map<string, string>,
-): Promise<void> {
-  const hardlinks = new Map<string | undefined, { entry: Entry; file: fs.PathLike }>();
-  for (const entry of plan.identical) {
-    if (entry.hardlink) hardlinks.set(entry.hardlink, { entry, file: onDisk(`${root}/${entry.path}`) });
-  }
-  const tooLarge = beyondRoom(files, roomIn(root, minFreeSpace));
-  const total = sum(files, (entry) => entry.size);
-  let done = 0;
-  const onBytes = (bytes: number): void => {
-    if (signal?.aborted) throw new Error('the restore was stopped');
-    done += bytes;
-    onProgress?.(done, total);
-  };
-  const hasRoom = (): boolean => roomIn(root, minFreeSpace) > 0;
-  for (const entry of history.data.inStoredOrder(files, (file) => file.chunks[0])) {
-    const file = staging.pathOf(entry);
-    const twin = hardlinks.get(entry.hardlink);
-    if (twin && sameContent(twin.entry, entry) && bestEffort(() => fs.linkSync(twin.file, file) ?? true)) continue;
-    try {
-      onBytes(0);
-      if (tooLarge.has(entry)) throw new NoRoomError();
-      const mtime = isFreshened?.(entry.path) ? undefined : entry.mtime;
-      await writeFile(file, entry, history.content(entry), { mtime, hasRoom, onBytes });
-      if (entry.hardlink) hardlinks.set(entry.hardlink, { entry, file });
-    } catch (error) {
-      failures.set(entry.path, reasonOf(error));
-    }
-  }
-}
-
-function beyondRoom(files: Entry[], room: number): Set<Entry> {
-  const needOf = (entry: Entry): number => (entry.sparse ? 0 : Math.ceil(entry.size / 4096) * 4096);
-  if (sum(files, needOf) <= room) return new Set();
-  let left = room;
-  return new Set(
-    files.toSorted(byWorth).filter((entry) => {
-      if (needOf(entry) > left) return true;
-      left -= needOf(entry);
-      return false;
-    }),
-  );
+  bestEffort(() => fs.lutimesSync(name, Date.now() / 1000, toSeconds(mtime)));
 }

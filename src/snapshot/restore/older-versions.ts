@@ -1,0 +1,56 @@
+// Live files that a restore may replace or remove without being forced, because the store has them.
+import fs from 'node:fs';
+import { bestEffort } from '../../base/errors.ts';
+import { parentOf } from '../../base/names.ts';
+import { type Entry, isCurrent } from '../../store/entry.ts';
+import type { Area, History } from '../../store/history.ts';
+import { type Manifest, readManifests } from '../../store/manifest.ts';
+import { isUnchanged, type LiveEntry } from '../live-entry.ts';
+import { databaseOf } from '../units.ts';
+import { holdsContent, lookAt } from './live-content.ts';
+import { atPath } from './long-paths.ts';
+
+/** The versions that a path has had, up to `manifest`. History is read at the first question, and only once. */
+export function versionFinder(history: History, manifest: Manifest, area?: Area): (path: string) => Promise<Entry[]> {
+  let versions: Map<string, Entry[]> | undefined;
+  return async (path) => {
+    if (!versions) {
+      versions = new Map();
+      const upToIt = readManifests(history.sessionStore).filter(({ number }) => number <= manifest.number);
+      for await (const { entries } of history.allEntries(upToIt, [], area)) {
+        for (const entry of entries) if (!versions.get(entry.path)?.push(entry)) versions.set(entry.path, [entry]);
+      }
+    }
+    const all = versions.get(path) ?? [];
+    return [...all.filter(isCurrent), ...all.filter(({ state }) => state === 'stale')];
+  };
+}
+
+/** The mtime must match too: the same bytes with a new mtime are somebody's deliberate return to them. */
+export async function savedVersionOf(
+  history: History,
+  root: string,
+  live: LiveEntry,
+  versions: Entry[],
+): Promise<Entry | undefined> {
+  for (const version of versions.filter(({ mtime }) => mtime === live.mtime))
+    if ((await holdsContent(root, live, version)) && (await history.isIntact(version))) return version;
+  return undefined;
+}
+
+/** Removes untouched copies of what the session has since deleted in another folder. */
+export function removeStaleCopies(history: History, root: string, folderId: number, entries: Entry[]): void {
+  const stale = entries.filter(({ state }) => state === 'stale');
+  const current = new Set(stale.length > 0 ? entries.filter(isCurrent).map((entry) => entry.path) : []);
+  const withoutLinks = (path: string): LiveEntry | undefined =>
+    !path.includes('/') || withoutLinks(parentOf(path))?.type === 'dir' ? lookAt(root, path) : undefined;
+  // A sidecar is left to go with its database.
+  const isRemovable = (path: string): boolean => !current.has(path) && !current.has(databaseOf(path) ?? path);
+  for (const entry of stale.filter(({ path }) => isRemovable(path)).reverse()) {
+    bestEffort(() => {
+      const live = withoutLinks(entry.path);
+      if (live && isUnchanged(live, entry, folderId) && entry.chunks.every((id) => history.data.locate(id)))
+        atPath(`${root}/${entry.path}`, entry.type === 'dir' ? fs.rmdirSync : fs.unlinkSync);
+    });
+  }
+}
