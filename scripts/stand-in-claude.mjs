@@ -1,9 +1,10 @@
 #!/usr/bin/env node
 // Behaves like Claude Code where cr can see it: the session folder, the transcript, the pid file and the hooks.
 // Its "agent" is the shell script in STAND_IN_SCRIPT, which finds its folders in $SCRATCH and $TASKS.
+// With STAND_IN_NODE_SCRIPT it is that JavaScript instead, for systems that have no sh.
 // It shares no code with cr, so that it cannot share a mistake.
 import { spawn, spawnSync } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -19,9 +20,13 @@ const resumed = optionValue('--resume', '-r');
 const id = resumed ?? optionValue('--session-id') ?? env.STAND_IN_ID ?? randomUUID();
 const cwd = fs.realpathSync('.');
 const slug = cwd.replace(/[^a-zA-Z0-9]/g, '-');
-const folder = path.join(fs.realpathSync(env.CLAUDE_CODE_TMPDIR || env.TMPDIR), `claude-${process.getuid()}`, slug, id);
+const project =
+  process.platform === 'win32'
+    ? ['claude', createHash('sha256').update(slug.toLowerCase()).digest('hex').slice(0, 16)]
+    : [`claude-${process.getuid()}`, slug];
+const folder = path.join(fs.realpathSync(env.CLAUDE_CODE_TMPDIR || env.TMPDIR || env.TEMP), ...project, id);
 const [SCRATCH, TASKS] = ['scratchpad', 'tasks'].map((name) => path.join(folder, name));
-const configDir = path.join(env.HOME, '.claude');
+const configDir = env.CLAUDE_CONFIG_DIR || path.join(os.homedir(), '.claude');
 const pidFile = path.join(configDir, 'sessions', `${process.pid}.json`);
 const transcript = path.join(configDir, 'projects', slug, `${id}.jsonl`);
 
@@ -35,7 +40,10 @@ fs.appendFileSync(
   `${JSON.stringify({ type: 'user', cwd, message: { content: optionValue('-p', '--name') ?? 'a prompt' } })}\n`,
 );
 
-const agent = spawn('sh', ['-c', env.STAND_IN_SCRIPT ?? ''], { stdio: 'inherit', env: { ...env, SCRATCH, TASKS } });
+const [program, ...words] = env.STAND_IN_NODE_SCRIPT
+  ? [process.execPath, '-e', env.STAND_IN_NODE_SCRIPT]
+  : ['sh', '-c', env.STAND_IN_SCRIPT ?? ''];
+const agent = spawn(program, words, { stdio: 'inherit', env: { ...env, SCRATCH, TASKS } });
 const end = (code) => {
   agent.kill('SIGKILL');
   fs.rmSync(pidFile, { force: true });
@@ -48,19 +56,21 @@ process.on('SIGUSR2', () => runHooks('UserPromptSubmit'));
 
 function runHooks(event, fields) {
   if (args.includes('--bare')) return;
-  const plugins = (env.CLAUDE_CODE_PLUGIN_DIRS ?? '').split(':').filter(Boolean);
+  const plugins = (env.CLAUDE_CODE_PLUGIN_DIRS ?? '').split(path.delimiter).filter(Boolean);
   const files = [path.join(configDir, 'settings.json'), ...plugins.map((dir) => path.join(dir, 'hooks/hooks.json'))];
   const input = JSON.stringify({ hook_event_name: event, session_id: id, cwd, scratchpad_dir: SCRATCH, ...fields });
-  for (const { command } of files.flatMap((file) => handlersIn(file, event))) {
-    const { stdout } = spawnSync('/bin/sh', ['-c', command], {
+  for (const { command, args: hookArgs } of files.flatMap((file) => handlersIn(file, event))) {
+    const { stdout } = spawnSync(command, hookArgs ?? [], {
+      shell: !hookArgs,
       input,
       encoding: 'utf8',
       env: { ...env, CLAUDE_PID: process.pid },
     });
     if (!stdout) continue;
     const { systemMessage, hookSpecificOutput } = JSON.parse(stdout);
-    fs.appendFileSync(path.join(configDir, 'told-to-the-model'), `${hookSpecificOutput.additionalContext}\n`);
-    if (!args.includes('-p')) console.log(systemMessage);
+    if (hookSpecificOutput)
+      fs.appendFileSync(path.join(configDir, 'told-to-the-model'), `${hookSpecificOutput.additionalContext}\n`);
+    if (systemMessage && !args.includes('-p')) console.log(systemMessage);
   }
 }
 

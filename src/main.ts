@@ -1,18 +1,30 @@
 #!/usr/bin/env node
+import path from 'node:path';
+import v8 from 'node:v8';
 import { reportError } from './cli/output.ts';
 
 const OWN_COMMANDS = ['save', 'restore', 'snapshots', 'setup'];
 const OWN_LONE_FLAGS = ['--help', '-h', '--version'];
+const LONG_JOB_MS = 80;
 
 /** Each branch loads only what it needs: the wrapper and the hook are on the path of every launch. */
 async function main(words: string[]): Promise<number> {
-  const [first = '', second] = words;
-  if (first === 'setup' && second === 'on-hook') return (await import('./cli/commands/on-hook.ts')).onHook();
-  const isOwn = OWN_COMMANDS.includes(first) || (words.length === 1 && OWN_LONE_FLAGS.includes(first));
-  return isOwn
+  const [first = '', second, ...rest] = words;
+  if (first === 'setup' && second === 'on-hook') return (await import('./cli/commands/on-hook.ts')).onHook(rest);
+  if (first === 'setup' && (second === 'watch' || second === 'take-over'))
+    return (await import('./run/watcher.ts')).runWatcher(rest);
+  // The alias from `cr setup shell` sets this, so that `claude --version` stays claude's.
+  const isCalledClaude = process.env.CR_ALIAS === '1' || path.basename(process.argv[1] ?? '') === 'claude';
+  delete process.env.CR_ALIAS;
+  const isOwnFlag = !isCalledClaude && words.length === 1 && OWN_LONE_FLAGS.includes(first);
+  return OWN_COMMANDS.includes(first) || isOwnFlag
     ? (await import('./cli/program.ts')).runCommand(words)
-    : (await import('./cli/commands/claude.ts')).claude(words);
+    : (await import('./cli/commands/claude.ts')).claude(words, isCalledClaude);
 }
+
+if (process.env.CR_DEBUG) process.setSourceMapsEnabled(true);
+// On a large tree V8 would grow its heap by some 100 MiB, to no gain. A flag slows the loading of modules, so it waits.
+setTimeout(() => v8.setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=50'), LONG_JOB_MS).unref();
 
 main(process.argv.slice(2))
   .catch(reportError)

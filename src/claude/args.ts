@@ -1,11 +1,17 @@
-/** What cr needs to know of claude's arguments. They are only read, never changed. */
+/** What cr needs to know of claude's arguments. */
 export interface Args {
   print: boolean;
   continue: boolean;
   fork: boolean;
   noPersistence: boolean;
+  /** False for a subcommand such as `mcp`, and for `--help` and `--version`. */
+  opensSession: boolean;
+  /** Claude is to erase conversations on purpose. */
+  purges: boolean;
   /** An id, a name or a transcript's path. Unset for the picker. */
   resume?: string;
+  /** The index of the word that ends in that value. */
+  resumeAt?: number;
   sessionId?: string;
   settings?: string;
   settingSources?: string;
@@ -14,9 +20,13 @@ export interface Args {
 // The word after these is their value even if it looks like a flag, as in `--append-system-prompt -c`.
 const TAKES_A_VALUE =
   /^(-n|--(add-dir|agents?|allowed-?tools|(append-)?system-prompt(-file)?|autocompact|betas|debug-file|disallowed-?tools|effort|environment|(fallback-)?model|file|(in|out)put-format|json-schema|max-budget-usd|max-turns|mcp-config|name|permission-(mode|prompts|prompt-tool)|plugin-(dir|url)|session-id|setting-sources|settings|tools))$/i;
+const SUBCOMMAND =
+  /^(accept-program|agents|attach|auth|auto-mode|doctor|gateway|import|install|kill|logs|mcp|plugins?|project|purge|respawn|rm|setup-token|stop|update|upgrade)$/;
 
 export function readArgs(words: string[]): Args {
-  const args: Args = { print: false, continue: false, fork: false, noPersistence: false };
+  const flags = { print: false, continue: false, fork: false, noPersistence: false };
+  const args: Args = { ...flags, opensSession: true, purges: false };
+  const operands: string[] = [];
   const rest = [...words];
   for (let word = rest.shift(); word !== undefined && word !== '--'; word = rest.shift()) {
     // Short flags can be joined: `-pc`, `-r<id>`.
@@ -28,7 +38,7 @@ export function readArgs(words: string[]): Args {
     const isResume = flag === '-r' || flag === '--resume';
     const takesNext = TAKES_A_VALUE.test(flag) || (isResume && !rest[0]?.startsWith('-'));
     const value = joined ?? (takesNext ? rest.shift() : undefined);
-    if (isResume) args.resume = value?.trim();
+    if (isResume) Object.assign(args, { resume: value?.trim(), resumeAt: words.length - rest.length - 1 });
     else if (flag === '--session-id') args.sessionId = value;
     else if (flag === '--settings') args.settings = value;
     else if (flag === '--setting-sources') args.settingSources = value;
@@ -36,6 +46,27 @@ export function readArgs(words: string[]): Args {
     else if (flag === '-c' || flag === '--continue') args.continue = true;
     else if (flag === '--fork-session') args.fork = true;
     else if (flag === '--no-session-persistence') args.noPersistence = true;
+    else if (/^(-[hv]|--help|--version)$/.test(flag)) args.opensSession = false;
+    else if (!flag.startsWith('-')) operands.push(flag);
   }
+  const [first = '', second] = args.print ? [] : operands;
+  if (SUBCOMMAND.test(first)) args.opensSession = false;
+  args.purges = (first === 'project' ? second : first) === 'purge';
   return args;
 }
+
+/** `words` with the value of `--resume` replaced, and all else as it was typed. */
+export function withResumeValue(words: string[], id: string): string[] {
+  const { resume, resumeAt = 0 } = readArgs(words);
+  const word = words[resumeAt];
+  return resume && word ? words.with(resumeAt, word.trimEnd().slice(0, -resume.length).trimEnd() + id) : words;
+}
+
+/** The descriptors that claude is told to read, as by `--mcp-config <(…)`. */
+export const descriptorsNamedIn = (words: string[], env: Record<string, string | undefined>): number[] =>
+  [
+    ...words.map((word) => /(?:^|=)\/(?:dev|proc\/self)\/fd\/(\d{1,3})$/.exec(word)?.[1]),
+    ...Object.keys(env).map((name) => (name.endsWith('_FILE_DESCRIPTOR') ? env[name] : undefined)),
+  ]
+    .map(Number)
+    .filter(Number.isInteger);

@@ -3,7 +3,8 @@ import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
 import { lstatIfPresent, namesIn, readRegularFile } from '../base/files.ts';
 import { textOf, tryParseObject } from '../base/jsonc.ts';
-import { isRunning } from '../base/processes.ts';
+import { isRunning, predatesBoot, startOf } from '../base/processes.ts';
+import { SECOND } from '../base/units.ts';
 import { isSessionId } from './paths.ts';
 
 export interface LiveSession {
@@ -20,10 +21,16 @@ export function readLiveSession(configDir: string, pid: number, since = 0): Live
   return bestEffort(() => {
     const record = tryParseObject(readRegularFile(file).toString());
     if (!isSessionId(record?.sessionId)) return undefined;
-    const start = process.platform === 'linux' ? textOf(record.procStart) : undefined;
-    if ((lstatIfPresent(file)?.mtimeMs ?? 0) < since || !isRunning(pid, start)) return 'stale';
+    const writtenAt = lstatIfPresent(file)?.mtimeMs ?? 0;
+    if (writtenAt < since || !isItsWriterRunning(pid, textOf(record.procStart), writtenAt)) return 'stale';
     return { pid, id: record.sessionId.toLowerCase(), cwd: textOf(record.cwd) };
   });
+}
+
+/** Process ids are reused. Only on Linux does the file hold its writer's start in the form that the system gives. */
+function isItsWriterRunning(pid: number, start: string | undefined, writtenAt: number): boolean {
+  if (process.platform === 'linux') return isRunning(pid, start);
+  return isRunning(pid) && !predatesBoot(writtenAt) && Number(startOf(pid) ?? 0) * SECOND < writtenAt + 2 * SECOND;
 }
 
 export const liveSessions = (configDir: string): LiveSession[] =>

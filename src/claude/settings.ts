@@ -67,6 +67,8 @@ export function settingsEnv(configDir: string, flagValue?: string, sources = 'us
 /** Claude refuses to start if it is handed a plugin under this policy. */
 export const forbidsPlugins = (managed: JsonObject): boolean => Boolean(managed.disableSideloadFlags);
 
+export const disablesHooks = (settings: JsonObject): boolean => Boolean(settings.disableAllHooks);
+
 /** The managed setting that keeps the hooks in the user's settings from running, if there is one. */
 export function policyAgainstHooks(managed: JsonObject): string | undefined {
   const onlyPlugins = managed.strictPluginOnlyCustomization;
@@ -76,5 +78,12 @@ export function policyAgainstHooks(managed: JsonObject): string | undefined {
 }
 
 /** In sandbox mode the model is told to use `$TMPDIR`, which is the temp root itself and so no session's folder. */
-export const usesSandbox = (...layers: JsonObject[]): boolean =>
-  layers.some(({ sandbox }) => isObject(sandbox) && sandbox.enabled === true);
+export function usesSandbox(configDir: string, project: string, managed: JsonObject): boolean {
+  const inProject = ['settings.json', 'settings.local.json'].map((name) => path.join(project, '.claude', name));
+  const layers = [...[userSettingsFile(configDir), ...inProject].map(readSettings), managed];
+  return (
+    layers
+      .map(({ sandbox }) => (isObject(sandbox) ? sandbox.enabled : undefined))
+      .findLast((on) => on !== undefined) === true
+  );
+}

@@ -2,6 +2,7 @@ import childProcess, { type ChildProcess, type SpawnOptions } from 'node:child_p
 import fs from 'node:fs';
 import { bestEffort, CrError, codeOf, EXIT } from '../base/errors.ts';
 import { outputOf, procStat } from '../base/processes.ts';
+import { descriptorsNamedIn } from '../claude/args.ts';
 import type { Env } from '../claude/paths.ts';
 
 export type Ending = { code: number } | { signal: NodeJS.Signals };
@@ -39,8 +40,29 @@ export async function startChild(
   return { child, ended };
 }
 
+/** `hurry` is called when the machine may be going down, and `stop` on a Ctrl-C that comes after claude has ended. */
+export function relaySignals(running: () => ChildProcess | undefined, saving: { hurry(): void; stop(): void }): void {
+  const isWindows = process.platform === 'win32';
+  for (const signal of ['SIGTERM', 'SIGHUP'] as const) {
+    process.on(signal, () => {
+      // On Windows the console has told claude itself, and kill() would end it on the spot.
+      if (!isWindows) running()?.kill(signal);
+      saving.hurry();
+    });
+  }
+  for (const signal of ['SIGINT', isWindows ? 'SIGBREAK' : 'SIGQUIT'] as const) {
+    process.on(signal, () => {
+      const child = running();
+      if (!child) saving.stop();
+      else if (!cameFromTerminal()) child.kill(signal);
+    });
+  }
+  if (!isWindows)
+    for (const signal of ['SIGUSR1', 'SIGUSR2'] as const) process.on(signal, () => running()?.kill(signal));
+}
+
 /** Whether the terminal sent this SIGINT or SIGQUIT, and so has sent it to claude too. A raw terminal sends none. */
-export function cameFromTerminal(): boolean {
+function cameFromTerminal(): boolean {
   if (process.platform === 'win32') return true;
   const stat = procStat(process.pid);
   const [group, foreground] = stat
@@ -57,12 +79,7 @@ export function cameFromTerminal(): boolean {
 
 /** Node closes low descriptors in its children, which would break `--mcp-config <(…)` and its like. */
 function inheritedDescriptors(args: string[], env: Env): SpawnOptions['stdio'] {
-  const named = [
-    ...args.map((arg) => /(?:^|=)\/(?:dev|proc\/self)\/fd\/(\d{1,3})$/.exec(arg)?.[1]),
-    ...Object.keys(env).map((name) => (name.endsWith('_FILE_DESCRIPTOR') ? env[name] : undefined)),
-  ]
-    .map(Number)
-    .filter((fd) => fd > 2 && bestEffort(() => fs.fstatSync(fd)));
+  const named = descriptorsNamedIn(args, env).filter((fd) => fd > 2 && bestEffort(() => fs.fstatSync(fd)));
   return Array.from({ length: Math.max(2, ...named) + 1 }, (_, fd) =>
     fd <= 2 ? 'inherit' : named.includes(fd) ? fd : 'ignore',
   );

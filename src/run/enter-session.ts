@@ -1,21 +1,32 @@
 import { holderOf } from '../base/claim.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Progress } from '../base/event-loop.ts';
+import { realPath } from '../base/files.ts';
 import type { Args } from '../claude/args.ts';
 import { isTrustedFolder } from '../claude/folders.ts';
-import { parentInTranscript, parentOfJob, resumeTarget } from '../claude/lineage.ts';
-import { slugOfFolder } from '../claude/paths.ts';
+import { lineageOf, parentInTranscript, parentOfJob, resumeTarget } from '../claude/lineage.ts';
+import { slugOf } from '../claude/paths.ts';
 import { findTranscript } from '../claude/transcripts.ts';
 import type { Context } from '../session/context.ts';
-import { watchedSessions } from '../session/running.ts';
+import type { RestoreReport } from '../session/restore.ts';
+import { markWatched, takeTurn, watchedSessions } from '../session/running.ts';
 import { plantMarker } from '../snapshot/marker.ts';
+import { readHead } from '../store/manifest.ts';
+import { recency } from '../store/recency.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Run, Visit } from './journal.ts';
-import { failureNote, restoreNote, restoreWarnings } from './notes.ts';
+import { failureNote, restoreNote, restoreWarnings, salvageNote } from './notes.ts';
+
+/** Where the files of a session that claude has just opened come from. */
+interface Origin {
+  /** Set if the session starts as a copy of this one. */
+  parent?: string;
+  ancestors: string[];
+}
 
 /**
  * Gets a session's folder ready and records the visit, whichever source reports it first. `args` are claude's.
- * It never throws: what went wrong becomes a warning, and a note for the agent.
+ * A restore that fails becomes a warning, and a note for the agent.
  */
 export function enterSession(
   context: Context,
@@ -24,46 +35,97 @@ export function enterSession(
   args: Args,
   onProgress?: Progress,
 ): Promise<void> {
-  return run.exclusively(async () => {
-    const { id, home } = visit;
-    const visits = run.all('visit');
+  // Two hooks and the loop may all report one session at once, and the agent must be told once.
+  return takeTurn(context, run.name, async () => {
+    const { id, home: folder } = visit;
+    const { visits } = run.read();
     const last = visits.at(-1);
     const earlier = visits.findLast((other) => other.id === id);
-    let fork = earlier?.fork ?? visit.fork;
+    const isReady = last?.id === id && last.home === folder;
+    let { fork = visit.fork, ancestors }: Partial<Visit> = earlier ?? {};
     try {
-      const parent = fork === 'waiting' ? parentOf(context, visit, visits, args) : undefined;
-      const isReady = last?.id === id && last.home === home;
-      const hasPast = () => new SessionStore(context.store, id).exists() || findTranscript(context.configDir, id);
-      if (parent || (!isReady && fork !== 'waiting' && hasPast())) {
-        if (parent) fork = 'copied';
-        const { restoreSession, inherit } = await import('../session/restore.ts');
-        const isOpenElsewhere = watchedSessions(context, holderOf(run.hostFile)).has(id);
-        const wasJustLive =
-          isOpenElsewhere || (earlier !== undefined && earlier.source !== 'arguments' && last?.id !== id);
-        const back = await (parent
-          ? inherit(context, parent, id, home)
-          : restoreSession(context, id, home, { wasJustLive, onProgress }));
-        const note = restoreNote(back, id, home, parent);
-        if (note) run.add('note', note);
-        for (const warning of restoreWarnings(back, id)) run.warn(warning);
+      const isWaiting = fork === 'waiting';
+      const origin = isWaiting ? forkOrigin(context, visit, visits, args) : isReady ? undefined : pastOf(context, id);
+      const justLive = origin && justLiveSessions(context, run, visits);
+      // Before the restore, so that `cr save --free` cannot take the files again.
+      for (const used of [id, ...(origin?.ancestors ?? [])]) markWatched(context, used);
+      if (origin && justLive) {
+        if (origin.parent) fork = 'copied';
+        ancestors = origin.ancestors;
+        tell(run, visit, args, await restoreFrom(context, visit, origin, justLive, onProgress), origin.parent);
       }
       // Planted before the agent writes anything, the marker is older than every file, and so vouches for them all.
-      if (!context.savesNothing && !new SessionStore(context.store, id).exists() && isTrustedFolder(home))
-        plantMarker(home);
+      if (!context.savesNothing && !hasSavedFiles(context, id) && isTrustedFolder(folder)) plantMarker(folder);
     } catch (error) {
+      const note = failureNote(id, messageOf(error));
       run.warn(`session ${id} was not restored: ${messageOf(error)}`);
-      run.add('note', failureNote(id, messageOf(error)));
+      run.add('note', visit.source === 'arguments' ? { ...note, forUser: '' } : note);
     }
-    if (last?.id !== id || last.home !== home || last.source !== visit.source || last.fork !== fork)
-      run.add('visit', { ...visit, fork });
+    if (!isReady || last.source !== visit.source || last.fork !== fork) run.add('visit', { ...visit, fork, ancestors });
   });
 }
 
-function parentOf({ configDir }: Context, { id, home }: Visit, visits: Visit[], args: Args): string | undefined {
+const hasSavedFiles = (context: Context, id: string): boolean => {
+  const { manifest } = readHead(new SessionStore(context.store, id));
+  return manifest !== undefined && recency(manifest, 'files') > 0;
+};
+
+/** Undefined while nothing names the parent yet. */
+function forkOrigin({ configDir }: Context, { id, cwd }: Visit, visits: Visit[], args: Args): Origin | undefined {
   const isFirst = args.fork && visits.every((other) => other.id === id);
-  return (
+  const parent =
     parentOfJob(configDir, id) ??
     parentInTranscript(configDir, id, true) ??
-    (isFirst ? resumeTarget(args, configDir, slugOfFolder(home), id) : undefined)
-  );
+    (isFirst ? resumeTarget(args, configDir, slugOf(realPath(cwd)), id) : undefined);
+  return parent ? { parent, ancestors: [...lineageOf(configDir, parent).ancestors, parent] } : undefined;
+}
+
+/** Undefined for a new session. Claude reports a copied transcript as a plain resume, but its rows name the parent. */
+function pastOf(context: Context, id: string): Origin | undefined {
+  if (!new SessionStore(context.store, id).exists() && !findTranscript(context.configDir, id)) return undefined;
+  const { ancestors, hasOwnScratchpad } = lineageOf(context.configDir, id);
+  const isFreshCopy = ancestors.length > 0 && !hasOwnScratchpad && !hasSavedFiles(context, id);
+  return { ancestors, parent: isFreshCopy ? ancestors.at(-1) : undefined };
+}
+
+/** The sessions that ran moments ago, here or in another claude. What their agent last deleted must not be put back. */
+function justLiveSessions(context: Context, run: Run, visits: Visit[]): Set<string> {
+  const left = visits.filter(({ id, source }) => source !== 'arguments' && id !== visits.at(-1)?.id);
+  return new Set([...watchedSessions(context, holderOf(run.hostFile)), ...left.map(({ id }) => id)]);
+}
+
+async function restoreFrom(
+  context: Context,
+  { id, home: folder }: Visit,
+  { parent, ancestors }: Origin,
+  justLive: Set<string>,
+  onProgress: Progress | undefined,
+): Promise<RestoreReport> {
+  const { restoreSession, inherit } = await import('../session/restore.ts');
+  const report = await (parent
+    ? inherit(context, parent, id, folder)
+    : restoreSession(context, id, folder, { wasJustLive: justLive.has(id), onProgress }));
+  for (const ancestor of ancestors.filter((other) => other !== parent)) {
+    const { elsewhere, failed, problems, savedAt } = await restoreSession(context, ancestor, undefined, {
+      wasJustLive: justLive.has(ancestor),
+      onProgress,
+    });
+    report.elsewhere += elsewhere;
+    report.failed = report.failed.concat(failed);
+    report.problems.push(...problems);
+    report.savedAt ??= savedAt;
+  }
+  return report;
+}
+
+function tell(run: Run, { id, home: folder, source }: Visit, args: Args, report: RestoreReport, parent?: string): void {
+  const note = restoreNote(report, id, folder, parent);
+  if (note) run.add('note', note);
+  for (const warning of restoreWarnings(report)) run.warn(warning);
+  if (report.salvageable === 0) return;
+  // The user hears of it once: from the wrapper before the launch and under `-p`, and otherwise in claude.
+  const salvage = salvageNote(id, report.salvageable);
+  const isForWrapper = source === 'arguments' || args.print;
+  if (isForWrapper) run.warn(salvage.forUser.replace(/^cr: /, ''));
+  run.add('note', isForWrapper ? { ...salvage, forUser: '' } : salvage);
 }

@@ -1,61 +1,58 @@
+// What the wrapper says once claude has ended: what was saved, all that was not, and how to go on.
 import fs from 'node:fs';
 import path from 'node:path';
+import { isInside, isSamePlace } from '../base/folders.ts';
 import { count, shortId } from '../base/text.ts';
 import { formatSize, localTime } from '../base/units.ts';
-import { tempRootOf } from '../claude/paths.ts';
-import type { Context } from '../session/context.ts';
-import { tidyStore } from '../session/retention.ts';
+import { foldersLastNamed, resumeTarget } from '../claude/lineage.ts';
+import { SCRATCHPAD, tempRootOf } from '../claude/paths.ts';
+import { movesFolders } from '../claude/program.ts';
+import { findTranscript } from '../claude/transcripts.ts';
+import { type Context, runsDirOf } from '../session/context.ts';
 import type { SessionSaver } from './checkpoints/session-saver.ts';
-import type { Run } from './journal.ts';
-import type { Reporter } from './wrapper.ts';
+import type { Ending } from './child.ts';
+import { clearOldPlugins, installedHooks } from './hook-command.ts';
+import { clearEndedRuns, type RunView } from './journal.ts';
+import type { Launch } from './launch.ts';
+import type { Reporter } from './reporter.ts';
 
-/** Says what a run saved, and all that it did not. */
-export async function summarise(context: Context, run: Run, savers: SessionSaver[], reporter: Reporter): Promise<void> {
-  const visits = run.all('visit');
-  for (const saver of savers) {
-    for (const warning of warningsOf(saver)) reporter.warn(warning);
-    const announced = visits.findLast(({ id, source }) => id === saver.id && source === 'hook')?.home;
-    const moved = movedFolder(context, announced ? path.join(announced, 'scratchpad') : saver.memory.about?.announced);
-    if (
-      moved &&
-      saver === savers[0] &&
-      (announced || !saver.manifest?.homes.some(({ dir }) => dir === path.dirname(moved)))
-    ) {
-      reporter.warn(
-        `Claude Code kept this session's scratchpad in ${moved}, not under ${context.root}${announced ? '' : ', so it was not saved'}; see \`cr setup check\``,
-      );
-    }
-  }
-  if (savers.some((saver) => saver.committed > 0))
-    for (const warning of await tidyStore(context)) reporter.warn(warning);
-
-  // Without hooks, nobody has told the user of the restore yet.
-  for (const note of run.untoldNotes(visits.at(-1)?.id)) reporter.tell(note.forUser.replace(/^cr: /, ''));
-  const saved = savers.filter(({ result }) => result?.manifest?.files);
-  // Another agent's folder may be among those saved, so an id is offered only if it is known or the only one.
-  const ours =
-    saved.find(({ id }) => visits.some((visit) => visit.id === id)) ??
-    (visits.length === 0 && saved.length === 1 ? saved[0] : undefined);
-  if (!ours?.manifest) {
-    if (saved.length > 0 && visits.length === 0)
-      reporter.tell(`saved ${count(saved.length, 'session')}; see cr snapshots`);
-    return;
-  }
-  const { files, bytes } = ours.manifest;
-  const missing = ours.result?.skipped.filter(({ harmless }) => !harmless).length;
-  const caveats = [missing && `, ${missing} left out`, ours.trouble && ', after failed checkpoints']
-    .filter(Boolean)
-    .join('');
-  reporter.tell(`saved ${count(files, 'file')} (${formatSize(bytes)})${caveats}; cr --resume ${ours.id}`);
+interface EndedRun {
+  context: Context;
+  /** Where cr expected things to be, before any hook said otherwise. */
+  expected: Context;
+  launch: Launch;
+  ending: Ending;
+  view: RunView;
+  savers: SessionSaver[];
 }
 
-/** The scratchpad, if it exists somewhere that cr does not look. */
-export const movedFolder = (context: Context, scratchpad: string | undefined): string | undefined =>
-  scratchpad && fs.existsSync(scratchpad) && !context.roots.includes(tempRootOf(path.dirname(scratchpad)))
-    ? scratchpad
-    : undefined;
+export async function reportExit(ended: EndedRun, reporter: Reporter): Promise<void> {
+  const { context, view, savers } = ended;
+  const warnings = [
+    ...view.warnings,
+    ...savers.flatMap(warningsOf),
+    ...(context.savesNothing ? [] : [...movedFolders(ended), ...missedFolders(ended)]),
+    ...(await tidyAfterRun(context, savers)),
+  ];
+  for (const warning of warnings) reporter.warn(warning);
+  // Without hooks, nobody has told the user of the restore yet.
+  for (const { id, forUser } of view.untold)
+    if (forUser && id === view.visits.at(-1)?.id) reporter.tell(forUser.replace(/^cr: /, ''));
 
-function warningsOf({ id, result, trouble, problems }: SessionSaver): string[] {
+  const filesOnly = resumedInVain(ended);
+  if (filesOnly) reporter.say(`only the files of that session are left; ${startAfresh(filesOnly)} with them`);
+  else for (const line of exitLine(ended)) reporter.tell(line);
+}
+
+/** Returns warnings. */
+export async function tidyAfterRun(context: Context, savers: SessionSaver[]): Promise<string[]> {
+  if (savers.every(({ committed }) => committed === 0)) return [];
+  clearEndedRuns(runsDirOf(context));
+  clearOldPlugins(context.state);
+  return (await import('../session/retention.ts')).tidyStore(context);
+}
+
+export function warningsOf({ id, result, trouble, problems }: SessionSaver): string[] {
   const warnings = [...problems, ...(result?.skipped ?? []).map(({ path, reason }) => `not saved: ${path}: ${reason}`)];
   if (!trouble) return warnings;
   const lastGood = trouble.lastGood
@@ -69,4 +66,77 @@ function warningsOf({ id, result, trouble, problems }: SessionSaver): string[] {
   return [
     `session ${id} was NOT saved: ${trouble.reason}; ${lastGood}. Fix that and run \`cr save ${shortId(id)}\` before a reboot`,
   ];
+}
+
+/** This run was saved, since a hook reported the move. Other commands would look in the wrong place. */
+function movedFolders({ expected, view }: EndedRun): string[] {
+  const { home: folder, configDir } = view.visits.findLast(({ source }) => source === 'hook') ?? {};
+  const moves = [
+    folder &&
+      fs.existsSync(folder) &&
+      !expected.roots.some((root) => isSamePlace(root, tempRootOf(folder))) &&
+      `scratchpad in ${path.join(folder, SCRATCHPAD)}, not under ${expected.root}`,
+    configDir &&
+      !isSamePlace(configDir, expected.configDir) &&
+      `conversation in ${configDir}, not ${expected.configDir}`,
+  ].filter(Boolean);
+  return moves.length > 0
+    ? [`Claude Code kept this session's ${moves.join(', and its ')}; see \`cr setup check\``]
+    : [];
+}
+
+/** Without hooks, claude can use a folder that cr knows nothing of. */
+function missedFolders({ context, launch, ending, view, savers }: EndedRun): string[] {
+  if (view.visits.some(({ source }) => source === 'hook')) return [];
+  const missed = savers.flatMap(({ id, manifest }) =>
+    foldersLastNamed(context.configDir, id)
+      .filter((folder) => fs.existsSync(folder) && !context.roots.some((root) => isInside(folder, root)))
+      .filter((folder) => !manifest?.homes.some(({ dir }) => isSamePlace(dir, folder)))
+      .map(
+        (folder) =>
+          `Claude Code kept this session's files in ${folder}, not under ${context.root}, so they were not saved`,
+      ),
+  );
+  const isUnseen =
+    view.visits.every(({ source }) => source === 'arguments') && savers.every(({ committed }) => !committed);
+  if (isUnseen && launch.args.opensSession && 'code' in ending && ending.code === 0 && movesFolders(launch.program))
+    missed.push(`nothing was saved, since ${launch.program} gives claude its own folders and no hook ran`);
+  return missed.map((problem) => `${problem}; give cr the same TMPDIR, CLAUDE_CODE_TMPDIR and CLAUDE_CONFIG_DIR`);
+}
+
+/** The session that claude was asked to resume and could not, if its files are saved. */
+function resumedInVain({ context, launch, ending, savers }: EndedRun): string | undefined {
+  if (!('code' in ending) || ending.code === 0 || !launch.args.resume) return undefined;
+  const id = resumeTarget(launch.args, context.configDir, context.slug);
+  const hasFiles = savers.some((saver) => saver.id === id && saver.manifest?.files);
+  return id && hasFiles && !findTranscript(context.configDir, id) ? id : undefined;
+}
+
+const startAfresh = (id: string): string => `\`cr --session-id ${id}\` starts a new conversation`;
+
+function exitLine({ context, launch, view: { visits }, savers }: EndedRun): string[] {
+  const saved = savers.filter(({ result }) => result?.manifest?.files);
+  // Another agent's folder may be among those saved, so an id is offered only if it is known or the only one.
+  const ours =
+    saved.find(({ id }) => visits.some((visit) => visit.id === id)) ??
+    (visits.length === 0 && saved.length === 1 ? saved[0] : undefined);
+  if (!ours?.manifest)
+    return saved.length > 0 && visits.length === 0 ? [`saved ${count(saved.length, 'session')}; see cr snapshots`] : [];
+
+  const { files, bytes } = ours.manifest;
+  const missing = ours.result?.skipped.filter(({ harmless }) => !harmless).length;
+  const hasConversation = findTranscript(context.configDir, ours.id) !== undefined;
+  const caveats = [
+    missing && `, ${missing} left out`,
+    ours.trouble && ', after failed checkpoints',
+    // Claude has just printed a hint of its own, which starts with `claude --resume`.
+    hasConversation &&
+      !launch.isAliased &&
+      installedHooks(context).length === 0 &&
+      ', which plain claude will not bring back',
+  ];
+  // Unless claude itself has reported the session, its conversation may lie where cr does not look.
+  const isLost = !hasConversation && visits.some(({ id, source }) => id === ours.id && source !== 'arguments');
+  const next = isLost ? `${startAfresh(ours.id)} there` : `cr --resume ${ours.id}`;
+  return [`saved ${count(files, 'file')} (${formatSize(bytes)})${caveats.filter(Boolean).join('')}; ${next}`];
 }

@@ -1,50 +1,38 @@
 import path from 'node:path';
 import { claim, holderOf } from '../base/claim.ts';
+import { CrError } from '../base/errors.ts';
 import { argumentsOf, startOf } from '../base/processes.ts';
 import { readArgs } from '../claude/args.ts';
-import { type HookInput, hookOutput } from '../claude/hook-input.ts';
-import { RUN_VARIABLE } from '../claude/hooks.ts';
+import { asOnDisk } from '../claude/folders.ts';
+import { type HookInput, hookOutput, redirectedRead, type SessionEvent } from '../claude/hook-input.ts';
 import { liveSessions } from '../claude/pid-files.ts';
-import { asOnDisk, type Context, liveFolderFor, loadContext, runsDirOf } from '../session/context.ts';
+import { type Context, liveFolderFor, loadContext, runsDirOf } from '../session/context.ts';
+import { takeTurn } from '../session/running.ts';
 import { SessionStore } from '../store/session-store.ts';
-import { updateCalm } from './calm.ts';
-import { enterSession } from './enter-session.ts';
-import { Run } from './journal.ts';
+import { RUN_VARIABLE, Run, type Visit } from './journal.ts';
 
 /** Claude waits for its hooks, so the files are back before the model is asked. Returns what to print. */
 export async function handleHook(input: HookInput): Promise<string> {
-  const { id, event } = input;
-  const loaded = await loadContext();
-  const claudePid = input.claudePid ?? liveSessions(loaded.configDir).find((live) => live.id === id)?.pid;
-  if (!claudePid) throw new Error('the claude that ran it is unknown');
-  const args = readArgs(argumentsOf(claudePid));
-  const context: Context = { ...loaded, savesNothing: args.noPersistence && args.print };
+  if (input.event === 'PreToolUse') return redirectedRead(input.toolInput);
+  const context = await loadContext();
+  const claudePid = input.claudePid ?? liveSessions(context.configDir).find(({ id }) => id === input.id)?.pid;
+  if (!claudePid) throw new CrError('the claude that ran it is unknown');
   const run = runOf(context, claudePid);
+  const { visits } = run.read();
+  const visit = visitOf(context, input, visits);
 
-  const visits = run.all('visit');
-  // The hook's cwd follows the shell's `cd`, so it is the last resort.
-  const { cwd = context.cwd } = input;
-  const home =
-    (input.home && asOnDisk(input.home)) ??
-    visits.findLast((visit) => visit.id === id)?.home ??
-    liveFolderFor(context, id, cwd);
-  await enterSession(context, run, { id, home, cwd, source: 'hook', fork: input.isFork ? 'waiting' : undefined }, args);
-  if (!context.savesNothing && holderOf(run.hostFile) === undefined)
-    await (await import('./watcher.ts')).ensureHost(run);
-  if (event === 'UserPromptSubmit') await healAll(context, run);
-
-  return run.exclusively(async () => {
-    const notes = run.untoldNotes(id);
-    if (notes.length > 0) run.add('told', { id });
-    const isSaved = new SessionStore(context.store, id).exists();
-    updateCalm(run, isSaved ? { dir: home, lost: 0 } : undefined);
-    if (notes.length === 0) return '';
-    return hookOutput(
-      event,
-      notes.map((note) => note.forAgent).join('\n\n'),
-      notes.map((note) => note.forUser).join('; '),
-    );
-  });
+  const last = visits.at(-1);
+  const isKnown =
+    last?.id === visit.id && last.home === visit.home && last.source === 'hook' && last.fork !== 'waiting';
+  if (!isKnown || holderOf(run.hostFile) === undefined) {
+    const args = readArgs(argumentsOf(claudePid));
+    context.savesNothing = args.noPersistence && args.print;
+    await (await import('./enter-session.ts')).enterSession(context, run, visit, args);
+    if (!context.savesNothing && holderOf(run.hostFile) === undefined)
+      await (await import('./start-watcher.ts')).startWatcher(context, run);
+  }
+  if (input.event === 'UserPromptSubmit') await healAll(context, run);
+  return deliverNotes(context, run, input);
 }
 
 /** A wrapper's run belongs to the first claude that reports to it. Nested and background ones inherit its name, and get their own. */
@@ -52,22 +40,51 @@ function runOf(context: Context, claudePid: number): Run {
   const offered = process.env[RUN_VARIABLE];
   if (offered && path.dirname(offered) === runsDirOf(context)) {
     const run = new Run(offered);
-    const isTaken =
-      run.hasMailFromOtherThan(claudePid) ||
-      run.all('visit').some(({ source, pid = claudePid }) => source === 'hook' || pid !== claudePid);
     if (holderOf(run.claudeFile) === claudePid) return run;
+    const isTaken = run.read().visits.some(({ source, pid = claudePid }) => source === 'hook' || pid !== claudePid);
     if (holderOf(run.hostFile) && !isTaken && claim(run.claudeFile, claudePid)) return run;
+    // This claude's other hook may have claimed it just now.
+    if (holderOf(run.claudeFile) === claudePid) return run;
   }
   const run = new Run(path.join(runsDirOf(context), `${claudePid}-${startOf(claudePid) ?? 'claude'}`));
   // A crash or a reboot left this one, and the pid has come round again.
-  if (holderOf(run.claudeFile) === undefined && run.all('visit').length > 0) run.remove();
+  if (holderOf(run.claudeFile) === undefined && run.read().visits.length > 0) run.remove();
   claim(run.create().claudeFile, claudePid);
   return run;
 }
 
+function visitOf(context: Context, { id, folder, isFork, cwd = context.cwd }: SessionEvent, visits: Visit[]): Visit {
+  return {
+    id,
+    // The hook's cwd follows the shell's `cd`, so it is the last resort.
+    home:
+      (folder && asOnDisk(folder)) ??
+      visits.findLast((visit) => visit.id === id)?.home ??
+      liveFolderFor(context, id, cwd),
+    cwd,
+    source: 'hook',
+    configDir: context.configDir,
+    fork: isFork ? 'waiting' : undefined,
+  };
+}
+
 async function healAll(context: Context, run: Run): Promise<void> {
-  const ids = [...new Set(run.all('visit').map(({ id }) => id))].filter((id) =>
-    new SessionStore(context.store, id).exists(),
-  );
-  for (const id of ids) await (await import('./checkpoints/heal.ts')).heal(context, run, id);
+  const { visits } = run.read();
+  const ids = new Set(visits.flatMap(({ id, ancestors = [] }) => [id, ...ancestors]));
+  for (const id of [...ids].filter((id) => new SessionStore(context.store, id).exists())) {
+    await (await import('./checkpoints/heal.ts')).heal(context, run, id);
+  }
+}
+
+async function deliverNotes(context: Context, run: Run, { id, event }: SessionEvent): Promise<string> {
+  const untold = () => run.read().untold.filter((note) => note.id === id);
+  if (untold().length === 0) return '';
+  return takeTurn(context, run.name, async () => {
+    const notes = untold();
+    if (notes.length === 0) return '';
+    run.add('told', { id });
+    const joined = (part: 'forAgent' | 'forUser', between: string): string =>
+      [...new Set(notes.map((note) => note[part]))].filter(Boolean).join(between);
+    return hookOutput(event, joined('forAgent', '\n\n'), joined('forUser', '; '));
+  });
 }

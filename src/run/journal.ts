@@ -1,13 +1,14 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { claim, holderOf, release } from '../base/claim.ts';
+import { holderOf } from '../base/claim.ts';
 import { bestEffort } from '../base/errors.ts';
-import { sleep } from '../base/event-loop.ts';
-import { lstatIfPresent, namesIn, PRIVATE_DIR, PRIVATE_FILE } from '../base/files.ts';
+import { lstatIfPresent, namesIn, PRIVATE_DIR, PRIVATE_FILE, removeTree } from '../base/files.ts';
 import { tryParseObject } from '../base/jsonc.ts';
 import { log } from '../base/log.ts';
 import { HOUR } from '../base/units.ts';
-import { inboxName } from '../claude/hooks.ts';
+
+/** The wrapper tells its hooks of its run's folder through this variable. */
+export const RUN_VARIABLE = 'CR_RUN';
 
 /** The process came to a session. */
 export interface Visit {
@@ -17,12 +18,17 @@ export interface Visit {
   source: 'arguments' | 'hook' | 'pid file';
   /** Whose pid file it was. */
   pid?: number;
+  /** As a hook saw it. A launcher may have given claude another than the wrapper's. */
+  configDir?: string;
   /** `waiting` while a fork's parent is not yet known. */
   fork?: 'waiting' | 'copied';
+  /** The sessions that it was forked from. Its history names their folders, so the agent may write there. */
+  ancestors?: string[];
 }
 
 export interface Note {
   id: string;
+  /** Either may be empty. */
   forAgent: string;
   forUser: string;
 }
@@ -37,12 +43,13 @@ interface Events {
   warning: { text: string };
 }
 
-type Row<Kind extends keyof Events = keyof Events> = Events[Kind] & { kind: Kind; time: number };
+type Rows = { [Kind in keyof Events]: Events[Kind] & { kind: Kind; time: number } };
+type Row = Rows[keyof Rows];
 
 /** What the journal says at one moment. Lists are in order of time. */
 export interface RunView {
-  visits: Row<'visit'>[];
-  heals: Row<'heal'>[];
+  visits: Rows['visit'][];
+  heals: Rows['heal'][];
   warnings: string[];
   /** Notes that neither the agent nor the user has had yet. */
   untold: Note[];
@@ -61,7 +68,6 @@ export class Run {
   readonly claudeFile: string;
   private readonly journal: string;
   private readonly unwritten: Row[] = [];
-  private queue: Promise<unknown> = Promise.resolve();
 
   constructor(dir: string) {
     this.dir = dir;
@@ -77,18 +83,25 @@ export class Run {
   }
 
   add<Kind extends keyof Events>(kind: Kind, event: Events[Kind]): void {
-    const row = { ...event, kind, time: Date.now() };
+    const row = { ...event, kind, time: Date.now() } as Row;
     try {
+      // The line break comes first, so that a row that a full disk cut short does not spoil the next.
       fs.appendFileSync(this.journal, `\n${JSON.stringify(row)}`, PRIVATE_FILE);
     } catch {
       this.unwritten.push(row);
     }
-    if (kind === 'note') this.setCalm(undefined);
+  }
+
+  warn(text: string): void {
+    log(text);
+    this.add('warning', { text });
   }
 
   read(): RunView {
     const view: RunView = { visits: [], heals: [], warnings: [], untold: [] };
-    for (const row of this.rows() as { [Kind in keyof Events]: Row<Kind> }[keyof Events][]) {
+    const lines = bestEffort(() => fs.readFileSync(this.journal, 'utf8').split('\n')) ?? [];
+    const written = lines.flatMap((line) => (line && (tryParseObject(line) as Row | undefined)) || []);
+    for (const row of [...written, ...this.unwritten]) {
       if (row.kind === 'visit') view.visits.push(row);
       else if (row.kind === 'heal') view.heals.push(row);
       else if (row.kind === 'warning') view.warnings.push(row.text);
@@ -98,87 +111,24 @@ export class Run {
     return view;
   }
 
-  all<Kind extends keyof Events>(kind: Kind): Row<Kind>[] {
-    return this.rows().filter((row) => row.kind === kind) as unknown as Row<Kind>[];
+  all<Kind extends 'visit' | 'heal'>(kind: Kind): Rows[Kind][] {
+    return this.read()[`${kind}s`] as Rows[Kind][];
   }
 
-  /** Where the SessionStart hook of this claude may leave a new session's input. */
-  inboxOf(claudePid: number): string {
-    return path.join(this.dir, inboxName(claudePid));
-  }
-
-  hasMailFromOtherThan(claudePid: number): boolean {
-    const inboxes = (bestEffort(() => namesIn(this.dir)) ?? []).filter(
-      (name) => name.startsWith(inboxName('')) && name !== inboxName(claudePid),
-    );
-    return inboxes.some((name) => lstatIfPresent(path.join(this.dir, name))?.size);
-  }
-
-  warn(text: string): void {
-    log(text);
-    this.add('warning', { text });
-  }
-
-  untoldNotes(id: string | undefined): Note[] {
-    const rows = this.rows().filter((row) => 'id' in row && row.id === id);
-    return rows
-      .slice(rows.findLastIndex((row) => row.kind === 'told') + 1)
-      .filter((row) => row.kind === 'note') as Row<'note'>[];
-  }
-
-  /** The prompt hook has nothing to do for as long as `witness` exists and the host runs. Undefined makes it run. */
-  setCalm(witness: string | undefined): void {
-    if (!fs.existsSync(this.claudeFile)) return;
-    bestEffort(() => {
-      const claudePid = Number.parseInt(fs.readFileSync(this.claudeFile, 'latin1'), 10);
-      for (const [ending, target] of Object.entries({ host: witness && this.hostFile, calm: witness })) {
-        const link = path.join(path.dirname(this.dir), `${claudePid}.${ending}`);
-        if (bestEffort(() => fs.readlinkSync(link)) === target) continue;
-        release(link);
-        if (target) fs.symlinkSync(target, link);
-      }
-    });
-  }
-
-  /** Keeps a hook and the loop from restoring the same files twice, and so from telling the agent twice. */
   exclusively<T>(action: () => Promise<T>): Promise<T> {
-    const file = path.join(this.dir, 'busy');
-    const turn = this.queue.then(async () => {
-      while (!claim(file)) await sleep(10);
-      try {
-        return await action();
-      } finally {
-        release(file);
-      }
-    });
-    this.queue = turn.catch(() => {});
-    return turn;
+    return action();
   }
 
   remove(): void {
-    this.setCalm(undefined);
-    for (const name of bestEffort(() => namesIn(this.dir)) ?? []) release(path.join(this.dir, name));
-    bestEffort(() => fs.rmdirSync(this.dir));
-  }
-
-  private rows(): Row[] {
-    const text = fs.existsSync(this.journal) ? bestEffort(() => fs.readFileSync(this.journal, 'utf8')) : '';
-    const written = (text ?? '')
-      .split('\n')
-      .flatMap((line) => (line && (tryParseObject(line) as Row | undefined)) || []);
-    return [...written, ...this.unwritten];
+    bestEffort(() => removeTree(this.dir));
   }
 }
 
-/** The runs whose loop is alive. Those that ended in a crash some time ago are cleared away. */
-export function activeRuns(runsDir: string): Run[] {
-  const names = (bestEffort(() => namesIn(runsDir)) ?? []).filter((name) => !name.includes('.'));
-  return names
-    .map((name) => new Run(path.join(runsDir, name)))
-    .filter((run) => {
-      if (holderOf(run.hostFile) !== undefined) return true;
-      const isOld = Date.now() - (lstatIfPresent(run.dir)?.mtimeMs ?? Date.now()) > HOUR;
-      if (isOld && holderOf(run.claudeFile) === undefined) run.remove();
-      return false;
-    });
+/** Removes what runs that ended in a crash some time ago have left. */
+export function clearEndedRuns(runsDir: string): void {
+  for (const name of bestEffort(() => namesIn(runsDir)) ?? []) {
+    const run = new Run(path.join(runsDir, name));
+    const isOld = Date.now() - (bestEffort(() => lstatIfPresent(run.dir)?.mtimeMs) ?? Date.now()) > HOUR;
+    if (isOld && holderOf(run.hostFile) === undefined && holderOf(run.claudeFile) === undefined) run.remove();
+  }
 }

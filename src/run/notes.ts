@@ -14,7 +14,7 @@ const FROM = 'Note from cr, the tool that backs up this session’s temp folder:
 
 /** Undefined when nothing happened. */
 export function restoreNote(back: RestoreReport, id: string, home: string, parent?: string): Note | undefined {
-  const { files, elsewhere, oldFolders, kept, failed, problems, salvageable } = back;
+  const { files, elsewhere, oldFolders, kept, failed, problems } = back;
   const lines: string[] = [];
   const from = back.savedAt === undefined ? '' : ` saved at ${isoTime(back.savedAt).replace(/\.\d+/, '')}`;
   const olds = oldFolders.map((dir) => quote(path.join(dir, SCRATCHPAD), MAX_PATH_LENGTH)).join(', ');
@@ -41,10 +41,6 @@ export function restoreNote(back: RestoreReport, id: string, home: string, paren
     lines.push(`Left as they are, because they differ from the snapshot: ${names(kept)}.`);
   if (failed.length > 0) lines.push(`Could not be restored: ${names(failed)}.`);
   if (problems.length > 0) lines.push(`Some files may not be as expected: ${quote(problems[0] as string, 300)}.`);
-  if (salvageable > 0)
-    lines.push(
-      `${count(salvageable, 'scratchpad file')} that this session wrote earlier no longer exist, and there is no snapshot.`,
-    );
   if (lines.length === 0) return undefined;
 
   const restored = parent
@@ -55,20 +51,24 @@ export function restoreNote(back: RestoreReport, id: string, home: string, paren
     files + elsewhere > 0 && `${restored}${size}, saved ${formatAge(back.savedAt ?? Date.now())}`,
     failed.length > 0 && `${count(failed.length, 'path')} could not be restored`,
     (failed.length > 0 || problems.length > 0) && `\`cr restore ${shortId(id)}\` shows what is wrong`,
-    salvageable > 0 && salvageHint(id, salvageable),
   ];
   return { id, forAgent: [FROM, ...lines].join('\n'), forUser: `cr: ${summary.filter(Boolean).join('; ')}` };
 }
 
-export const restoreWarnings = ({ failed, kept, problems, salvageable }: RestoreReport, id: string): string[] => [
+export const restoreWarnings = ({ failed, kept, problems }: RestoreReport): string[] => [
   ...new Set(problems),
   ...failed.map(({ path, reason }) => `not restored: ${path}: ${reason}`),
   ...kept.map(({ path, reason }) => `kept the live ${path}: ${reason}`),
-  ...(salvageable > 0 ? [salvageHint(id, salvageable)] : []),
 ];
 
 export const salvageHint = (id: string, files: number): string =>
   `this session has no snapshot, but \`cr snapshots salvage ${shortId(id)}\` can rebuild ${count(files, 'lost file')} from its transcript`;
+
+export const salvageNote = (id: string, files: number): Note => ({
+  id,
+  forAgent: `${FROM}\n${count(files, 'scratchpad file')} that this session wrote earlier no longer exist, and there is no snapshot.`,
+  forUser: `cr: ${salvageHint(id, files)}`,
+});
 
 export const failureNote = (id: string, reason: string): Note => ({
   id,

@@ -1,118 +1,115 @@
-import fs from 'node:fs';
 import path from 'node:path';
-import { claim, holderOf, release } from '../base/claim.ts';
-import { bestEffort, messageOf } from '../base/errors.ts';
-import { lstatIfPresent, namesIn, PRIVATE_FILE } from '../base/files.ts';
+import { holderOf } from '../base/claim.ts';
+import { bestEffort } from '../base/errors.ts';
+import { lstatIfPresent } from '../base/files.ts';
 import { log } from '../base/log.ts';
 import { SECOND } from '../base/units.ts';
 import type { Args } from '../claude/args.ts';
-import { isSessionId } from '../claude/paths.ts';
+import { findAllLiveFolders } from '../claude/folders.ts';
+import { sameSlug, tempRootOf } from '../claude/paths.ts';
 import { liveSessions, pidFile, readLiveSession } from '../claude/pid-files.ts';
-import { asOnDisk, type Context, liveFolderFor, runsDirOf } from '../session/context.ts';
+import { type Context, liveFolderFor } from '../session/context.ts';
+import { watchedSessions } from '../session/running.ts';
 import { SessionStore } from '../store/session-store.ts';
-import { activeRuns, type Run } from './journal.ts';
+import type { Run, Visit } from './journal.ts';
 
-/** Learns which sessions a claude uses when its hooks do not say. */
+/** Learns which sessions a claude uses: from its hooks, else from its pid file, else from the folders that appear. */
 export class SessionFinder {
+  /** Set once claude has started. */
+  claudePid: number | undefined;
   private readonly context: Context;
   private readonly run: Run;
   private readonly args: Args;
-  private readonly startedAt = Date.now();
+  private readonly startedAt: number;
   private readonly foldersBefore: Set<string>;
-  private last: { stamp?: number; id?: string } = {};
+  private pidFileSeen: { mtime?: number; id?: string } = {};
 
-  /** Made before claude starts. */
-  constructor(context: Context, run: Run, args: Args) {
+  /** A pid file from before `startedAt` is an earlier process's. */
+  constructor(context: Context, run: Run, args: Args, startedAt = Date.now()) {
     this.context = context;
     this.run = run;
     this.args = args;
-    this.foldersBefore = new Set(this.projectFolders());
+    this.startedAt = startedAt;
+    this.foldersBefore = new Set(this.projectSessions());
   }
 
   openInbox(pid: number): void {
-    bestEffort(() => fs.writeFileSync(this.run.inboxOf(pid), '', PRIVATE_FILE));
+    this.claudePid = pid;
   }
 
-  /** Does for a new session what its hook left undone. */
-  async readInbox(pid: number): Promise<void> {
-    const { context, run, args } = this;
-    const inbox = run.inboxOf(pid);
-    const text = fs.existsSync(inbox) ? fs.readFileSync(inbox, 'utf8') : '';
-    if (!text.endsWith('}')) return;
-    try {
-      const [{ enterSession }, { parseHookInput }] = await Promise.all([
-        import('./enter-session.ts'),
-        import('../claude/hook-input.ts'),
-      ]);
-      const { id, cwd = context.cwd, home = liveFolderFor(context, id, cwd) } = parseHookInput(text, {});
-      claim(run.claudeFile, pid);
-      // If a later hook has spoken already, that session is the current one.
-      const later = run.all('visit').findLast(({ source }) => source === 'hook');
-      await enterSession(context, run, { id, cwd, home: asOnDisk(home), source: 'hook' }, args);
-      if (later) run.add('visit', later);
-      else if (run.untoldNotes(id).length === 0) run.setCalm('.');
-    } catch (error) {
-      log(`ignored a hook's input: ${messageOf(error)}`);
-    } finally {
-      release(inbox);
+  async readInbox(_pid: number): Promise<void> {}
+
+  async poll(_pid?: number): Promise<void> {
+    const { visits } = this.run.read();
+    this.followLauncher(visits);
+    const current = visits.at(-1);
+    if (current?.fork === 'waiting') await this.enter(current);
+    // Once a hook has spoken, hooks work, and they know the folder better.
+    if (this.claudePid && visits.every(({ source }) => source !== 'hook'))
+      await this.readPidFile(this.claudePid, visits);
+  }
+
+  /** What the loop must save, the current session first. */
+  sessions(isFinal: boolean): { id: string; folders: string[]; cwd?: string; isOwn: boolean }[] {
+    const { visits } = this.run.read();
+    this.followLauncher(visits);
+    const isBlind = visits.every(({ source }) => source === 'arguments');
+    const ids = new Set([
+      ...visits.map(({ id }) => id).reverse(),
+      ...visits.flatMap(({ ancestors = [] }) => ancestors),
+      ...(isFinal || isBlind ? this.strays() : []),
+    ]);
+    return [...ids].map((id) => {
+      const own = visits.filter((visit) => visit.id === id);
+      return { id, folders: [...new Set(own.map(({ home }) => home))], cwd: own[0]?.cwd, isOwn: own.length > 0 };
+    });
+  }
+
+  /** A launcher may give claude its own temp folder or profile, and then only the hooks know where things are. */
+  private followLauncher(visits: Visit[]): void {
+    for (const { home: folder, configDir } of visits) {
+      if (configDir) this.context.configDir = configDir;
+      if (!this.context.roots.includes(tempRootOf(folder)))
+        this.context.roots = [...this.context.roots, tempRootOf(folder)];
     }
   }
 
-  async poll(pid: number): Promise<void> {
-    const { context, run, args } = this;
-    await this.readInbox(pid);
-    const visits = run.all('visit');
-    const waiting = visits.at(-1);
-    if (waiting?.fork === 'waiting')
-      await (await import('./enter-session.ts')).enterSession(context, run, waiting, args);
-    // Once a hook has spoken, hooks work, and they know the folder better.
-    if (visits.some((visit) => visit.source === 'hook')) return;
-
-    const stamp = bestEffort(() => lstatIfPresent(pidFile(context.configDir, pid))?.mtimeMs);
-    if (stamp === this.last.stamp) return;
+  private async readPidFile(pid: number, visits: Visit[]): Promise<void> {
+    const { context, args } = this;
+    const mtime = bestEffort(() => lstatIfPresent(pidFile(context.configDir, pid))?.mtimeMs);
+    if (mtime === this.pidFileSeen.mtime) return;
     const live = readLiveSession(context.configDir, pid, this.startedAt - 2 * SECOND);
     if (!live) return;
-    this.last.stamp = stamp;
-    if (live === 'stale') return log(`ignored a stale sessions/${pid}.json`);
-    if (live.id === this.last.id) return;
-    this.last.id = live.id;
+    this.pidFileSeen.mtime = mtime;
+    if (live === 'stale') return log(`ignored a stale ${path.basename(pidFile(context.configDir, pid))}`);
+    if (live.id === this.pidFileSeen.id) return;
+    this.pidFileSeen.id = live.id;
 
-    const [{ enterSession }, { parentInTranscript }] = await Promise.all([
-      import('./enter-session.ts'),
-      import('../claude/lineage.ts'),
-    ]);
+    const { parentInTranscript } = await import('../claude/lineage.ts');
     const { id, cwd = context.cwd } = live;
     const isNew = !this.foldersBefore.has(id) && !new SessionStore(context.store, id).exists();
-    const isFork =
-      isNew &&
-      ((args.fork && visits.every(({ fork }) => fork !== 'copied')) ||
-        parentInTranscript(context.configDir, id, false) !== undefined);
-    await enterSession(
-      context,
-      run,
-      { id, cwd, home: liveFolderFor(context, id, cwd), source: 'pid file', pid, fork: isFork ? 'waiting' : undefined },
-      args,
-    );
+    const awaitsFork = args.fork && visits.every(({ fork }) => fork !== 'copied');
+    const isFork = isNew && (awaitsFork || parentInTranscript(context.configDir, id, false) !== undefined);
+    const folder = liveFolderFor(context, id, cwd);
+    await this.enter({ id, cwd, home: folder, source: 'pid file', pid, fork: isFork ? 'waiting' : undefined });
   }
 
-  /** This project's session folders that appeared during the run and that no other running claude accounts for. */
+  private async enter(visit: Visit): Promise<void> {
+    await (await import('./enter-session.ts')).enterSession(this.context, this.run, visit, this.args);
+  }
+
+  /** This project's sessions that appeared during the run and that no other running claude accounts for. */
   strays(): string[] {
-    const appeared = this.projectFolders().filter((id) => !this.foldersBefore.has(id));
+    const appeared = this.projectSessions().filter((id) => !this.foldersBefore.has(id));
     if (appeared.length === 0) return [];
-    const ours = holderOf(this.run.claudeFile);
-    const others = [
-      ...liveSessions(this.context.configDir).filter(({ pid }) => pid !== ours),
-      ...activeRuns(runsDirOf(this.context)).flatMap((run) => run.all('visit')),
-    ];
-    return appeared.filter((id) => !others.some((other) => other.id === id));
+    const ours = [this.claudePid, holderOf(this.run.claudeFile)];
+    const others = watchedSessions(this.context, process.pid);
+    for (const { id, pid } of liveSessions(this.context.configDir)) if (!ours.includes(pid)) others.add(id);
+    return appeared.filter((id) => !others.has(id));
   }
 
-  private projectFolders(): string[] {
+  private projectSessions(): string[] {
     const { roots, slug } = this.context;
-    return roots
-      .flatMap(
-        (root) => bestEffort(() => (lstatIfPresent(path.join(root, slug)) ? namesIn(path.join(root, slug)) : [])) ?? [],
-      )
-      .filter(isSessionId);
+    return [...findAllLiveFolders(roots, (other) => sameSlug(other, slug)).keys()];
   }
 }

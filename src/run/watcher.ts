@@ -1,39 +1,40 @@
 // The loop's second host, for a claude that no wrapper covers. It ends when that claude does.
-import childProcess from 'node:child_process';
+import fs from 'node:fs';
 import os from 'node:os';
-import { claim, holderOf } from '../base/claim.ts';
+import { claim, holderOf, release } from '../base/claim.ts';
 import { bestEffort, EXIT } from '../base/errors.ts';
 import { sleep } from '../base/event-loop.ts';
 import { log } from '../base/log.ts';
-import { isRunning, startOf } from '../base/processes.ts';
+import { argumentsOf, isRunning, startOf } from '../base/processes.ts';
 import { readArgs } from '../claude/args.ts';
-import { type Context, ownScript } from '../session/context.ts';
-import { tidyStore } from '../session/retention.ts';
+import { pidFile } from '../claude/pid-files.ts';
+import { loadContext } from '../session/context.ts';
 import { CheckpointLoop } from './checkpoints/loop.ts';
+import { tidyAfterRun, warningsOf } from './exit-report.ts';
 import { Run } from './journal.ts';
 import { SessionFinder } from './session-finder.ts';
 
 const POLL_MS = 200;
 
-export function ensureHost(run: Run): Promise<void> {
-  return run.exclusively(async () => {
-    if (holderOf(run.hostFile) !== undefined || !holderOf(run.claudeFile)) return;
-    const host = childProcess.spawn(process.execPath, [ownScript(), 'setup', 'watch', run.dir], {
-      detached: true,
-      stdio: 'ignore',
-      windowsHide: true,
-    });
-    host.on('error', (error) => log(`the checkpoint loop did not start: ${error.message}`));
-    host.unref();
-    if (host.pid) claim(run.hostFile, host.pid);
-  });
-}
+/** The two pids are given when it takes over from a wrapper that was killed. */
+export const watch = (_context: unknown, _options: unknown, runDir: string) => runWatcher([runDir]);
 
-export async function watch(context: Context, _options: unknown, runDir: string): Promise<number> {
+export async function runWatcher([runDir, wrapperPid, childPid]: string[]): Promise<number> {
+  if (!runDir) return EXIT.usage;
   const run = new Run(runDir);
-  const claudePid = holderOf(run.claudeFile);
+  // Until its parent collects it, the wrapper may still seem to run.
+  if (wrapperPid && holderOf(run.hostFile) === Number(wrapperPid)) release(run.hostFile);
+  const claudePid = holderOf(run.claudeFile) || Number(childPid ?? 0);
+  const start = startOf(claudePid);
+  const isClaudeRunning = (): boolean => isRunning(claudePid, start);
+  if (!claim(run.hostFile)) return EXIT.done;
+  if (isClaudeRunning()) claim(run.claudeFile, claudePid);
+
+  const args = readArgs(isClaudeRunning() ? argumentsOf(claudePid) : []);
+  const context = await loadContext(args);
   bestEffort(() => process.chdir(os.homedir())); // so as not to keep the project's volume busy
-  const loop = new CheckpointLoop(context, run, new SessionFinder(context, run, readArgs([])));
+  const finder = new SessionFinder(context, run, args, 0);
+  const loop = new CheckpointLoop(context, run, finder);
   let isToldToEnd = false;
   for (const signal of ['SIGTERM', 'SIGHUP', 'SIGINT']) {
     process.on(signal, () => {
@@ -41,20 +42,15 @@ export async function watch(context: Context, _options: unknown, runDir: string)
       loop.hurry();
     });
   }
-  if (claudePid) loop.start(claudePid);
-  const isClaudeRunning = claudePid ? runningTestFor(claudePid) : () => false;
+  loop.start(claudePid);
   while (!isToldToEnd && isClaudeRunning()) await sleep(POLL_MS);
-  const savers = await loop.finish();
-  for (const { id, result } of savers)
-    for (const { path, reason } of result?.skipped ?? []) log(`${id}: not saved: ${path}: ${reason}`);
-  for (const warning of await tidyStore(context)) log(warning);
-  // If claude lives on, its next prompt starts another loop.
-  if (isClaudeRunning()) run.setCalm(undefined);
-  else run.remove();
-  return EXIT.done;
-}
 
-function runningTestFor(pid: number): () => boolean {
-  const start = startOf(pid);
-  return () => isRunning(pid, start);
+  // A claude that ends in good order removes its pid file.
+  const _isCutOff = isToldToEnd || fs.existsSync(pidFile(context.configDir, claudePid));
+  const savers = await loop.finish();
+  for (const saver of savers) for (const warning of warningsOf(saver)) log(`${saver.id}: ${warning}`);
+  for (const warning of await tidyAfterRun(context, savers)) log(warning);
+  // If claude lives on, its next prompt starts another watcher.
+  if (!isClaudeRunning()) run.remove();
+  return EXIT.done;
 }

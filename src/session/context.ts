@@ -7,7 +7,7 @@ import { realPath } from '../base/files.ts';
 import { type Folders, isInside, ownFolders } from '../base/folders.ts';
 import type { JsonObject } from '../base/jsonc.ts';
 import type { Args } from '../claude/args.ts';
-import type { HookTarget } from '../claude/hooks.ts';
+import { liveFolderIn } from '../claude/folders.ts';
 import { type Env, type Host, slugOf, tempBases, tempRoots } from '../claude/paths.ts';
 import { claudeConfigDir, envOf, managedSettings, settingsEnv } from '../claude/settings.ts';
 
@@ -35,6 +35,7 @@ export async function loadContext(args: Partial<Args> = {}): Promise<Context> {
   const folders = ownFolders();
   const configDir = claudeConfigDir();
   const { config, problems: warnings } = await loadConfig(folders.configFile);
+  config.remote = process.env.CR_REMOTE?.trim() || config.remote;
   const cwd = realPath(bestEffort(() => process.cwd()) ?? os.homedir());
   const managed = managedSettings(configDir);
   const env = { ...process.env, ...settingsEnv(configDir, args.settings, args.settingSources), ...envOf(managed) };
@@ -67,17 +68,8 @@ export function storeObstacle(store: string): string | undefined {
 }
 
 export const liveFolderFor = (context: Context, id: string, cwd = context.cwd): string =>
-  asOnDisk(path.join(context.root, slugOf(realPath(cwd)), id));
-
-/** On Windows one folder has many spellings, and would count as several. */
-export const asOnDisk = (home: string): string => (process.platform === 'win32' ? realPath(home) : home);
+  liveFolderIn(context.root, slugOf(realPath(cwd)), id);
 
 export const runsDirOf = (context: Folders): string => path.join(context.state, 'runs');
 
 export const ownScript = (): string => realPath(process.argv[1] ?? '');
-
-export const hookTarget = (context: Context): HookTarget => ({
-  node: process.execPath,
-  script: ownScript(),
-  runsDir: runsDirOf(context),
-});

@@ -3,19 +3,45 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { replaceFile, writeNewFile } from '../base/durable.ts';
 import { bestEffort, CrError, messageOf, unlessAbsent } from '../base/errors.ts';
-import { lstatIfPresent, PRIVATE_DIR, readRegularFile, realPath } from '../base/files.ts';
-import { parseHandEdited } from '../base/jsonc.ts';
-import type { HookGroup } from '../claude/hooks.ts';
+import { lstatIfPresent, PRIVATE_DIR, readRegularFile, realPath, removeFile } from '../base/files.ts';
+import { parseHandEdited, tryParseObject } from '../base/jsonc.ts';
+import { type HookGroup, hookGroups } from '../claude/hooks.ts';
+import { disablesHooks, policyAgainstHooks, readSettings, userSettingsFile } from '../claude/settings.ts';
+import { hookCommand, thisCopy, writeFiles } from '../run/hook-command.ts';
+import type { Context } from '../session/context.ts';
 import { withHooks, withoutHooks } from './settings-edit.ts';
 
 const EMPTY = '{}\n';
 
-/** Puts `groups` in the user's settings, or takes cr's hooks out if there are none. */
-export async function editUserHooks(
+export interface HooksEdit {
+  file: string;
+  changed: boolean;
+  backup?: string;
+}
+
+/** Puts cr's hooks in the user's settings, with the script that they call beside them, or takes both out. */
+export async function editUserHooks(context: Context, isRemoval: boolean): Promise<HooksEdit> {
+  const { configDir, store } = context;
+  const file = userSettingsFile(configDir);
+  const { call, files } = hookCommand({ ...thisCopy(), store: process.env.CR_STORE ? store : undefined }, configDir);
+  const edit = await editSettings(file, hookGroups(call), isRemoval);
+  if (isRemoval) for (const name of Object.keys(files)) removeFile(path.join(configDir, name));
+  const isScriptNew = !isRemoval && writeFiles(configDir, files);
+  return { ...edit, file, changed: edit.changed || isScriptNew };
+}
+
+/** What keeps the hooks in the user's settings from running, if anything does. */
+export function hooksObstacle({ managed, configDir }: Context): string | undefined {
+  const policy = policyAgainstHooks(managed);
+  if (policy) return `your organisation's policy sets ${policy}`;
+  return disablesHooks(readSettings(userSettingsFile(configDir))) ? 'disableAllHooks is set' : undefined;
+}
+
+async function editSettings(
   file: string,
   groups: Record<string, HookGroup>,
   isRemoval: boolean,
-): Promise<{ changed: boolean; backup?: string }> {
+): Promise<Omit<HooksEdit, 'file'>> {
   const before = unlessAbsent(() => readRegularFile(file));
   const { bom, text } = await parsed(before, file);
   const backups = backupsOf(file);
@@ -31,7 +57,7 @@ export async function editUserHooks(
     after =
       backups
         .map((backup) => fs.readFileSync(backup, 'utf8'))
-        .findLast((old) => bestEffort(() => isOriginalOf(old, bom + text, groups))) ?? after;
+        .findLast((old) => isOriginalOf(old, bom + text, groups)) ?? after;
 
   fs.mkdirSync(path.dirname(file), PRIVATE_DIR);
   const backup = before && backupName(file, backups.length);
@@ -63,7 +89,8 @@ function split(whole: string): { bom: string; text: string } {
 
 function isOriginalOf(old: string, current: string, groups: Record<string, HookGroup>): boolean {
   const { bom, text } = split(old);
-  return withoutHooks(text) === text && bom + withHooks(text, groups) === current;
+  if (!tryParseObject(text) || withoutHooks(text) !== text) return false;
+  return bestEffort(() => bom + withHooks(text, groups)) === current;
 }
 
 const untouched = (problem: string): CrError =>

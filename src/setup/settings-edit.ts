@@ -1,13 +1,12 @@
 // Adds and removes cr's hooks by splicing text, so that every other byte of the user's settings stays as it is.
 import { createScanner, findNodeAtLocation, getNodeValue, type Node, parseTree } from 'jsonc-parser';
 import { CrError } from '../base/errors.ts';
-import { HOOK_WORDS, type HookGroup } from '../claude/hooks.ts';
-
-const isOurCommand = (command: unknown): boolean => typeof command === 'string' && command.includes(` ${HOOK_WORDS} `);
+import { callsIn, type HookCall, type HookGroup } from '../claude/hooks.ts';
+import { callsCr } from '../run/hook-command.ts';
 
 export function withHooks(text: string, groups: Record<string, HookGroup>): string {
-  const wanted = Object.values(groups).map(({ hooks }) => hooks[0]?.command);
-  if (ourCommands(text).sort().join() === wanted.sort().join()) return text;
+  const wanted = Object.values(groups).flatMap(({ hooks }) => hooks);
+  if (commandsOf(ourHandlers(text).map(getNodeValue)) === commandsOf(wanted)) return text;
   let edited = withoutHooks(text);
   for (const [event, group] of Object.entries(groups)) {
     const root = rootOf(edited);
@@ -23,7 +22,7 @@ export function withHooks(text: string, groups: Record<string, HookGroup>): stri
         : insertFirst(edited, root, '"hooks": ', { [event]: [group] });
   }
   // With a key given twice, the splice goes into the first and claude reads the last.
-  if (ourCommands(JSON.stringify(JSON.parse(edited))).length !== wanted.length)
+  if (callsIn(JSON.parse(edited)).filter(callsCr).length !== wanted.length)
     throw new CrError('a key in or above "hooks" is there twice');
   return edited;
 }
@@ -39,14 +38,14 @@ export function withoutHooks(text: string): string {
   return withoutHooks(remove(text, node));
 }
 
-export const ourCommands = (text: string): string[] =>
-  ourHandlers(text).map((handler) => getNodeValue(handler).command);
+const commandsOf = (calls: HookCall[]): string =>
+  JSON.stringify(calls.map(({ command, args }) => [command, args]).sort());
 
 const ourHandlers = (text: string): Node[] =>
   (findNodeAtLocation(rootOf(text), ['hooks'])?.children ?? [])
     .flatMap((event) => event.children?.[1]?.children ?? [])
     .flatMap((group) => findNodeAtLocation(group, ['hooks'])?.children ?? [])
-    .filter((handler) => isOurCommand(findNodeAtLocation(handler, ['command'])?.value));
+    .filter((handler) => handler.type === 'object' && callsCr(getNodeValue(handler)));
 
 const rootOf = (text: string): Node => parseTree(text) as Node;
 

@@ -131,8 +131,8 @@ describe.concurrent('on a terminal', () => {
       const terminal = await openTerminal(box);
       await terminal.enter(start);
       await terminal.enter(load);
-      await terminal.enter('claude --version');
-      await terminal.sees(/^cr \d/m);
+      await terminal.enter('claude --version; cr --version');
+      await terminal.sees(/^0\.0\.0 \(stand-in\)\ncr \d/m);
       await terminal.type('claude --resume 11');
       await terminal.keys('Tab');
       await terminal.sees(new RegExp(`--resume ${ID}`));

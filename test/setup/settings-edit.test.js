@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest';
-import { hookGroups } from '../../src/claude/hooks.ts';
-import { ourCommands, withHooks, withoutHooks } from '../../src/setup/settings-edit.ts';
+import { callsIn, hookGroups } from '../../src/claude/hooks.ts';
+import { hookCommand } from '../../src/run/hook-command.ts';
+import { withHooks, withoutHooks } from '../../src/setup/settings-edit.ts';
 
-const groups = hookGroups({ node: '/my node/bin', script: "/it's/cr", runsDir: '/runs' });
+const groupsFor = (cr, dir, platform) => hookGroups(hookCommand({ node: '/my node/bin', cr }, dir, platform).call);
+const groups = groupsFor('/cr', "/it's/.claude", 'linux');
 const theirs = { hooks: [{ type: 'command', command: 'echo mine' }] };
 const SETTINGS = [
   '{}\n',
@@ -31,7 +33,12 @@ test("hooks that were moved in among the user's own are removed alone", () => {
   });
 });
 
-test('the hooks of a cr that has moved are replaced', () => {
-  const moved = withHooks(withHooks('{}', groups), hookGroups({ node: '/n', script: '/new/cr', runsDir: '/runs' }));
-  expect(ourCommands(moved).map((command) => command.includes('/new/cr'))).toEqual([true, true]);
+test.each(['linux', 'win32'])('on %s the hooks of a cr that has moved are replaced', (platform) => {
+  const moved = withHooks(withHooks('{}', groupsFor('/cr', '/', platform)), groupsFor('/new/cr', '/new/cr', platform));
+  expect(callsIn(JSON.parse(moved)).map((call) => JSON.stringify(call).includes('/new/cr'))).toEqual([
+    true,
+    true,
+    true,
+  ]);
+  expect(withoutHooks(moved)).toBe('{}');
 });

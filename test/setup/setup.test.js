@@ -18,7 +18,7 @@ describe.concurrent('cr setup', () => {
     });
     fs.chmodSync(`${box.home}/dotfiles/claude.json`, 0o640);
     expect(box.read((await box.json('setup', 'hooks')).backup)).toBe(original);
-    expect(Object.keys(JSON.parse(box.read('dotfiles/claude.json').slice(1)).hooks)).toHaveLength(2);
+    expect(Object.keys(JSON.parse(box.read('dotfiles/claude.json').slice(1)).hooks)).toHaveLength(3);
     expect((await box.json('setup', 'hooks')).changed).toBe(false);
     await box.cr('setup', 'hooks', '--remove');
     expect([box.read('dotfiles/claude.json'), fs.statSync(`${box.home}/dotfiles/claude.json`).mode & 0o777]).toEqual([

@@ -1,17 +1,31 @@
 import os from 'node:os';
-import { type Reporter, wrap } from '../../run/wrapper.ts';
+import type { Reporter } from '../../run/reporter.ts';
+import { wrap } from '../../run/wrapper.ts';
 import { clearProgress, isTerminal, STDERR, STDOUT, say, warn } from '../output.ts';
 import { progress } from '../progress.ts';
 
-export async function claude(words: string[]): Promise<number> {
-  const ending = await wrap(words, (args): Reporter => {
-    const isInteractive = (): boolean => !args.print && [0, STDOUT, STDERR].every(isTerminal);
-    return { warn, tell: (message) => isInteractive() && say(`cr: ${message}`), progress };
-  });
+export async function claude(words: string[], isAliased: boolean): Promise<number> {
+  if (words[0] === 'snapshot') say('cr: "snapshot" goes to claude as a prompt; the command is `cr snapshots`');
+  const ending = await wrap(words, isAliased, ({ print }) => reporter(print));
   clearProgress();
   if ('code' in ending) return ending.code;
   // Dying of the same signal lets a shell tell that from an exit code. Node itself survives these two.
   if (ending.signal !== 'SIGPIPE' && ending.signal !== 'SIGUSR1')
     process.removeAllListeners(ending.signal).kill(process.pid, ending.signal);
   return 128 + os.constants.signals[ending.signal];
+}
+
+function reporter(isPrintMode: boolean): Reporter {
+  const said = new Set<string>();
+  const once = (show: (message: string) => void) => (message: string) => {
+    if (!said.has(message)) show(message);
+    said.add(message);
+  };
+  const sayOnce = once((message) => say(`cr: ${message}`));
+  return {
+    warn: once(warn),
+    say: sayOnce,
+    tell: (message) => !isPrintMode && [0, STDOUT, STDERR].every(isTerminal) && sayOnce(message),
+    progress,
+  };
 }

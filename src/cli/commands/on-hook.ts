@@ -1,10 +1,12 @@
 import fs from 'node:fs';
-import { codeOf, EXIT, messageOf } from '../../base/errors.ts';
+import { CrError, codeOf, EXIT, messageOf } from '../../base/errors.ts';
 import { sleep } from '../../base/event-loop.ts';
 import { log } from '../../base/log.ts';
 import { MiB, SECOND } from '../../base/units.ts';
 import { parseHookInput } from '../../claude/hook-input.ts';
+import { HOOK_PROBE } from '../../run/hook-command.ts';
 import { handleHook } from '../../run/hook-handler.ts';
+import { ownScript } from '../../session/context.ts';
 import { STDOUT, write } from '../output.ts';
 
 // The input of the prompt hook holds the whole prompt.
@@ -12,9 +14,11 @@ const MAX_INPUT_BYTES = 16 * MiB;
 const INPUT_TIMEOUT = 5 * SECOND;
 
 /** Always succeeds: any other exit would show an error in claude, or block the prompt. */
-export async function onHook(): Promise<number> {
+export async function onHook([flag, store]: string[]): Promise<number> {
+  if (flag === '--store' && store) process.env.CR_STORE ||= store;
   try {
-    write(STDOUT, await handleHook(parseHookInput(await readInput(), process.env)));
+    const input = await readInput();
+    write(STDOUT, input === HOOK_PROBE ? ownScript() : await handleHook(parseHookInput(input, process.env)));
   } catch (error) {
     log(`ignored a hook's input: ${messageOf(error)}`);
   }
@@ -36,5 +40,5 @@ async function readInput(): Promise<string> {
       await sleep(1);
     }
   }
-  throw new Error('it is too large');
+  throw new CrError('it is too large');
 }

@@ -1,6 +1,6 @@
 import { EXIT } from '../../../base/errors.ts';
 import type { Context } from '../../../session/context.ts';
-import { checkUp } from '../../../setup/checks.ts';
+import { checkUp } from '../../../setup/checks/all.ts';
 import { columnsOf, isTerminal, print, printJson, STDOUT } from '../../output.ts';
 
 const LABEL_WIDTH = 13;

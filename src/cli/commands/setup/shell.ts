@@ -1,57 +1,11 @@
-import { EXIT, UsageError } from '../../../base/errors.ts';
+import { EXIT } from '../../../base/errors.ts';
 import type { Context } from '../../../session/context.ts';
+import { shellSnippet } from '../../../setup/shell.ts';
 import { STDOUT, write } from '../../output.ts';
 
-// `cr setup complete` prints one candidate a line: the word, a tab, a description. No script evaluates those lines.
-const SCRIPTS: Record<string, string> = {
-  bash: `alias claude=cr
-_cr_complete() {
-  local word rest
-  COMPREPLY=()
-  while IFS=$'\\t' read -r word rest; do
-    if [[ $word == "\${COMP_WORDS[COMP_CWORD]}"* ]]; then COMPREPLY+=("$word"); fi
-  done < <(command cr setup complete -- "\${COMP_WORDS[@]:1:COMP_CWORD-1}" 2>/dev/null)
-}
-complete -o default -F _cr_complete cr claude
-`,
-  zsh: `alias claude=cr
-_cr_complete() {
-  local -a found
-  found=(\${(f)"$(command cr setup complete -- "\${(@)words[2,CURRENT-1]}" 2>/dev/null)"})
-  found=("\${(@)found/$'\\t'/:}")
-  _describe cr found || _files
-}
-(( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i -D }
-compdef _cr_complete cr claude
-`,
-  fish: `alias claude=cr
-complete -c cr -k -a '(command cr setup complete -- (commandline -opc)[2..-1] 2>/dev/null)'
-`,
-  powershell: `Set-Alias -Name claude -Value cr
-Register-ArgumentCompleter -Native -CommandName cr, claude -ScriptBlock {
-  param($word, $ast, $cursor)
-  $before = @($ast.CommandElements | Select-Object -Skip 1 |
-    Where-Object { $_.Extent.EndOffset -lt $cursor } | ForEach-Object { $_.Extent.Text })
-  cr setup complete '--' @before 2>$null | ForEach-Object {
-    $value, $about = $_ -split "\`t", 2
-    if ($value.StartsWith($word)) {
-      [System.Management.Automation.CompletionResult]::new($value, $value, 'ParameterValue', "$about ")
-    }
-  }
-}
-`,
-};
-
-export const SHELLS = Object.keys(SCRIPTS);
+export { SHELLS } from '../../../setup/shell.ts';
 
 export async function shell(_context: Context, _options: unknown, typed: string): Promise<number> {
-  const name = typed
-    .trim()
-    .toLowerCase()
-    .replace(/^.*[\\/]|\.exe$/g, '')
-    .replace('pwsh', 'powershell');
-  if (!SHELLS.includes(name))
-    throw new UsageError(`"${typed}" is not a shell that cr knows`, [`Give one of: ${SHELLS.join(', ')}.`]);
-  write(STDOUT, SCRIPTS[name] as string);
+  write(STDOUT, shellSnippet(typed));
   return EXIT.done;
 }

@@ -1,0 +1,36 @@
+import childProcess, { type ChildProcess } from 'node:child_process';
+import { claim, holderOf } from '../base/claim.ts';
+import { log } from '../base/log.ts';
+import { type Context, ownScript } from '../session/context.ts';
+import { takeTurn } from '../session/running.ts';
+import type { Run } from './journal.ts';
+
+/** Starts a watcher for the claude of `run`, unless something hosts its loop already. */
+export const startWatcher = (context: Context, run: Run): Promise<void> =>
+  takeTurn(context, run.name, async () => {
+    if (holderOf(run.hostFile) !== undefined || !holderOf(run.claudeFile)) return;
+    const { pid } = detach(process.execPath, [ownScript(), 'setup', 'watch', run.dir], 'ignore');
+    if (pid) claim(run.hostFile, pid);
+  });
+
+/**
+ * Leaves a shell waiting on a pipe from this process. However this process ends, the pipe closes and the shell becomes
+ * a watcher. Returns what calls that off. On Windows claude cannot outlive the wrapper.
+ */
+export function watchIfKilled(run: Run, claudePid: number): () => void {
+  if (process.platform === 'win32') return () => {};
+  const watcher = [process.execPath, ownScript(), 'setup', 'take-over', run.dir, `${process.pid}`, `${claudePid}`];
+  const guard = detach('/bin/sh', ['-c', 'read -r _; exec "$@"', 'cr', ...watcher], 'pipe');
+  return () => void guard.kill('SIGKILL');
+}
+
+function detach(program: string, args: string[], stdin: 'ignore' | 'pipe'): ChildProcess {
+  const child = childProcess.spawn(program, args, {
+    detached: true,
+    stdio: [stdin, 'ignore', 'ignore'],
+    windowsHide: true,
+  });
+  child.on('error', (error) => log(`the watcher did not start: ${error.message}`));
+  child.unref();
+  return child;
+}

@@ -1,0 +1,24 @@
+import { logFile } from '../../base/log.ts';
+import type { Context } from '../../session/context.ts';
+import { claudeFinding } from './claude.ts';
+import type { Finding } from './finding.ts';
+import { hookFindings } from './hooks.ts';
+import { sessionFindings } from './sessions.ts';
+import { storeFindings } from './store.ts';
+import { tempFindings } from './temp.ts';
+
+export async function checkUp(context: Context): Promise<Finding[]> {
+  return [
+    await claudeFinding(),
+    ...tempFindings(context),
+    ...context.warnings.map((detail) => ({
+      name: 'settings',
+      detail,
+      fix: `Correct that in ${context.configFile} or in your environment.`,
+    })),
+    ...storeFindings(context),
+    ...hookFindings(context),
+    ...(await sessionFindings(context)),
+    { name: 'log', detail: logFile() },
+  ];
+}

@@ -1,0 +1,7 @@
+/** One row of `cr setup check`. */
+export interface Finding {
+  name: string;
+  detail: string;
+  /** Set for a problem. */
+  fix?: string;
+}
