@@ -3,13 +3,33 @@ import { execSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 
-export function installMissing({ dependencies, devDependencies }) {
-  if (Object.keys({ ...dependencies, ...devDependencies }).every((name) => fs.existsSync(`node_modules/${name}`)))
-    return;
+const isInstalled = (name) => fs.existsSync(`node_modules/${name}`);
+
+function npm(command) {
   // During `npm install -g`, npm passes its own settings down, and they would make this install global too.
   const isPassedDown = (name) => /^npm_config_(global|location|prefix|global_prefix|dry_run)$/i.test(name);
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !isPassedDown(name)));
-  execSync('npm ci --include=dev --ignore-scripts --no-audit --no-fund', { env, stdio: ['ignore', 2, 2] });
+  execSync(`npm ${command} --include=dev --ignore-scripts --no-audit --no-fund`, { env, stdio: ['ignore', 2, 2] });
+}
+
+export function installMissing({ dependencies, devDependencies }) {
+  if (!Object.keys({ ...dependencies, ...devDependencies }).every(isInstalled)) npm('ci');
+  installBundlerBinary();
+}
+
+/** The bundler's native half is an optional package that asks for Node 20.19. It works on 20.12, but npm leaves it out. */
+function installBundlerBinary() {
+  const { packages } = JSON.parse(fs.readFileSync('package-lock.json', 'utf8'));
+  const fitting = Object.entries(packages)
+    .filter(
+      ([dir, { os, cpu }]) =>
+        dir.includes('@rolldown/') && os?.includes(process.platform) && cpu?.includes(process.arch),
+    )
+    .map(([dir, about]) => ({ name: dir.replace('node_modules/', ''), ...about }));
+  if (fitting.length === 0 || fitting.some(({ name }) => isInstalled(name))) return;
+  const ownLibc = process.report.getReport().header.glibcVersionRuntime ? 'glibc' : 'musl';
+  const { name, version } = fitting.find(({ libc }) => libc?.includes(ownLibc)) ?? fitting[0];
+  npm(`install --no-save ${name}@${version}`);
 }
 
 /**
