@@ -1,4 +1,5 @@
 // A throwaway HOME, temp root, store and project, with an environment built from nothing.
+import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -8,12 +9,18 @@ export const REPO = fileURLToPath(new URL('..', import.meta.url));
 export const CR = path.join(REPO, 'dist/cr.cjs');
 export const STAND_IN = path.join(REPO, 'scripts/stand-in-claude.mjs');
 
-/** Where the programs that tests use are looked for. The last two are Homebrew's. */
-export const SYSTEM_FOLDERS = [
-  '/usr/bin',
-  '/bin',
-  ...(process.platform === 'darwin' ? ['/usr/sbin', '/opt/homebrew/bin', '/usr/local/bin'] : []),
-];
+const IS_WINDOWS = process.platform === 'win32';
+
+/** Homebrew's folders may hold a real claude, so they stay off PATH, and only these programs are taken from them. */
+const BREWED = ['fish', 'jq', 'pzstd', 'tmux', 'zstd'];
+const HOMEBREW = process.platform === 'darwin' ? ['/opt/homebrew/bin', '/usr/local/bin'] : [];
+const SYSTEM_FOLDERS = ['/usr/bin', '/bin', ...(process.platform === 'darwin' ? ['/usr/sbin'] : [])];
+
+/** Where a program that a sandbox can run lies, if this machine has it. */
+export const findProgram = (name) =>
+  [...SYSTEM_FOLDERS, ...(BREWED.includes(name) ? HOMEBREW : [])]
+    .map((dir) => path.join(dir, name))
+    .find(fs.existsSync);
 
 /** The system whose rules cr follows. `npm run test:macos` makes that macOS on a Linux machine. */
 export const PLATFORM = process.env.CR_TEST_PLATFORM || process.platform;
@@ -30,12 +37,9 @@ export function makeSandbox({ parent = os.tmpdir(), cr = CR, claude = STAND_IN }
   const dir = fs.realpathSync(fs.mkdtempSync(path.join(parent, 'cr-')));
   const [home, tmp, bin, project] = ['home', 'tmp', 'bin', 'home/project'].map((name) => path.join(dir, name));
   for (const folder of [home, tmp, bin, project]) fs.mkdirSync(folder);
-  for (const [name, target] of Object.entries({ node: process.execPath, cr, claude })) {
-    if (target) fs.symlinkSync(target, path.join(bin, name));
-  }
   const store = path.join(home, 'store');
   const env = {
-    PATH: [bin, ...SYSTEM_FOLDERS].join(':'),
+    ...(IS_WINDOWS ? setUpWindows(bin, home, tmp, claude) : setUpUnix(bin, { cr, claude })),
     HOME: home,
     TMPDIR: tmp,
     CR_STORE: store,
@@ -45,14 +49,41 @@ export function makeSandbox({ parent = os.tmpdir(), cr = CR, claude = STAND_IN }
     ...(PLATFORM === 'linux' ? {} : { CLAUDE_CODE_TMPDIR: tmp }),
     ...AS_MACOS,
   };
-  const root = path.join(tmp, `claude-${process.getuid()}`);
+  const root = path.join(tmp, IS_WINDOWS ? 'claude' : `claude-${process.getuid()}`);
   const homeOf = (id, cwd = project, tempRoot = root) => path.join(tempRoot, cwd.replace(/[^a-zA-Z0-9]/g, '-'), id);
   const [settings, state] = OWN_FOLDERS.map((name) => path.join(home, name));
   const configFile = path.join(settings, 'config.json');
   return { dir, home, tmp, bin, project, store, configFile, state, root, env, homeOf };
 }
 
+function setUpUnix(bin, programs) {
+  const brewed = HOMEBREW.length > 0 ? BREWED.map((name) => [name, findProgram(name)]) : [];
+  for (const [name, target] of [...Object.entries({ node: process.execPath, ...programs }), ...brewed]) {
+    if (target) fs.symlinkSync(target, path.join(bin, name));
+  }
+  return { PATH: [bin, ...SYSTEM_FOLDERS].join(':') };
+}
+
+/** Enough for the demo. A batch file is not read as UTF-8, so its paths come in variables. */
+function setUpWindows(bin, home, tmp, claude) {
+  fs.writeFileSync(path.join(bin, 'claude.cmd'), '@"%SANDBOX_NODE%" "%SANDBOX_CLAUDE%" %*\r\n');
+  const { SystemRoot, ComSpec } = process.env;
+  return {
+    PATH: `${bin};${SystemRoot}\\System32`,
+    SystemRoot,
+    ComSpec,
+    USERPROFILE: home,
+    APPDATA: path.join(home, 'AppData/Roaming'),
+    LOCALAPPDATA: path.join(home, 'AppData/Local'),
+    TEMP: tmp,
+    SANDBOX_NODE: process.execPath,
+    SANDBOX_CLAUDE: claude,
+  };
+}
+
 export function removeTree(dir) {
+  // There, `fs.rmSync` can skip a non-ASCII path in silence.
+  if (IS_WINDOWS) return void spawnSync('cmd', ['/d', '/c', 'rmdir', '/s', '/q', dir]);
   const unlock = (folder) => {
     fs.chmodSync(folder, 0o700);
     for (const item of fs.readdirSync(folder, { withFileTypes: true, encoding: 'buffer' })) {

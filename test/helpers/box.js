@@ -2,7 +2,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test as base } from 'vitest';
-import { makeSandbox, REPO, removeTree, SYSTEM_FOLDERS } from '../../scripts/sandbox.mjs';
+import { findProgram, makeSandbox, REPO, removeTree } from '../../scripts/sandbox.mjs';
 import { writeTree } from './tree.js';
 
 export { PLATFORM } from '../../scripts/sandbox.mjs';
@@ -20,8 +20,7 @@ export const test = base.extend({
 });
 
 /** A test that needs other programs. Only outside CI may it be left out for lack of them. */
-export const testWith = (...programs) =>
-  test.runIf(process.env.CI || programs.every((name) => SYSTEM_FOLDERS.some((dir) => fs.existsSync(`${dir}/${name}`))));
+export const testWith = (...programs) => test.runIf(process.env.CI || programs.every(findProgram));
 
 export async function until(condition, what = String(condition), timeout = 60_000) {
   for (
