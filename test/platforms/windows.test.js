@@ -22,7 +22,7 @@ let prompts = 0;
 async function play(calls, args, { before = '', start = (...words) => windows.cr(...words) } = {}) {
   const label = `p${++prompts}`;
   const result = await start('-p', `${before}${script(label, calls)}`, ...args);
-  expect(result).toMatchObject({ code: 0, stdout: `FINISHED ${label}\n` });
+  expect(result, result.stderr).toMatchObject({ code: 0, stdout: `FINISHED ${label}\n` });
   return { ...result, ...windows.mock.plays[label] };
 }
 
