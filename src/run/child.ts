@@ -7,6 +7,9 @@ import type { Env } from '../claude/paths.ts';
 
 export type Ending = { code: number } | { signal: NodeJS.Signals };
 
+/** A claude that handles a signal exits with 128 and its number. */
+export const isCutOff = (ending: Ending): boolean => 'signal' in ending || ending.code > 128;
+
 /** Windows runs a `.cmd` file through cmd.exe, which would otherwise interpret the arguments. */
 export async function spawnProgram(program: string, args: string[], options: SpawnOptions): Promise<ChildProcess> {
   return (process.platform === 'win32' ? (await import('cross-spawn')).default : childProcess.spawn)(
@@ -41,19 +44,19 @@ export async function startChild(
 }
 
 /** `hurry` is called when the machine may be going down, and `stop` on a Ctrl-C that comes after claude has ended. */
-export function relaySignals(running: () => ChildProcess | undefined, saving: { hurry(): void; stop(): void }): void {
+export function relaySignals(running: () => ChildProcess | undefined, saving?: { hurry(): void; stop(): void }): void {
   const isWindows = process.platform === 'win32';
   for (const signal of ['SIGTERM', 'SIGHUP'] as const) {
     process.on(signal, () => {
       // On Windows the console has told claude itself, and kill() would end it on the spot.
       if (!isWindows) running()?.kill(signal);
-      saving.hurry();
+      saving?.hurry();
     });
   }
   for (const signal of ['SIGINT', isWindows ? 'SIGBREAK' : 'SIGQUIT'] as const) {
     process.on(signal, () => {
       const child = running();
-      if (!child) saving.stop();
+      if (!child) saving?.stop();
       else if (!cameFromTerminal()) child.kill(signal);
     });
   }

@@ -2,13 +2,14 @@ import { holderOf } from '../base/claim.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Progress } from '../base/event-loop.ts';
 import { realPath } from '../base/files.ts';
+import { printable } from '../base/text.ts';
 import type { Args } from '../claude/args.ts';
 import { isTrustedFolder } from '../claude/folders.ts';
 import { lineageOf, parentInTranscript, parentOfJob, resumeTarget } from '../claude/lineage.ts';
 import { slugOf } from '../claude/paths.ts';
 import { findTranscript } from '../claude/transcripts.ts';
 import type { Context } from '../session/context.ts';
-import type { RestoreReport } from '../session/restore.ts';
+import type { RestoreReport } from '../session/restore-report.ts';
 import { markWatched, takeTurn, watchedSessions } from '../session/running.ts';
 import { plantMarker } from '../snapshot/marker.ts';
 import { readHead } from '../store/manifest.ts';
@@ -46,6 +47,7 @@ export function enterSession(
     try {
       const isWaiting = fork === 'waiting';
       const origin = isWaiting ? forkOrigin(context, visit, visits, args) : isReady ? undefined : pastOf(context, id);
+      if (origin && !earlier && !isWaiting && visit.source === 'hook') await pullForOpenSession(context, run, id);
       const justLive = origin && justLiveSessions(context, run, visits);
       // Before the restore, so that `cr save --free` cannot take the files again.
       for (const used of [id, ...(origin?.ancestors ?? [])]) markWatched(context, used);
@@ -63,6 +65,13 @@ export function enterSession(
     }
     if (!isReady || last.source !== visit.source || last.fork !== fork) run.add('visit', { ...visit, fork, ancestors });
   });
+}
+
+/** The wrapper pulls a session that the arguments name. This one was picked in claude, or has no wrapper. */
+async function pullForOpenSession(context: Context, run: Run, id: string): Promise<void> {
+  if (!context.config.remote) return;
+  const { warnings } = await (await import('../remote/before-use.ts')).pullBeforeUse(context, id, { isOpen: true });
+  for (const warning of warnings) run.add('note', { id, forAgent: '', forUser: `cr: ${printable(warning)}` });
 }
 
 const hasSavedFiles = (context: Context, id: string): boolean => {
@@ -96,19 +105,21 @@ function justLiveSessions(context: Context, run: Run, visits: Visit[]): Set<stri
 
 async function restoreFrom(
   context: Context,
-  { id, home: folder }: Visit,
+  { id, home: folder, source }: Visit,
   { parent, ancestors }: Origin,
   justLive: Set<string>,
   onProgress: Progress | undefined,
 ): Promise<RestoreReport> {
   const { restoreSession, inherit } = await import('../session/restore.ts');
+  // Where hooks run, one of them lets claude read a subagent's link that was made after it started.
+  const options = { hasStarted: source === 'pid file', onProgress };
   const report = await (parent
-    ? inherit(context, parent, id, folder)
-    : restoreSession(context, id, folder, { wasJustLive: justLive.has(id), onProgress }));
+    ? inherit(context, parent, id, folder, options)
+    : restoreSession(context, id, folder, { ...options, wasJustLive: justLive.has(id) }));
   for (const ancestor of ancestors.filter((other) => other !== parent)) {
     const { elsewhere, failed, problems, savedAt } = await restoreSession(context, ancestor, undefined, {
+      ...options,
       wasJustLive: justLive.has(ancestor),
-      onProgress,
     });
     report.elsewhere += elsewhere;
     report.failed = report.failed.concat(failed);

@@ -13,8 +13,7 @@ import type { SessionSaver } from './checkpoints/session-saver.ts';
 import type { Ending } from './child.ts';
 import { clearOldPlugins, installedHooks } from './hook-command.ts';
 import { clearEndedRuns, type RunView } from './journal.ts';
-import type { Launch } from './launch.ts';
-import type { Reporter } from './reporter.ts';
+import type { Launch, Reporter } from './launch.ts';
 
 interface EndedRun {
   context: Context;

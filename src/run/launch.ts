@@ -1,4 +1,5 @@
 import { CrError } from '../base/errors.ts';
+import type { Progress } from '../base/event-loop.ts';
 import { type Args, readArgs } from '../claude/args.ts';
 import { enclosingClaude } from '../claude/hook-input.ts';
 import type { Env } from '../claude/paths.ts';
@@ -16,6 +17,16 @@ export interface Launch {
   env: Env;
   /** The user typed `claude`, so claude's own hints lead to cr too. */
   isAliased: boolean;
+}
+
+/** How the wrapper reaches the user, before claude starts and after it ends. Nothing is said twice. */
+export interface Reporter {
+  warn(message: string): void;
+  /** Also shown under `-p`. */
+  say(message: string): void;
+  /** Shown in an interactive run only. */
+  tell(message: string): void;
+  progress(label: string): Progress;
 }
 
 export function launchFor(typed: string[], isAliased: boolean): Launch {

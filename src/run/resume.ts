@@ -1,46 +1,81 @@
 // What the wrapper does for `--resume`, `-c` and `--session-id` before claude starts.
-import { CrError } from '../base/errors.ts';
+import { CrError, messageOf } from '../base/errors.ts';
+import { shortId } from '../base/text.ts';
 import { tidy } from '../base/units.ts';
-import type { Args } from '../claude/args.ts';
+import { type Args, readArgs, withResumeValue } from '../claude/args.ts';
 import { resumeTarget, sessionsTitled } from '../claude/lineage.ts';
 import { idInPath, isSessionId } from '../claude/paths.ts';
+import { movesFolders } from '../claude/program.ts';
 import { listTranscripts } from '../claude/transcripts.ts';
 import { type Context, liveFolderFor } from '../session/context.ts';
-import { findSession, UnknownSessionError } from '../session/lookup.ts';
+import { conversationState, profileOf } from '../session/conversation.ts';
+import { describeSaved, findSession, savedSessions, UnknownSessionError } from '../session/lookup.ts';
+import { recency } from '../store/recency.ts';
+import { SessionStore } from '../store/session-store.ts';
 import { enterSession } from './enter-session.ts';
 import type { Run } from './journal.ts';
-import type { Reporter } from './reporter.ts';
+import type { Launch, Reporter } from './launch.ts';
 
 /** Anything shorter is more likely a word to search for in claude's picker. */
 const SHORTEST_ID = 4;
 
 /**
- * The id to give claude in place of a `--resume` value that it would not find and cr can.
+ * Gives claude the id for a `--resume` value that it would not find and cr can, and brings that session from the remote.
  * The error for a value that fits several sessions is returned, since it alone stops the launch.
  */
-export function idForClaude(context: Context, { resume, continue: isContinue }: Args): string | CrError | undefined {
-  if (!resume || isContinue || resume.endsWith('.jsonl') || idInPath(`/${resume}`) === resume.toLowerCase())
-    return undefined;
-  const query = tidy(resume);
-  const isIdStart = /^[0-9a-f-]+$/.test(query);
-  if (isIdStart && query.length < SHORTEST_ID) return undefined;
-  if (sessionsTitled(resume, context.configDir, context.slug).length > 0) return undefined;
-  const unsaved = isIdStart ? listTranscripts(context.configDir).filter(({ id }) => id.startsWith(query)) : [];
+export async function settleName(context: Context, launch: Launch, reporter: Reporter): Promise<CrError | undefined> {
+  const typed = launch.args.continue ? '' : tidy(launch.args.resume ?? '');
+  await pull(context, typed, reporter);
   try {
-    return findSession(context, resume, {
-      latestBy: 'any',
-      unsaved: new Map(unsaved.map(({ id, mtime }) => [id, mtime])),
-    }).id;
+    const id = idForClaude(context, launch.args);
+    if (id) launch.words = withResumeValue(launch.words, id);
+    launch.args = readArgs(launch.words);
   } catch (error) {
-    if (error instanceof UnknownSessionError) return undefined;
-    if (error instanceof CrError) return error;
-    throw error;
+    if (!(error instanceof CrError)) throw error;
+    if (!(error instanceof UnknownSessionError)) return error;
   }
+  const target = context.config.remote && resumeTarget(launch.args, context.configDir, context.slug);
+  if (target && !(typed.length >= SHORTEST_ID && target.startsWith(typed))) await pull(context, target, reporter);
+  return undefined;
 }
 
+async function pull(context: Context, name: string, reporter: Reporter): Promise<void> {
+  if (!context.config.remote || !name) return;
+  const { pullBeforeUse } = await import('../remote/before-use.ts');
+  const { notices, warnings } = await pullBeforeUse(context, name, { onProgress: reporter.progress('Pulling') });
+  for (const notice of notices) reporter.tell(notice);
+  for (const warning of warnings) reporter.warn(warning);
+}
+
+function idForClaude(context: Context, { resume, continue: isContinue }: Args): string | undefined {
+  if (!resume || isContinue) return undefined;
+  const query = tidy(resume);
+  const isIdStart = /^[0-9a-f-]+$/.test(query);
+  if (query.endsWith('.jsonl') || idInPath(`/${query}`) === query || (isIdStart && query.length < SHORTEST_ID))
+    return undefined;
+  if (sessionsTitled(resume, context.configDir, context.slug).length > 0) return undefined;
+  const unsaved = isIdStart ? listTranscripts(context.configDir).filter(({ id }) => id.startsWith(query)) : [];
+  return (
+    (query === 'latest' ? latestConversation(context) : undefined) ??
+    findSession(context, resume, { unsaved: new Map(unsaved.map(({ id, mtime }) => [id, mtime])) }).id
+  );
+}
+
+/** The newest snapshot may be of a folder that has no conversation, as the task output of `-p -c` is. */
+const latestConversation = (context: Context): string | undefined =>
+  savedSessions(context)
+    .flatMap(({ id, manifest }) => (manifest ? { id, manifest, rank: recency(manifest, 'any') } : []))
+    .sort((a, b) => b.rank - a.rank)
+    .find(({ id, manifest }) => conversationState(context, id, manifest) !== 'none')?.id;
+
 /** Restores the session that the arguments name, where that can be told before claude starts. */
-export async function enterNamedSession(context: Context, run: Run, args: Args, reporter: Reporter): Promise<void> {
+export async function enterNamedSession(context: Context, run: Run, launch: Launch, reporter: Reporter): Promise<void> {
+  const { args } = launch;
   const target = resumeTarget(args, context.configDir, context.slug);
+  if (target)
+    await bringConversation(context, target, launch, reporter).catch((error) =>
+      reporter.warn(`the conversation of ${shortId(target)} was not restored: ${messageOf(error)}`),
+    );
   const given = isSessionId(args.sessionId) ? args.sessionId.toLowerCase() : undefined;
   // A fork gets a new id, which only claude knows unless it is given.
   const id = args.fork ? given : (target ?? given);
@@ -49,4 +84,18 @@ export async function enterNamedSession(context: Context, run: Run, args: Args, 
   const fork = args.fork ? 'waiting' : undefined;
   const visit = { id, home: folder, cwd: context.cwd, source: 'arguments', fork } as const;
   await enterSession(context, run, visit, args, reporter.progress('Restoring'));
+}
+
+/** Claude looks for the conversation before any hook runs. */
+async function bringConversation(context: Context, id: string, launch: Launch, reporter: Reporter): Promise<void> {
+  const { manifest } = describeSaved(new SessionStore(context.store, id));
+  if (!manifest) return;
+  // A launcher will give claude the same profile as it did last time.
+  if (movesFolders(launch.program)) context.configDir = profileOf(context, manifest);
+  const { restoreConversation } = await import('../session/conversation-restore.ts');
+  const onProgress = reporter.progress('Restoring');
+  const { transcript, failed } = await restoreConversation(context, id, context.cwd, { onProgress });
+  if (transcript === 'restored') reporter.tell(`restored the conversation of ${shortId(id)}`);
+  if (transcript === 'advanced') reporter.tell(`brought the conversation of ${shortId(id)} up to date`);
+  for (const { path, reason } of failed) reporter.warn(`not restored: ${path}: ${reason}`);
 }

@@ -25,7 +25,7 @@ export class SessionFinder {
   private pidFileSeen: { mtime?: number; id?: string } = {};
 
   /** A pid file from before `startedAt` is an earlier process's. */
-  constructor(context: Context, run: Run, args: Args, startedAt = Date.now()) {
+  constructor(context: Context, run: Run, args: Args, startedAt: number) {
     this.context = context;
     this.run = run;
     this.args = args;

@@ -9,10 +9,9 @@ import { argumentsOf, isRunning, startOf } from '../base/processes.ts';
 import { readArgs } from '../claude/args.ts';
 import { pidFile } from '../claude/pid-files.ts';
 import { loadContext } from '../session/context.ts';
-import { CheckpointLoop } from './checkpoints/loop.ts';
 import { tidyAfterRun, warningsOf } from './exit-report.ts';
+import { Host } from './host.ts';
 import { Run } from './journal.ts';
-import { SessionFinder } from './session-finder.ts';
 
 const POLL_MS = 200;
 
@@ -33,24 +32,25 @@ export async function runWatcher([runDir, wrapperPid, childPid]: string[]): Prom
   const args = readArgs(isClaudeRunning() ? argumentsOf(claudePid) : []);
   const context = await loadContext(args);
   bestEffort(() => process.chdir(os.homedir())); // so as not to keep the project's volume busy
-  const finder = new SessionFinder(context, run, args, 0);
-  const loop = new CheckpointLoop(context, run, finder);
+  const host = await Host.open(context, run, args, 0);
   let isToldToEnd = false;
   for (const signal of ['SIGTERM', 'SIGHUP', 'SIGINT']) {
     process.on(signal, () => {
       isToldToEnd = true;
-      loop.hurry();
+      host.hurry();
     });
   }
-  loop.start(claudePid);
+  host.start(claudePid);
   while (!isToldToEnd && isClaudeRunning()) await sleep(POLL_MS);
 
   // A claude that ends in good order removes its pid file.
-  const _isCutOff = isToldToEnd || fs.existsSync(pidFile(context.configDir, claudePid));
-  const savers = await loop.finish();
+  const isCutOff = isToldToEnd || fs.existsSync(pidFile(context.configDir, claudePid));
+  const savers = await host.saveAtExit(isCutOff);
   for (const saver of savers) for (const warning of warningsOf(saver)) log(`${saver.id}: ${warning}`);
   for (const warning of await tidyAfterRun(context, savers)) log(warning);
   // If claude lives on, its next prompt starts another watcher.
-  if (!isClaudeRunning()) run.remove();
+  if (isClaudeRunning()) release(run.hostFile);
+  else run.remove();
+  for (const warning of await host.pushAtExit(true)) log(warning);
   return EXIT.done;
 }

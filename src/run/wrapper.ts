@@ -2,20 +2,29 @@ import type { ChildProcess } from 'node:child_process';
 import path from 'node:path';
 import { claim, holderOf, release } from '../base/claim.ts';
 import { CrError, messageOf, reasonOf } from '../base/errors.ts';
-import { type Args, readArgs, withResumeValue } from '../claude/args.ts';
+import type { Args } from '../claude/args.ts';
 import { distrustOf } from '../claude/folders.ts';
 import { PLUGIN_DIRS } from '../claude/hooks.ts';
 import type { Env } from '../claude/paths.ts';
 import { forbidsPlugins } from '../claude/settings.ts';
 import { type Context, loadContext, runsDirOf, storeObstacle } from '../session/context.ts';
-import { CheckpointLoop } from './checkpoints/loop.ts';
-import { type Ending, relaySignals, startChild } from './child.ts';
+import { type Ending, isCutOff, relaySignals, startChild } from './child.ts';
 import { ensurePlugin } from './hook-command.ts';
+import { Host } from './host.ts';
 import { RUN_VARIABLE, Run } from './journal.ts';
-import { type Launch, launchFor } from './launch.ts';
-import type { Reporter } from './reporter.ts';
-import { SessionFinder } from './session-finder.ts';
+import { type Launch, launchFor, type Reporter } from './launch.ts';
 import { startWatcher, watchIfKilled } from './start-watcher.ts';
+
+/** A run that cr looks after. */
+interface Protected {
+  context: Context;
+  /** Where cr expected things to be, before any hook said otherwise. */
+  expected: Context;
+  run: Run;
+  host: Host;
+  /** Set for `claude purge`. Returns lines to show. */
+  afterPurge?: () => Promise<string[]>;
+}
 
 /** Runs claude with the words that were typed. Whatever else goes wrong, claude is launched. */
 export async function wrap(
@@ -25,51 +34,52 @@ export async function wrap(
 ): Promise<Ending> {
   const launch = launchFor(typed, isAliased);
   const reporter = reporterFor(launch.args);
-  const protection = await protect(launch, reporter).catch((error) =>
-    reporter.warn(`this run is not protected: ${messageOf(error)}`),
-  );
+  const warnThat = (what: string) => (error: unknown) => void reporter.warn(`${what}: ${messageOf(error)}`);
+  const protection = await protect(launch, reporter).catch(warnThat('this run is not protected'));
   if (protection instanceof CrError) throw protection;
 
   let running: ChildProcess | undefined;
-  relaySignals(() => running, { hurry: () => protection?.hurry(), stop: () => protection?.stop() });
+  let callOffWatcher: (() => void) | undefined;
+  relaySignals(() => running, protection?.host);
   try {
     const { child, ended } = await startChild(launch.program, launch.words, launch.env);
     running = child;
     // For tmux and `ps`. On Windows it would be the console's title, which is claude's to set.
     if (process.platform !== 'win32') process.title = 'cr';
-    if (child.pid !== undefined) protection?.start(child.pid);
+    if (protection && child.pid !== undefined) {
+      protection.host.start(child.pid);
+      if (launch.args.opensSession && !launch.args.noPersistence)
+        callOffWatcher = watchIfKilled(protection.run, child.pid);
+    }
     const ending = await ended;
     running = undefined;
-    await protection?.finish(ending).catch((error) => reporter.warn(`the exit save failed: ${messageOf(error)}`));
+    if (protection) await finish(protection, launch, ending, reporter).catch(warnThat('the exit save failed'));
     return ending;
   } finally {
-    await protection
-      ?.close()
-      .catch((error) => reporter.warn(`a background session is not protected: ${messageOf(error)}`));
+    callOffWatcher?.();
+    if (protection) await close(protection).catch(warnThat('a background session is not protected'));
   }
 }
 
 /** Restores what the arguments name, and adds the hooks to the launch. An error that is returned stops the launch. */
-async function protect(launch: Launch, reporter: Reporter): Promise<Protection | CrError> {
+async function protect(launch: Launch, reporter: Reporter): Promise<Protected | CrError> {
   const context: Context = { ...(await loadContext(launch.args)), savesNothing: launch.args.noPersistence };
+  const expected = { ...context };
   for (const warning of obstaclesIn(context)) reporter.warn(warning);
-  const { resume, continue: isContinue, sessionId } = launch.args;
+  const { resume, continue: isContinue, sessionId, purges } = launch.args;
   const resuming = resume || isContinue || sessionId ? await import('./resume.ts') : undefined;
-  const id = resuming?.idForClaude(context, launch.args);
-  if (id instanceof CrError) return id;
-  if (id) {
-    launch.words = withResumeValue(launch.words, id);
-    launch.args = readArgs(launch.words);
-  }
+  const ambiguity = await resuming?.settleName(context, launch, reporter);
+  if (ambiguity) return ambiguity;
 
   const run = new Run(path.join(runsDirOf(context), `${process.pid}-${Date.now()}`)).create();
   claim(run.hostFile);
   launch.env[RUN_VARIABLE] = run.dir;
   addPlugin(context, launch.env, reporter);
-  const protection = new Protection(context, run, launch, reporter);
-  await resuming?.enterNamedSession(context, run, launch.args, reporter);
+  const host = await Host.open(context, run, launch.args, Date.now());
+  await resuming?.enterNamedSession(context, run, launch, reporter);
   for (const warning of run.read().warnings) reporter.warn(warning);
-  return protection;
+  const afterPurge = purges ? (await import('../session/conversation-expiry.ts')).watchPurge(context) : undefined;
+  return { context, expected, run, host, afterPurge };
 }
 
 function obstaclesIn(context: Context): string[] {
@@ -92,53 +102,21 @@ function addPlugin(context: Context, env: Env, reporter: Reporter): void {
   }
 }
 
-/** The wrapper as the host of a run's checkpoint loop. */
-class Protection {
-  private readonly context: Context;
-  private readonly run: Run;
-  private readonly launch: Launch;
-  private readonly reporter: Reporter;
-  private readonly loop: CheckpointLoop;
-  /** Where cr expected things to be, before any hook said otherwise. */
-  private readonly expected: Context;
-  private callOffWatcher: (() => void) | undefined;
-
-  constructor(context: Context, run: Run, launch: Launch, reporter: Reporter) {
-    this.context = context;
-    this.run = run;
-    this.launch = launch;
-    this.reporter = reporter;
-    this.expected = { ...context };
-    this.loop = new CheckpointLoop(context, run, new SessionFinder(context, run, launch.args));
-  }
-
-  start(claudePid: number): void {
-    this.loop.start(claudePid);
-    if (this.launch.args.opensSession && !this.context.savesNothing)
-      this.callOffWatcher = watchIfKilled(this.run, claudePid);
-  }
-
-  hurry(): void {
-    this.loop.hurry();
-  }
-
-  stop(): void {
-    this.loop.stop();
-  }
-
-  async finish(ending: Ending): Promise<void> {
-    const { context, expected, run, launch, reporter } = this;
-    const savers = await this.loop.finish(reporter.progress('Saving'));
+async function finish(protection: Protected, launch: Launch, ending: Ending, reporter: Reporter): Promise<void> {
+  const { context, expected, run, host, afterPurge } = protection;
+  const savers = await host.saveAtExit(isCutOff(ending), reporter.progress('Saving'));
+  if (savers.length > 0 || launch.args.opensSession) {
     const { reportExit } = await import('./exit-report.ts');
     await reportExit({ context, expected, launch, ending, view: run.read(), savers }, reporter);
   }
+  for (const line of (await afterPurge?.()) ?? []) reporter.say(line);
+  // After `-p` the machine may be about to vanish, as a CI runner does.
+  for (const warning of await host.pushAtExit(launch.args.print, reporter.progress('Pushing'))) reporter.warn(warning);
+}
 
-  async close(): Promise<void> {
-    const { context, run } = this;
-    this.callOffWatcher?.();
-    release(run.hostFile);
-    // `--bg` and the agents view leave a claude behind that has reported to this run.
-    if (holderOf(run.claudeFile) && !context.savesNothing) await startWatcher(context, run);
-    else run.remove();
-  }
+async function close({ context, run }: Protected): Promise<void> {
+  release(run.hostFile);
+  // `--bg` and the agents view leave a claude behind that has reported to this run.
+  if (holderOf(run.claudeFile) && !context.savesNothing) await startWatcher(context, run);
+  else run.remove();
 }

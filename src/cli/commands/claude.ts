@@ -1,5 +1,5 @@
 import os from 'node:os';
-import type { Reporter } from '../../run/reporter.ts';
+import type { Reporter } from '../../run/launch.ts';
 import { wrap } from '../../run/wrapper.ts';
 import { clearProgress, isTerminal, STDERR, STDOUT, say, warn } from '../output.ts';
 import { progress } from '../progress.ts';

@@ -1,6 +1,8 @@
 import { logFile } from '../../base/log.ts';
+import { checkRemote } from '../../remote/status.ts';
 import type { Context } from '../../session/context.ts';
 import { claudeFinding } from './claude.ts';
+import { conversationFindings } from './conversations.ts';
 import type { Finding } from './finding.ts';
 import { hookFindings } from './hooks.ts';
 import { sessionFindings } from './sessions.ts';
@@ -17,8 +19,15 @@ export async function checkUp(context: Context): Promise<Finding[]> {
       fix: `Correct that in ${context.configFile} or in your environment.`,
     })),
     ...storeFindings(context),
+    ...conversationFindings(context),
+    ...(context.config.remote ? [await remoteFinding(context)] : []),
     ...hookFindings(context),
     ...(await sessionFindings(context)),
     { name: 'log', detail: logFile() },
   ];
+}
+
+async function remoteFinding(context: Context): Promise<Finding> {
+  const { ok, text, hints } = await checkRemote(context);
+  return { name: 'remote', detail: text, fix: ok ? undefined : hints.join(' ') || 'See `cr setup remote --help`.' };
 }

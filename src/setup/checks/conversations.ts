@@ -1,0 +1,20 @@
+import { count, shortId } from '../../base/text.ts';
+import type { Context } from '../../session/context.ts';
+import { conversationFacts } from '../../session/conversation-expiry.ts';
+import type { Finding } from './finding.ts';
+
+const MOST_IDS = 10;
+
+export function conversationFindings(context: Context): Finding[] {
+  const name = 'transcripts';
+  const { keeping, days = 0, setBy, vanishedEarly } = conversationFacts(context);
+  const whose = setBy === 'managed' ? "your organisation's" : 'your';
+  const detail = {
+    never: 'not saved, as the settings ask',
+    always: `saved with the files, and kept after claude's clean-up; "keepConversations": false turns that off`,
+    'until expiry': `saved with the files, and erased after ${count(days, 'day')} unused, by ${whose} cleanupPeriodDays`,
+  }[keeping];
+  const ids = vanishedEarly.slice(0, MOST_IDS).map(shortId).join(', ') + (vanishedEarly.length > MOST_IDS ? ', …' : '');
+  const vanished = `the store still has ${count(vanishedEarly.length, 'conversation')} that claude no longer has (${ids}); \`cr snapshots forget ID --conversation\` erases one`;
+  return [{ name, detail }, ...(vanishedEarly.length > 0 ? [{ name, detail: vanished }] : [])];
+}
