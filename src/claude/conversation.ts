@@ -9,7 +9,7 @@ import { findTranscript, sideFolderOf } from './transcripts.ts';
 
 export const CONVERSATION = '.cr-conversation';
 export const TRANSCRIPT = `${CONVERSATION}/transcript.jsonl`;
-export const SIDE_FOLDER = `${CONVERSATION}/side`;
+const SIDE_FOLDER = `${CONVERSATION}/side`;
 export const JOB = '.cr-job';
 /** The part of a session's temp folder that holds the output of its tasks. */
 export const TASKS = 'tasks';
@@ -41,6 +41,17 @@ export function conversationMounts(configDir: string, id: string, transcript: st
       : []),
     { path: TRANSCRIPT, file: transcript, isFile: true },
   ];
+}
+
+/** In an export, the transcript and its side folder have the names that claude gives them. */
+export const exportedNameOf = (listed: string, id: string): string =>
+  listed === TRANSCRIPT ? `${id}.jsonl` : listed.replace(`${SIDE_FOLDER}/`, `${id}/`).replace(`${CONVERSATION}/`, '');
+
+/** The reverse. Undefined for a name that is no part of the conversation of session `id`. */
+export function listedPathOf(exported: string, id: string): string | undefined {
+  if (exported === `${id}.jsonl`) return TRANSCRIPT;
+  if (exported.startsWith(`${id}/`)) return SIDE_FOLDER + exported.slice(id.length);
+  return /^((file-history|session-env|tasks)\/|plan\.md$)/.test(exported) ? `${CONVERSATION}/${exported}` : undefined;
 }
 
 /** Where a background session is told to keep its temporary files. */

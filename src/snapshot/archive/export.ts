@@ -1,4 +1,4 @@
-import fs from 'node:fs';
+import crypto from 'node:crypto';
 import { Header, type HeaderData, Pax } from 'tar';
 import { CrError, type Omission } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
@@ -7,13 +7,23 @@ import { sum } from '../../base/units.ts';
 import { inBlocks } from '../../store/draft.ts';
 import { type Entry, sameContent } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
-import type { Manifest } from '../../store/manifest.ts';
 import { checkChunks } from '../../store/packs/check-chunks.ts';
 import { loadCodec } from '../../store/packs/codec.ts';
+import { withUsableModes } from '../restore/modes.ts';
 import { withParents } from '../restore/plan.ts';
 import { ARCHIVE_FORMAT, type ArchiveIndex, checksumOf, EXTRAS_FOLDER, type Extra, INDEX_NAME } from './index-file.ts';
 
 const BLOCK = 512;
+
+type Body = AsyncIterable<Buffer> | Iterable<Buffer>;
+
+export type ExportedExtra = Extra & { content(): Body };
+
+export interface ExportContents extends Pick<ArchiveIndex, 'about' | 'entries' | 'skipped'> {
+  extras: ExportedExtra[];
+  /** In milliseconds, for members that have no time of their own. */
+  time: number;
+}
 
 /** Leaves out what is damaged, since a tar cannot take back a member once it has begun. */
 export async function exportable(
@@ -23,7 +33,7 @@ export async function exportable(
   const { damaged } = await checkChunks(history.data, [...new Set(entries.flatMap((entry) => entry.chunks))]);
   const folders = new Set(['']);
   const skipped: Omission[] = [];
-  const sound = withParents(entries).filter(({ path, type, chunks }) => {
+  const sound = withUsableModes(withParents(entries)).filter(({ path, type, chunks }) => {
     const reason = folders.has(parentOf(path))
       ? damaged.get(chunks.find((id) => damaged.has(id)) ?? '')
       : 'something else is in place of its folder';
@@ -37,15 +47,13 @@ export async function exportable(
 /** The bytes of a `.tar.zst`. */
 export async function* exportArchive(
   history: History,
-  manifest: Manifest,
-  entries: Entry[],
-  extras: (Extra & { file: string })[],
+  contents: ExportContents,
   onProgress?: Progress,
 ): AsyncGenerator<Buffer> {
   const codec = loadCodec();
-  const total = sum([...entries, ...extras], (item) => item.size);
+  const total = sum([...contents.entries, ...contents.extras], (item) => item.size);
   let done = 0;
-  for await (const block of inBlocks(tarOf(history, manifest, entries, extras))) {
+  for await (const block of inBlocks(tarOf(history, contents))) {
     if (block.length > 0) yield await codec.compress(block);
     done += block.length;
     onProgress?.(Math.min(done, total), total);
@@ -54,19 +62,17 @@ export async function* exportArchive(
 
 async function* tarOf(
   history: History,
-  manifest: Manifest,
-  entries: Entry[],
-  extras: (Extra & { file: string })[],
+  { about, entries, extras, skipped, time }: ExportContents,
 ): AsyncGenerator<Buffer> {
-  const { title, titleRank, project } = manifest.about as Record<string, unknown>;
   const index: ArchiveIndex = {
     format: ARCHIVE_FORMAT,
     id: history.sessionStore.id,
-    about: { title, titleRank, project },
-    entries: entries.map((entry) => ({ ...entry, seen: [], state: undefined, deletedAt: undefined })),
+    about,
+    entries: entries.map((entry) => ({ ...entry, seen: [], state: undefined, deletedAt: undefined, doubt: undefined })),
     extras: extras.map(({ name, size, sha256 }) => ({ name, size, sha256 })),
+    skipped,
   };
-  const taken = manifest.time * 1000;
+  const taken = time * 1000;
   const json = Buffer.from(JSON.stringify({ ...index, checksum: checksumOf(index) }));
   yield* member(INDEX_NAME, { type: 'File', mode: 0o600, size: json.length }, taken, [json]);
 
@@ -81,18 +87,25 @@ async function* tarOf(
     else yield* member(path, { type: 'File', mode, size }, mtime, history.content(entry));
     if (entry.hardlink && !first) firstNames.set(entry.hardlink, entry);
   }
-  for (const { name, size, file } of extras) {
+  for (const extra of extras)
     yield* member(
-      `${EXTRAS_FOLDER}/${name}`,
-      { type: 'File', mode: 0o600, size },
+      `${EXTRAS_FOLDER}/${extra.name}`,
+      { type: 'File', mode: 0o600, size: extra.size },
       taken,
-      size > 0 ? fs.createReadStream(file, { end: size - 1 }) : [],
+      checked(extra),
     );
-  }
   yield Buffer.alloc(2 * BLOCK);
 }
 
-type Body = AsyncIterable<Buffer> | Iterable<Buffer>;
+/** A live file may have been rewritten since its hash went into the index. */
+async function* checked({ name, sha256, content }: ExportedExtra): AsyncGenerator<Buffer> {
+  const hash = crypto.createHash('sha256');
+  for await (const data of content()) {
+    hash.update(data);
+    yield data;
+  }
+  if (hash.digest('hex') !== sha256) throw new CrError(`${name} changed while it was being exported`, ['Try again.']);
+}
 
 async function* member(path: string, fields: HeaderData, micros: number, body: Body = []): AsyncGenerator<Buffer> {
   const { linkpath = '', size = 0 } = fields;
@@ -114,12 +127,7 @@ async function* member(path: string, fields: HeaderData, micros: number, body: B
     linkpath: short(linkpath),
     mtime: new Date(Math.max(0, micros / 1000)),
   });
-  let written = 0;
-  for await (const data of body) {
-    written += data.length;
-    yield data;
-  }
-  if (written !== size) throw new CrError(`${path} changed while it was being exported`, ['Try again.']);
+  yield* body;
   yield padding(size);
 }
 

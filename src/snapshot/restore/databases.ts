@@ -32,6 +32,9 @@ export async function withSidecars(history: History, manifest: Manifest, request
   return requested.filter(({ path }) => !covered.has(path)).concat(units);
 }
 
+/** A database is a whole number of pages. That rules out most files without reading them. */
+export const mayBeDatabase = ({ size }: Entry): boolean => size > 0 && size % 512 === 0;
+
 /** SQLite builds it again, from the database and the log. */
 const isIndex = (path: string): boolean => path.endsWith('-shm');
 
@@ -108,8 +111,7 @@ export async function planDatabases(history: History, plan: Plan, rules: UnitRul
 function* candidates(plan: Plan, { root, entries }: UnitRules): Generator<{ database: Entry; strangers: LiveEntry[] }> {
   const withSaved = new Set(databasesOf(entries));
   for (const database of entries) {
-    // A database is a whole number of pages, which spares most files the look for sidecars.
-    if (database.type !== 'file' || database.size === 0 || database.size % 512 !== 0) continue;
+    if (!mayBeDatabase(database)) continue;
     const parent = parentOf(database.path);
     const strangers = (parent === '' || plan.folders.has(parent) ? sidecarsOf(database.path) : [])
       .filter((path) => entriesAt(entries, path).length === 0)

@@ -58,7 +58,7 @@ export async function planRestore(
     const parent = parentOf(path);
     const isParentLive = parent === '' || plan.folders.has(parent);
     try {
-      if (!isWritableName(path)) throw new Error('this system does not allow its name');
+      if (!isWritableName(path)) throw new Error('Windows does not allow its name');
       if (!isParentLive && !newFolders.has(parent)) throw new Error('something else is in place of its folder');
       const stats = isParentLive ? statsAt(`${root}/${path}`) : undefined;
       const live = stats && describe(path, stats);

@@ -10,6 +10,7 @@ import { withoutCollisions } from './collisions.ts';
 import { planDatabases, withSidecars } from './databases.ts';
 import { liveBlocks, liveTarget } from './live-content.ts';
 import { statsAt } from './long-paths.ts';
+import { withUsableModes } from './modes.ts';
 import { savedVersionOf, versionFinder } from './older-versions.ts';
 import { type Difference, entriesAt, type Placed, type Plan, planRestore, withParents } from './plan.ts';
 import { planRepositories } from './repositories.ts';
@@ -46,7 +47,8 @@ export interface RestoreResult {
 /** Plans, saves what will be replaced, writes, and tries once more where something got in the way. */
 export async function restore(history: History, request: RestoreRequest): Promise<RestoreResult> {
   const { root, manifest, dryRun } = request;
-  const wanted = (await withSidecars(history, manifest, request.entries)).filter(({ path }) => !isGitLeftover(path));
+  const saved = (await withSidecars(history, manifest, request.entries)).filter(({ path }) => !isGitLeftover(path));
+  const wanted = process.platform === 'win32' ? saved : withUsableModes(saved);
   const { entries, collided } = withoutCollisions(root, withParents(wanted), dryRun);
   const { plan, mustSaveFirst } = await makePlan(history, { ...request, entries });
   const beforeForce = mustSaveFirst && !dryRun ? await saveDisplaced(history, plan, request) : undefined;

@@ -2,14 +2,18 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { syncFolder } from '../../../base/durable.ts';
 import { CrError, UsageError } from '../../../base/errors.ts';
-import { lstatIfPresent, PRIVATE_FILE, removeFile, uniqueSuffix, writeAll } from '../../../base/files.ts';
+import { lstatIfPresent, PRIVATE_FILE, removeFile, rename, uniqueSuffix, writeAll } from '../../../base/files.ts';
 import { count, shortId } from '../../../base/text.ts';
 import { formatSize } from '../../../base/units.ts';
+import { listTranscripts } from '../../../claude/transcripts.ts';
 import type { Context } from '../../../session/context.ts';
-import { conversationOf } from '../../../session/transfer.ts';
-import { exportArchive, exportable } from '../../../snapshot/archive/export.ts';
+import { conversationState } from '../../../session/conversation.ts';
+import { planExport } from '../../../session/export.ts';
+import { findSession, UnknownSessionError, withTitle } from '../../../session/lookup.ts';
+import { exportArchive } from '../../../snapshot/archive/export.ts';
 import { totalsOf } from '../../../store/entry.ts';
-import { resolveSession } from '../../arguments/session.ts';
+import { History } from '../../../store/history.ts';
+import type { SessionStore } from '../../../store/session-store.ts';
 import { openSnapshot } from '../../arguments/snapshot.ts';
 import {
   exitCodeFor,
@@ -19,6 +23,7 @@ import {
   print,
   printJson,
   STDOUT,
+  say,
   write,
 } from '../../output.ts';
 import { progress } from '../../progress.ts';
@@ -31,30 +36,37 @@ interface Options {
 }
 
 export async function exportCommand(context: Context, options: Options, name: string): Promise<number> {
-  const sessionStore = resolveSession(context, name);
-  const file =
-    options.output === '-' ? undefined : path.resolve(options.output ?? `cr-${shortId(sessionStore.id)}.tar.zst`);
+  const sessionStore = options.withTranscript ? withConversations(context, name) : findSession(context, name);
+  const id = shortId(sessionStore.id);
+  const file = options.output === '-' ? undefined : path.resolve(options.output ?? `cr-${id}.tar.zst`);
   if (!file && (options.json || isTerminal(STDOUT)))
     throw new UsageError('-o - writes the archive to stdout', ['Pipe or redirect it, without --json.']);
   if (file && lstatIfPresent(file))
     throw new CrError(`${file} already exists`, ['Remove it, or name another file with -o.']);
   if (file && !fs.existsSync(path.dirname(file)))
     throw new CrError(`the folder ${path.dirname(file)} does not exist`, ['Create it, or name another file with -o.']);
-  const { history, manifest, tree, problems } = await openSnapshot(sessionStore, options.at);
-  const extras = options.withTranscript ? await conversationOf(context, sessionStore.id) : [];
-  const { entries, skipped } = await exportable(history, tree);
-  for (const skip of manifest.skipped) skipped.push({ ...skip, reason: `its last save left it out: ${skip.reason}` });
+  const isUnsaved = options.withTranscript && !sessionStore.exists() && options.at === undefined;
+  const { history, manifest, tree, problems } = isUnsaved
+    ? { history: new History(sessionStore), manifest: undefined, tree: [], problems: [] }
+    : await openSnapshot(sessionStore, options.at);
+  const contents = await planExport(context, { history, manifest, tree }, options.withTranscript);
+  const { entries, extras, skipped } = contents;
+  const { files, bytes } = totalsOf(entries);
+  const transcript = extras.length > 0;
+  const leavesConversation = !transcript && conversationState(context, sessionStore.id, manifest) !== 'none';
+  if (leavesConversation && entries.length === 0)
+    throw new CrError(`session ${id} has a conversation, and no files`, [
+      '--with-transcript exports the conversation.',
+    ]);
 
-  const archive = exportArchive(history, manifest, entries, extras, progress('Exporting'));
+  const archive = exportArchive(history, contents, progress('Exporting'));
   if (file) await writeWhole(file, archive);
   else for await (const frame of archive) write(STDOUT, frame);
 
-  const { files, bytes } = totalsOf(entries);
-  const transcript = extras.length > 0;
   if (options.json)
     printJson({
       id: sessionStore.id,
-      snapshot: manifest.number,
+      snapshot: manifest?.number,
       file,
       files,
       bytes,
@@ -63,10 +75,23 @@ export async function exportCommand(context: Context, options: Options, name: st
     });
   else if (file)
     print(
-      `Exported ${count(files, 'file')} (${formatSize(bytes)})${transcript ? ' and the conversation' : ''} to ${file}`,
+      `Exported ${count(files, 'file')} (${formatSize(bytes)})${transcript ? ' and the conversation' : ''} of ${withTitle(sessionStore)} to ${file}`,
     );
+  if (leavesConversation && file && !options.json)
+    say('The conversation was left out; --with-transcript adds it, so that the session can be resumed.');
   nameOmissions('not exported', skipped);
   return exitCodeFor(skipped, problems);
+}
+
+/** A saved session, or else a conversation that was never saved. */
+function withConversations(context: Context, name: string): SessionStore {
+  try {
+    return findSession(context, name);
+  } catch (error) {
+    if (!(error instanceof UnknownSessionError)) throw error;
+    const unsaved = new Map(listTranscripts(context.configDir).map(({ id, mtime }) => [id, mtime]));
+    return findSession(context, name, { unsaved });
+  }
 }
 
 async function writeWhole(file: string, content: AsyncIterable<Buffer>): Promise<void> {
@@ -79,7 +104,7 @@ async function writeWhole(file: string, content: AsyncIterable<Buffer>): Promise
     } finally {
       fs.closeSync(fd);
     }
-    fs.renameSync(temp, file);
+    rename(temp, file);
     syncFolder(path.dirname(file));
   } finally {
     removeFile(temp);

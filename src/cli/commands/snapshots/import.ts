@@ -4,9 +4,10 @@ import { CrError, UsageError, unlessAbsent } from '../../../base/errors.ts';
 import type { Progress } from '../../../base/event-loop.ts';
 import { realPath } from '../../../base/files.ts';
 import { count, shortId } from '../../../base/text.ts';
-import { formatSize } from '../../../base/units.ts';
+import { formatSize, MiB } from '../../../base/units.ts';
 import { metadataOf } from '../../../claude/metadata.ts';
 import type { Context } from '../../../session/context.ts';
+import { conversationState } from '../../../session/conversation.ts';
 import { importSession } from '../../../session/transfer.ts';
 import { exitCodeFor, isTerminal, nameOmissions, omissionsJson, print, printJson, say } from '../../output.ts';
 import { progress } from '../../progress.ts';
@@ -22,30 +23,68 @@ export async function importCommand(
   if (file !== '-' && (!stats || stats.isDirectory()))
     throw new CrError(`${file} is not a file`, ['Give the .tar.zst that `cr snapshots export` wrote.']);
   const project = realPath(path.resolve(options.project ?? context.cwd));
-  const source = stats ? counted(fs.createReadStream(file), stats.size, progress('Importing')) : process.stdin;
-  const { id, manifest, conflicts, transcript } = await importSession(context, source, project);
+  const onProgress = progress('Importing');
+  const open = stats?.isFile()
+    ? () => counted(fs.createReadStream(file), stats.size, onProgress)
+    : rereadable(stats ? fs.createReadStream(file) : process.stdin);
+  const { id, manifest, conflicts, skipped, failed, transcript, relation } = await importSession(
+    context,
+    open,
+    project,
+  );
+  const { title } = metadataOf(manifest);
 
   const { number, files, bytes } = manifest;
   if (options.json)
     printJson({
       id,
-      title: metadataOf(manifest).title,
+      title,
       project,
       snapshot: number,
       files,
       bytes,
       transcript,
       conflicts: omissionsJson(conflicts),
+      skipped: omissionsJson([...skipped, ...failed]),
     });
   else {
-    print(
-      `Imported ${shortId(id)} as snapshot ${number}: ${count(files, 'file')}, ${formatSize(bytes)}, for ${project}`,
-    );
-    if (transcript === 'kept') say('A transcript of this session is already here, and was left as it is.');
-    say(transcript === 'absent' ? `Next: cr restore ${shortId(id)}` : `Next, in that project: cr --resume ${id}`);
+    const what = `${count(files, 'file')}, ${formatSize(bytes)}${transcript === 'imported' ? ', and its conversation' : ''}`;
+    print(`Imported ${shortId(id)}${title ? ` "${title}"` : ''} as snapshot ${number}: ${what}, for ${project}`);
+    if (transcript === 'kept' && relation) say(KEPT[relation]);
+    if (conversationState(context, id, manifest) !== 'none') say(`Next, in that project: cr --resume ${id}`);
+    else say('It came without its conversation, so it cannot be resumed here.', `Next: cr restore ${shortId(id)}`);
   }
-  nameOmissions('not imported', conflicts);
-  return exitCodeFor(conflicts);
+  nameOmissions('left out of the export', skipped);
+  nameOmissions('not imported', [...conflicts, ...failed]);
+  return exitCodeFor(conflicts, failed);
+}
+
+const KEPT = {
+  same: 'This conversation is here already.',
+  other:
+    'A transcript of this session is already here, and was left as it is: the one in the archive does not continue it.',
+  newer: 'The transcript that is here was left as it is, since claude has it open. End that session, and import again.',
+};
+
+const MOST_HELD = 64 * MiB;
+
+/** An import reads up to the archive's list of files, and then starts again. A pipe's start is kept for that. */
+function rereadable(pipe: AsyncIterable<Buffer>): () => AsyncIterable<Buffer> {
+  const rest = pipe[Symbol.asyncIterator]();
+  const start: Buffer[] = [];
+  let bytesRead = 0;
+  return async function* () {
+    if (bytesRead > MOST_HELD)
+      throw new CrError('this archive has to be read twice, which a pipe does not allow', [
+        'Nothing was imported. Write it to a file, and import that.',
+      ]);
+    yield* [...start];
+    for (let next = await rest.next(); !next.done; next = await rest.next()) {
+      bytesRead += next.value.length;
+      if (bytesRead <= MOST_HELD) start.push(next.value);
+      yield next.value;
+    }
+  };
 }
 
 async function* counted(source: AsyncIterable<Buffer>, total: number, onProgress: Progress): AsyncGenerator<Buffer> {

@@ -1,0 +1,53 @@
+// Joins a tree from another machine to a listing. Of two versions of a path the newer wins.
+import type { Omission } from '../../base/errors.ts';
+import { parentOf } from '../../base/names.ts';
+import { type Entry, isCurrent, obstacleFinder, sameContent, sameVersion } from '../../store/entry.ts';
+import { mayBeDatabase } from '../restore/databases.ts';
+import { supersede } from '../save/reconcile.ts';
+import { databaseOf, isGitState, repositoryOf } from '../units.ts';
+
+const OURS_IS_NEWER = 'the store has a newer version';
+
+export function mergeNewer(entries: Entry[], incoming: Entry[]): { entries: Entry[]; conflicts: Omission[] } {
+  const current = entries.filter(isCurrent);
+  const ours = new Map(current.map((entry) => [entry.path, entry]));
+  const databases = new Set([...current, ...incoming].filter(mayBeDatabase).map(({ path }) => path));
+  const unitOf = (path: string): string => [databaseOf(path) ?? path].find((owner) => databases.has(owner)) ?? path;
+  const [ourTime, theirTime] = [timesOf(current, unitOf), timesOf(incoming, unitOf)];
+  const isTheirsNewer = (path: string): boolean => (theirTime(path) ?? -Infinity) >= (ourTime(path) ?? -Infinity);
+
+  const conflicts: Omission[] = [];
+  const refuse = ({ path, type }: Entry): false => {
+    if (type !== 'dir' || ours.has(path)) conflicts.push({ path, reason: OURS_IS_NEWER });
+    return false;
+  };
+  const obstacleTo = obstacleFinder(current.filter(({ path }) => !isTheirsNewer(path)));
+  const accepted = incoming.filter((entry) => {
+    const rival = ours.get(entry.path);
+    if (rival && sameVersion(rival, entry)) return false;
+    if (obstacleTo(entry.path)) return refuse(entry);
+    if (rival?.type === 'dir' && entry.type === 'dir') return true;
+    const repository = !rival && entry.type !== 'dir' && isGitState(entry.path) && repositoryOf(entry.path);
+    if (isTheirsNewer(repository || entry.path)) return true;
+    return rival && sameContent(rival, entry) ? false : refuse(entry);
+  });
+
+  // What their program removed must go, or an old log would lie beside a new database, and an old ref hide a packed one.
+  const theirs = new Set(incoming.map(({ path }) => path));
+  const superseded = current.filter(({ path, type }) => {
+    const owner = type !== 'dir' && !theirs.has(path) && (isGitState(path) ? repositoryOf(path) : unitOf(path));
+    return owner && theirs.has(owner) && (theirTime(owner) ?? 0) > (ourTime(owner) ?? 0);
+  });
+  const deletedAt = Date.now();
+  const deletions = superseded.map((entry): Entry => ({ ...entry, seen: [], state: 'deleted', deletedAt }));
+  return { entries: supersede(entries, [...accepted, ...deletions]), conflicts };
+}
+
+/** When a path last changed. A folder is as new as the newest file in it, and a database as its newest sidecar. */
+function timesOf(tree: Entry[], unitOf: (path: string) => string): (path: string) => number | undefined {
+  const times = new Map<string, number>();
+  for (const { path, mtime } of tree) {
+    for (let at = path; at; at = parentOf(at)) times.set(unitOf(at), Math.max(mtime, times.get(unitOf(at)) ?? mtime));
+  }
+  return (path) => times.get(unitOf(path));
+}
