@@ -1,7 +1,7 @@
 // Writes straight to the descriptors. Touching process.stdout would switch a pipe that claude shares to non-blocking.
 import fs from 'node:fs';
 import tty from 'node:tty';
-import { bestEffort, CrError, codeOf, EXIT, messageOf, type Omission } from '../base/errors.ts';
+import { bestEffort, CrError, codeOf, EXIT, isExpected, messageOf, type Omission } from '../base/errors.ts';
 import { printable } from '../base/text.ts';
 
 export const STDOUT = 1;
@@ -47,7 +47,15 @@ export function say(...lines: string[]): void {
   write(STDERR, lines.map((line) => `${printable(line)}\n`).join(''));
 }
 
-export const warn = (message: string): void => say(`cr: warning: ${message}`);
+const said = new Set<string>();
+
+/** For what several steps of one command, or several sessions, may each run into. */
+function sayOnce(line: string): void {
+  if (!said.has(line)) say(line);
+  said.add(line);
+}
+
+export const warn = (message: string): void => sayOnce(`cr: warning: ${message}`);
 
 export function printJson(value: unknown): void {
   clearProgress();
@@ -59,7 +67,7 @@ export function printJson(value: unknown): void {
 }
 
 export function nameOmissions(label: string, omissions: Omission[]): void {
-  for (const { path, reason } of omissions) say(`cr: ${label}: ${path}: ${reason}`);
+  for (const { path, reason } of omissions) sayOnce(`cr: ${label}: ${path}: ${reason}`);
 }
 
 export const omissionsJson = (omissions: Omission[]) => omissions.map(({ path, reason }) => ({ path, reason }));
@@ -67,10 +75,14 @@ export const omissionsJson = (omissions: Omission[]) => omissions.map(({ path, r
 export const exitCodeFor = (...lists: (Omission | string)[][]): number =>
   lists.flat().some((item) => typeof item === 'string' || !item.harmless) ? EXIT.incomplete : EXIT.done;
 
-export function reportError(error: unknown): number {
+/** `subject` says what failed, in a command that goes on with other sessions. */
+export function reportError(error: unknown, subject?: string): number {
   if (error instanceof ReaderLeft) return EXIT.done;
   const hints = error instanceof CrError ? error.hints : (HINTS[codeOf(error) ?? ''] ?? []);
-  say(`cr: ${messageOf(error)}`, ...hints.map((hint) => `  ${hint}`));
+  sayOnce(`cr: ${subject ? `${subject}: ` : ''}${messageOf(error)}`);
+  for (const hint of hints) sayOnce(`  ${hint}`);
+  if (error instanceof Error && process.env.CR_DEBUG === '1') say(...(error.stack ?? '').split('\n'));
+  else if (!isExpected(error)) sayOnce('  This may be a fault in cr. Run it again with CR_DEBUG=1 to see where.');
   return error instanceof CrError ? error.exitCode : EXIT.failed;
 }
 

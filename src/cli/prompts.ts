@@ -3,8 +3,8 @@ import { printable, shortId } from '../base/text.ts';
 import { formatAge } from '../base/units.ts';
 import { metadataOf } from '../claude/metadata.ts';
 import type { Session } from '../session/lookup.ts';
+import { fitTitles } from '../session/titles.ts';
 import { isTerminal, STDERR } from './output.ts';
-import { shorten } from './table.ts';
 
 export const canAsk = (): boolean => isTerminal(0) && isTerminal(STDERR);
 
@@ -19,15 +19,17 @@ export async function confirm(question: string, yes: boolean | undefined): Promi
 
 export async function pickSession(sessions: Session[]): Promise<string> {
   const prompts = await import('@clack/prompts');
+  const titles = fitTitles(
+    sessions.map(({ title = '(untitled)' }) => title),
+    50,
+  );
   const choice = await prompts.autocomplete({
     message: 'Restore which session? Type to search.',
     maxItems: 10,
     output: process.stderr,
-    options: sessions.map(({ id, title = '(untitled)', time, manifest }) => ({
+    options: sessions.map(({ id, time, manifest }, i) => ({
       value: id,
-      label: printable(
-        `${shortId(id)}  ${formatAge(time).padEnd(8)} ${shorten(title, 50, 'end', (text) => [...text].length)}`,
-      ),
+      label: printable(`${shortId(id)}  ${formatAge(time).padEnd(8)} ${titles[i]}`),
       hint: printable(metadataOf(manifest).project ?? ''),
     })),
   });

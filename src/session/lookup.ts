@@ -1,19 +1,24 @@
 // Finds a saved session by what a person calls it: an id, the start of one, a title, `latest`, or a pasted path.
-import { CrError, messageOf } from '../base/errors.ts';
+import fs from 'node:fs';
+import { bestEffort, CrError, messageOf } from '../base/errors.ts';
+import { namesIn } from '../base/files.ts';
 import { fold } from '../base/names.ts';
-import { shortId } from '../base/text.ts';
-import { formatAge, tidy } from '../base/units.ts';
+import { shortId, shownWord } from '../base/text.ts';
+import { formatAge, MINUTE, tidy } from '../base/units.ts';
+import { findAllLiveFolders, withLiveFoldersListed } from '../claude/folders.ts';
 import { metadataOf, readMetadata } from '../claude/metadata.ts';
-import { idInPath, isSessionId } from '../claude/paths.ts';
-import { findTranscript } from '../claude/transcripts.ts';
+import { idInPath, isSessionId, sameSlug, slugOfFolder } from '../claude/paths.ts';
+import { listTranscripts, withTranscriptsListed } from '../claude/transcripts.ts';
 import { type Manifest, readHead } from '../store/manifest.ts';
+import { recency } from '../store/recency.ts';
 import { allSessionStores, SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
+import { fitTitles } from './titles.ts';
 
 export interface Session {
   id: string;
   title: string | undefined;
-  /** When it was last saved, or last used if it is not saved. */
+  /** When its files were last saved. For one without saved files, when it was last used. */
   time: number;
   /** The newest that can be read. */
   manifest?: Manifest;
@@ -27,20 +32,37 @@ export interface Lookup {
   latestBy?: 'files' | 'any';
 }
 
+export interface SessionFilter {
+  /** Of the project. */
+  slug?: string;
+  since?: number;
+}
+
 export class UnknownSessionError extends CrError {}
 
 export const savedSessionStores = (context: Context): SessionStore[] =>
   allSessionStores(context.store).filter(({ id }) => isSessionId(id));
 
 /** Newest first. A session whose snapshots cannot be read is listed too, with the reason. */
-export const savedSessions = (context: Context): Session[] =>
+export const savedSessions = (context: Context, by: Lookup['latestBy'] = 'files'): Session[] =>
   savedSessionStores(context)
     .map(describeSaved)
     .filter(({ manifest, problems }) => manifest || problems.length > 0)
-    .sort((a, b) => b.time - a.time);
+    .sort((a, b) => rankOf(b, by) - rankOf(a, by));
+
+export function passes({ time, manifest }: Session, { slug, since = 0 }: SessionFilter): boolean {
+  const metadata = metadataOf(manifest);
+  const slugs = [metadata.slug ?? '', ...(manifest?.homes ?? []).map(({ dir }) => slugOfFolder(dir))];
+  return (!slug || slugs.some((own) => sameSlug(own, slug))) && Math.max(time, metadata.transcriptTime ?? 0) >= since;
+}
+
+/** For work on many sessions: temp folders and transcripts are listed once, and not searched for again for each. */
+export const withSessionsListed = <T>(context: Context, work: () => Promise<T>): Promise<T> =>
+  withLiveFoldersListed(context.roots, () => withTranscriptsListed(context.configDir, work));
 
 /** Throws UnknownSessionError if no session has that name, and a CrError that lists them if several do. */
-export function findSession(context: Context, typed: string, { unsaved = new Map() }: Lookup = {}): SessionStore {
+export function findSession(context: Context, typed: string, lookup: Lookup = {}): SessionStore {
+  const { unsaved = new Map<string, number>(), latestBy } = lookup;
   const query = fold(tidy(typed));
   const given = idInPath(`/${typed.trim()}`);
   const storeOf = (id: string): SessionStore => new SessionStore(context.store, id);
@@ -50,15 +72,16 @@ export function findSession(context: Context, typed: string, { unsaved = new Map
   const [only, another] = new Set(ids.filter((id) => id.startsWith(query)));
   if (only && !another) return storeOf(only);
 
-  const all = withUnsaved(context, savedSessions(context), unsaved);
-  const matches =
-    query === 'latest'
-      ? all.slice(0, 1)
-      : all.filter((session) => query && (session.id.startsWith(query) || titleOf(session) === query));
+  const saved = savedSessions(context, latestBy);
+  const latest = query === 'latest' && latestOf(saved, lookup);
+  if (latest) return storeOf(latest);
+
+  const all = withUnsaved(context, saved, unsaved);
+  const matches = all.filter((session) => query && (session.id.startsWith(query) || titleOf(session) === query));
   const [match] = matches;
   if (!match) {
     const problem = `no ${unsaved.size > 0 ? '' : 'saved '}session matches "${typed}"`;
-    throw new UnknownSessionError(problem, suggestions(all, query));
+    throw new UnknownSessionError(problem, [...fileHint(typed), ...suggestions(all, query)]);
   }
   if (matches.length === 1) return storeOf(match.id);
   throw new CrError(`"${typed}" matches ${matches.length} sessions`, [
@@ -67,10 +90,27 @@ export function findSession(context: Context, typed: string, { unsaved = new Map
   ]);
 }
 
+/** For `Lookup.unsaved`: every session that claude has a temp folder or a conversation of, with its files' last use. */
+export function unsavedSessions(context: Context): Map<string, number> {
+  const times = new Map(listTranscripts(context.configDir).map(({ id }) => [id, 0]));
+  for (const [id, folders] of findAllLiveFolders(context.roots)) times.set(id, lastUsed(folders));
+  return times;
+}
+
+/** 0 for the empty folders that claude leaves behind, so that `latest` never means one of them. */
+export function lastUsed(folders: string[]): number {
+  const parts = folders.flatMap((folder) =>
+    (bestEffort(() => namesIn(folder)) ?? []).map((name) => `${folder}/${name}`),
+  );
+  return Math.max(0, ...parts.map((dir) => bestEffort(() => namesIn(dir).length && fs.lstatSync(dir).mtimeMs) ?? 0));
+}
+
 export function describeSaved(sessionStore: SessionStore): Session {
   try {
     const { manifest, problems } = readHead(sessionStore);
-    return { id: sessionStore.id, title: metadataOf(manifest).title, time: manifest?.savedAt ?? 0, manifest, problems };
+    const { title, transcriptTime } = metadataOf(manifest);
+    const time = (hasHadFiles(manifest) ? undefined : transcriptTime) ?? manifest?.savedAt ?? 0;
+    return { id: sessionStore.id, title, time, manifest, problems };
   } catch (error) {
     return { id: sessionStore.id, title: undefined, time: 0, problems: [messageOf(error)] };
   }
@@ -82,16 +122,46 @@ export function withTitle(sessionStore: SessionStore): string {
   return shortId(sessionStore.id) + (title ? ` "${title}"` : '');
 }
 
+export const hasHadFiles = (manifest: Manifest | undefined): boolean => recency(manifest, 'files') > 0;
+
+function rankOf({ manifest }: Session, by: Lookup['latestBy']): number {
+  const ofFiles = recency(manifest, 'files');
+  if (!manifest || by !== 'any') return ofFiles;
+  // An old conversation does not become the latest by being saved today for the first time.
+  const { transcriptTime = manifest.time } = metadataOf(manifest);
+  return Math.max(ofFiles, manifest.time - transcriptTime > MINUTE ? transcriptTime : recency(manifest, 'any'));
+}
+
+function latestOf([newest]: Session[], { unsaved = new Map(), latestBy }: Lookup): string | undefined {
+  let [latest, highest] = [newest?.id, newest ? rankOf(newest, latestBy) : -1];
+  for (const [id, time] of unsaved) if (time > highest) [latest, highest] = [id, time];
+  return latest;
+}
+
 const titleOf = ({ title = '' }: Session): string => fold(tidy(title));
 
 function withUnsaved(context: Context, saved: Session[], unsaved: Map<string, number>): Session[] {
   const sessions = new Map(saved.map((session) => [session.id, session]));
+  const transcripts = new Map(
+    unsaved.size > 0
+      ? listTranscripts(context.configDir)
+          .map(({ id, file }) => [id, file] as const)
+          .reverse()
+      : [],
+  );
   for (const [id, time] of unsaved) {
     const known = sessions.get(id);
-    const { title } = readMetadata(findTranscript(context.configDir, id), id, metadataOf(known?.manifest));
+    const { title } = readMetadata(transcripts.get(id), id, metadataOf(known?.manifest));
     sessions.set(id, { id, title, time: Math.max(time, known?.time ?? 0), problems: [] });
   }
   return [...sessions.values()].sort((a, b) => b.time - a.time);
+}
+
+function fileHint(typed: string): string[] {
+  const name = idInPath(`/${typed}`)
+    ? undefined
+    : /[^\\/]*\.\w{1,8}$|[^\\/]*\*[^\\/]*$|(?<=[\\/])[^\\/]+$/.exec(typed)?.[0];
+  return name ? [`If that is a file, \`cr snapshots find ${shownWord(name)}\` says which sessions have it.`] : [];
 }
 
 function suggestions(all: Session[], query: string): string[] {
@@ -108,10 +178,13 @@ function suggestions(all: Session[], query: string): string[] {
 const MOST_CANDIDATES = 20;
 
 function candidates(sessions: Session[]): string[] {
-  const lines = sessions
-    .slice(0, MOST_CANDIDATES)
-    .map(({ id, title = '', time }) =>
-      `  ${id}  ${(time ? formatAge(time) : '').padEnd(8)} ${title.slice(0, 28)}`.trimEnd(),
-    );
+  const shown = sessions.slice(0, MOST_CANDIDATES);
+  const titles = fitTitles(
+    shown.map(({ title = '' }) => title),
+    28,
+  );
+  const lines = shown.map(({ id, time }, i) =>
+    `  ${id}  ${(time ? formatAge(time) : '').padEnd(8)} ${titles[i]}`.trimEnd(),
+  );
   return sessions.length > MOST_CANDIDATES ? [...lines, `  and ${sessions.length - MOST_CANDIDATES} more`] : lines;
 }

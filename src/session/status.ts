@@ -1,18 +1,68 @@
+// What has become of a session: how its last run ended, and how its temp folder compares with the store. Writes nothing.
+
 import fs from 'node:fs';
 import { bestEffort } from '../base/errors.ts';
 import { lstatIfPresent } from '../base/files.ts';
 import { OWN_PREFIX, onDisk } from '../base/names.ts';
-import { isTrustedFolder, looksLikeLiveFolder } from '../claude/folders.ts';
+import { findAllLiveFolders, findLiveFolders, isTrustedFolder, looksLikeLiveFolder } from '../claude/folders.ts';
 import { metadataOf } from '../claude/metadata.ts';
+import { sameSlug } from '../claude/paths.ts';
 import { readMarker } from '../snapshot/marker.ts';
 import { isCurrent } from '../store/entry.ts';
-import { History } from '../store/history.ts';
+import { History, openNewest } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
+import { conversationState } from './conversation.ts';
 import { defaultFolder } from './folders.ts';
+import { hasHadFiles, lastUsed, type Session, type SessionFilter } from './lookup.ts';
+import { runningSessions, watchedSessions } from './running.ts';
 
 export type LiveState = 'intact' | 'partly gone' | 'gone';
+
+export interface Status {
+  /** Unset for a session whose last run cr did not see. */
+  state: 'running' | 'ended' | 'cut off' | undefined;
+  conversation: 'live' | 'saved' | 'none';
+  /** Unset for a session that has only ever had a conversation. */
+  live: LiveState | undefined;
+  /** Live files that the store lacks as they are now. What a checkpoint loop is about to save does not count. */
+  unsaved: string[];
+}
+
+/** Finds out once which sessions are running, so it serves one command. */
+export function statusReader(context: Context): (id: string, manifest: Manifest | undefined) => Promise<Status> {
+  const [running, watched] = [runningSessions(context), watchedSessions(context)];
+  return async (id, manifest) => {
+    const { lastRun } = metadataOf(manifest);
+    return {
+      state: running.has(id) ? 'running' : lastRun === 'open' ? 'cut off' : lastRun,
+      conversation: conversationState(context, id, manifest),
+      live: manifest && hasHadFiles(manifest) ? await liveState(context, id, manifest, running.has(id)) : undefined,
+      unsaved: watched.has(id) ? [] : await unsavedFiles(context, id),
+    };
+  };
+}
+
+/** The sessions that have files in the temp folder and are not among `saved`, nor about to be. */
+export async function neverSaved(context: Context, saved: Session[], { slug, since = 0 }: SessionFilter) {
+  const known = new Set([...saved.map(({ id }) => id), ...watchedSessions(context)]);
+  const ids: string[] = [];
+  for (const [id, folders] of findAllLiveFolders(context.roots, (other) => !slug || sameSlug(other, slug))) {
+    if (!known.has(id) && lastUsed(folders) >= since && (await unsavedFiles(context, id)).length > 0) ids.push(id);
+  }
+  return ids;
+}
+
+async function unsavedFiles(context: Context, id: string): Promise<string[]> {
+  const folders = findLiveFolders(context.roots, id);
+  if (folders.length === 0) return [];
+  const { manifest, entries } = await openNewest(new SessionStore(context.store, id));
+  const { compareWithLive } = await import('../snapshot/diff.ts');
+  const saved = { tree: entries.filter(isCurrent), manifest };
+  const { deltas } = await compareWithLive(saved, folders[0] as string, context.config.exclude);
+  return deltas.filter(({ after }) => after).map(({ path }) => path);
+}
 
 /** The folder that the session last used, if that still exists, and otherwise where a restore would put it. */
 export function liveFolder(context: Context, id: string, manifest: Manifest): string {
@@ -25,20 +75,22 @@ export function liveFolder(context: Context, id: string, manifest: Manifest): st
 }
 
 /** Reads the listing only when the marker and a count of the files leave doubt. */
-export async function liveState(context: Context, id: string, manifest: Manifest): Promise<LiveState> {
+async function liveState(context: Context, id: string, manifest: Manifest, isRunning: boolean): Promise<LiveState> {
   const dir = liveFolder(context, id, manifest);
   if (!fs.existsSync(dir)) return 'gone';
+  const known = manifest.homes.find((folder) => folder.dir === dir);
+  const isUnwiped = known?.lost === 0 && known.marker !== undefined && known.marker === readMarker(dir)?.stamp;
+  // What a running session lacks beside its marker, it has just removed itself, as claude does a command's output.
+  if (isUnwiped && isRunning) return 'intact';
   const files = countFiles(dir);
   if (files === 0) return manifest.files === 0 ? 'intact' : 'gone';
-  const home = manifest.homes.find((known) => known.dir === dir);
-  if (files === manifest.files && home?.lost === 0 && home.marker && home.marker === readMarker(dir)?.stamp)
-    return 'intact';
+  if (isUnwiped && files === manifest.files) return 'intact';
 
   const { entries } = await new History(new SessionStore(context.store, id)).listing(manifest);
   // A session can be spread over several folders, as after `-w`.
   const dirs = [
     dir,
-    ...manifest.homes.map((known) => known.dir).filter((other) => other !== dir && looksLikeLiveFolder(other, id)),
+    ...manifest.homes.map((folder) => folder.dir).filter((other) => other !== dir && looksLikeLiveFolder(other, id)),
   ];
   const isPresent = (path: string): boolean =>
     dirs.some((root) => bestEffort(() => lstatIfPresent(onDisk(`${root}/${path}`))));

@@ -1,5 +1,7 @@
 import { byPath } from '../base/names.ts';
-import { type Entry, sameContent } from '../store/entry.ts';
+import { type Entry, isCurrent, sameContent, totalsOf } from '../store/entry.ts';
+import type { Area, History } from '../store/history.ts';
+import type { Manifest } from '../store/manifest.ts';
 
 export interface Delta<After = Entry> {
   path: string;
@@ -27,3 +29,38 @@ export function compareTrees<After extends Pick<Entry, 'path' | 'type' | 'mode'>
 }
 
 export const compareSnapshots = (from: Entry[], to: Entry[]): Delta[] => compareTrees(from, to, sameContent);
+
+/** A snapshot, with the paths that differ from the one before it. */
+export type Step = Pick<Manifest, 'number' | 'time' | 'cause' | 'files' | 'bytes'> &
+  Record<Delta['change'] | 'displaced', string[]>;
+
+/** Newest first, like `manifests`. Only the paths that are wanted count. */
+export async function stepsOf(
+  history: History,
+  manifests: Manifest[],
+  problems: string[],
+  isWanted: (path: string) => boolean = () => true,
+): Promise<Step[]> {
+  const steps: Step[] = [];
+  let previous: Entry[] = [];
+  for (const manifest of manifests.toReversed()) {
+    const listing = await history.listing(manifest);
+    problems.push(...listing.problems);
+    const entries = listing.entries.filter(({ path }) => isWanted(path));
+    const tree = entries.filter(isCurrent);
+    const paths: Record<Delta['change'], string[]> = { added: [], changed: [], removed: [] };
+    for (const { change, path } of compareSnapshots(previous, tree)) paths[change].push(path);
+    const displaced = entries.filter(({ state }) => state === 'displaced').map(({ path }) => path);
+    const { number, time, cause } = manifest;
+    steps.push({ number, time, cause, ...totalsOf(tree), ...paths, displaced });
+    previous = tree;
+  }
+  return steps.reverse();
+}
+
+/** Every entry that any of `manifests` lists. */
+export async function allVersions(history: History, manifests: Manifest[], area?: Area): Promise<Entry[]> {
+  const parts: Entry[][] = [];
+  for await (const { entries } of history.allEntries(manifests, [], area)) parts.push(entries);
+  return parts.flat();
+}

@@ -1,8 +1,9 @@
 import { messageOf } from '../base/errors.ts';
-import { type Entry, isCurrent } from '../store/entry.ts';
+import { type Entry, isCurrent, isSpare, spareName } from '../store/entry.ts';
 import { History } from '../store/history.ts';
 import { type Manifest, readManifests } from '../store/manifest.ts';
 import type { SessionStore } from '../store/session-store.ts';
+import { firstMatch, type TextTest } from './grep.ts';
 
 export interface Hit {
   entry: Entry;
@@ -11,6 +12,15 @@ export interface Hit {
   state: 'current' | 'older' | 'deleted';
   /** The folder above it whose name matched, if its own did not. */
   folder: string | undefined;
+  /** The first line that has the text that was searched for. Unset in a file that is not text. */
+  line?: string;
+}
+
+export interface Query {
+  name: NameTest;
+  text?: TextTest;
+  /** Paths that are never hits. */
+  isHidden(path: string): boolean;
 }
 
 export interface NameTest {
@@ -23,29 +33,30 @@ export interface NameTest {
 /** Each distinct version of each matching file in a session's history, the newest of a path first. */
 export async function search(
   sessionStore: SessionStore,
-  { namedPart, clue }: NameTest,
-  text: string | undefined,
+  { name: { namedPart, clue }, text, isHidden }: Query,
   problems: string[],
 ): Promise<Hit[]> {
   const history = new History(sessionStore);
   const manifests = await narrowed(history, readManifests(sessionStore, problems), clue);
   const versions = new Map<string, Hit>();
   const current = new Set<string>();
-  for await (const { entries, manifest } of history.allEntries(manifests, problems)) {
+  for await (const { entries, manifest } of history.allEntries(manifests, problems, 'all')) {
     const named = new Map<Entry, string>();
-    for (const entry of entries) {
-      const part = entry.type !== 'dir' && entry.state !== 'stale' && namedPart(entry.path);
+    for (const listed of entries) {
+      const entry = isSpare(listed) ? { ...listed, path: spareName(listed) } : listed;
+      const part = entry.type !== 'dir' && entry.state !== 'stale' && !isHidden(entry.path) && namedPart(entry.path);
       if (!part) continue;
       named.set(entry, part);
       if (manifest === manifests[0] && isCurrent(entry)) current.add(entry.path);
     }
     for (const [entry, part] of named) {
       const key = [entry.path, entry.target, entry.chunks].join('\0');
-      const state = !current.has(entry.path)
-        ? 'deleted'
-        : manifest === manifests[0] && isCurrent(entry)
-          ? 'current'
-          : 'older';
+      const state =
+        !current.has(entry.path) && !isSpare(entry)
+          ? 'deleted'
+          : manifest === manifests[0] && isCurrent(entry)
+            ? 'current'
+            : 'older';
       const folder = part === entry.path ? undefined : part;
       if (!versions.has(key)) versions.set(key, { entry, snapshot: manifest.number, state, folder });
     }
@@ -55,7 +66,8 @@ export async function search(
   const matching = new Set<Hit>();
   for (const hit of history.data.inStoredOrder(hits, ({ entry }) => entry.chunks[0])) {
     try {
-      if (await contains(history.content(hit.entry), Buffer.from(text))) matching.add(hit);
+      const match = await firstMatch(history.content(hit.entry), text);
+      if (match) matching.add(Object.assign(hit, match));
     } catch (error) {
       problems.push(`${hit.entry.path} was not searched: ${messageOf(error)}`);
     }
@@ -65,7 +77,8 @@ export async function search(
 
 /** Parsing is most of a search's cost, so parts whose text lacks the clue are left out. Unreadable ones stay, to be named. */
 async function narrowed(history: History, manifests: Manifest[], clue: string): Promise<Manifest[]> {
-  if (clue === '') return manifests;
+  // A spare copy's prefix is part of its name, and not of its listed path.
+  if (clue === '' || 'earlier torn'.includes(clue)) return manifests;
   // Two letters outside ASCII fold into it.
   const mention = new RegExp(`${clue}|[\\u0130\\u212a]`, 'i');
   const parts = new Map(manifests.flatMap(({ parts }) => parts).map((part) => [part.chunks.join(), part]));
@@ -76,14 +89,4 @@ async function narrowed(history: History, manifests: Manifest[], clue: string): 
     ...manifest,
     parts: manifest.parts.filter(({ chunks }) => parts.has(chunks.join())),
   }));
-}
-
-async function contains(content: AsyncIterable<Buffer>, needle: Buffer): Promise<boolean> {
-  let tail: Buffer = Buffer.alloc(0);
-  for await (const data of content) {
-    const seam = Buffer.concat([tail, data.subarray(0, needle.length)]);
-    if (seam.includes(needle) || data.includes(needle)) return true;
-    tail = (data.length > needle.length ? data : seam).subarray(-needle.length);
-  }
-  return false;
 }

@@ -1,8 +1,13 @@
+// Which saved entries a typed PATH names.
+
 import { CrError } from '../../base/errors.ts';
-import { fold, parentOf } from '../../base/names.ts';
+import { fold, isAtOrUnder, parentOf } from '../../base/names.ts';
 import { shortId } from '../../base/text.ts';
-import { SCRATCHPAD, UUID } from '../../claude/paths.ts';
-import type { Entry } from '../../store/entry.ts';
+import { isConversationPath } from '../../claude/conversation.ts';
+import { allVersions } from '../../snapshot/compare.ts';
+import { type Entry, isCurrent, isSpare } from '../../store/entry.ts';
+import type { History } from '../../store/history.ts';
+import type { Manifest } from '../../store/manifest.ts';
 import { lastVersions, type Opened } from './snapshot.ts';
 
 export const isGlob = (text: string): boolean => /[*?[{]/.test(text);
@@ -14,39 +19,74 @@ export async function globTest(glob: string): Promise<(path: string) => boolean>
   return (path) => isMatch(fold(path));
 }
 
-/** The entries that typed paths name, with all that is under them. A path that is only in history gives its last version. */
+export interface Selection {
+  /** The files and folders that were named. None is inside another. */
+  named: string[];
+  /** Those, with all that is under them. */
+  entries: Entry[];
+}
+
+/** All that typed paths name, or the whole tree if there are none. */
 export async function selectEntries(opened: Opened, typedPaths: string[]): Promise<Entry[]> {
   if (typedPaths.length === 0) return opened.tree;
   const selected = new Map<string, Entry>();
-  for (const typed of typedPaths) {
-    // A full path means that very file, even when it was deleted and another one's name ends the same way.
-    const exact = (entries: Entry[]): Entry[] => atOrUnder(entries, new Set([cleaned(typed)]));
-    let found = exact(opened.tree);
-    if (found.length === 0) {
-      const past = await lastVersions(opened);
-      found = exact(past);
-      if (found.length === 0) found = await matching(opened.tree, typed);
-      if (found.length === 0) found = await matching(past, typed);
-    }
-    if (found.length === 0) {
-      const { sessionStore } = opened.history;
-      const { number } = opened.manifest;
-      throw noSuchPath(
-        sessionStore.id,
-        typed,
-        number < sessionStore.numbers().highest ? ` in snapshot ${number} or before` : '',
-      );
-    }
-    for (const entry of found) selected.set(entry.path, entry);
-  }
+  for (const typed of typedPaths)
+    for (const entry of (await select(opened, typed)).entries) selected.set(entry.path, entry);
   return [...selected.values()];
 }
 
-/** A pasted path to a file names both the session and that file. One to the scratchpad names the session alone. */
-export function withPastedPath(session: string, paths: string[]): string[] {
-  const pasted = session.trim().replace(/\\+$/, '');
-  const isToFile = IN_PASTED_PATH.test(pasted) && !['', SCRATCHPAD].includes(cleaned(pasted).toLowerCase());
-  return isToFile && paths.length === 0 ? [pasted] : paths;
+/** A path that is only in history gives its last version. `withJob` also looks among a background job's files. */
+export async function select(opened: Opened, typed: string, { withJob = false } = {}): Promise<Selection> {
+  const { history, manifest, tree } = opened;
+  let selection = await selectFrom(typed, tree, () => lastVersions(opened, 'folder'));
+  if (!selection && withJob) {
+    const jobFiles = (entries: Entry[]): Entry[] => entries.filter(({ path }) => !isConversationPath(path));
+    const current = (await history.listing(manifest, 'attached')).entries.filter(isCurrent);
+    selection = await selectFrom(typed, jobFiles(current), () => lastVersions(opened, 'attached').then(jobFiles));
+  }
+  if (selection) return selection;
+  const isOld = manifest.number < history.sessionStore.numbers().highest;
+  throw noSuchPath(history.sessionStore.id, typed, isOld ? ` in snapshot ${manifest.number} or before` : '');
+}
+
+async function selectFrom(typed: string, tree: Entry[], readPast: () => Promise<Entry[]>) {
+  // A full path means that very file, even when it was deleted and another one's name ends the same way.
+  const inTree = selectionOf(tree, [typed]);
+  if (inTree) return inTree;
+  const past = await readPast();
+  return (
+    selectionOf(past, [typed]) ??
+    selectionOf(tree, await namedPaths(tree, typed)) ??
+    selectionOf(past, await namedPaths(past, typed))
+  );
+}
+
+function selectionOf(all: Entry[], paths: string[]): Selection | undefined {
+  const isCovered = coveredBy(paths);
+  // A spare copy comes only when it is asked for, and not with its folder.
+  const entries = all
+    .filter((entry) => (isSpare(entry) ? paths.includes(entry.path) : isCovered(entry.path)))
+    .map((entry) => (isSpare(entry) ? { ...entry, state: undefined, seen: [] } : entry));
+  return entries.length > 0 ? { named: paths.filter((path) => !isCovered(parentOf(path))), entries } : undefined;
+}
+
+/** The paths that typed ones name in any of `manifests`. */
+export async function everNamed(history: History, manifests: Manifest[], typedPaths: string[]): Promise<string[]> {
+  const versions = await allVersions(history, manifests);
+  let paths: string[] = [];
+  for (const typed of typedPaths) {
+    const named = await namedPaths(versions, typed);
+    if (named.length === 0) throw noSuchPath(history.sessionStore.id, typed);
+    paths = paths.concat(named);
+  }
+  return paths;
+}
+
+/** Tells whether a path is one of `paths`, or under one. */
+export function coveredBy(paths: string[]): (path: string) => boolean {
+  const set = new Set(paths);
+  const isCovered = (path: string): boolean => path !== '' && (set.has(path) || isCovered(parentOf(path)));
+  return isCovered;
 }
 
 export const noSuchPath = (id: string, typed: string, upTo = ''): CrError =>
@@ -54,34 +94,32 @@ export const noSuchPath = (id: string, typed: string, upTo = ''): CrError =>
     `\`cr snapshots ls ${shortId(id)}\` lists its files, and \`cr snapshots find\` searches all sessions.`,
   ]);
 
-/** The most exact reading of `typed` that matches anything. A plain name must match in one place only. */
-export async function matching(entries: Entry[], typed: string): Promise<Entry[]> {
-  const wanted = cleaned(typed);
+/**
+ * The paths that the most exact reading of `typed` names. A plain name must match in one place only. For erasing, a
+ * path from the top of the folder names only itself: typed again after it has gone, it must not take a lookalike.
+ */
+export async function namedPaths(
+  entries: { path: string }[],
+  typed: string,
+  { isErasing = false } = {},
+): Promise<string[]> {
   const paths = new Set(entries.map(({ path }) => path));
   for (const path of paths) if (parentOf(path)) paths.add(parentOf(path));
-  const loosely = `/${fold(wanted.trim().replaceAll('\\', '/'))}`;
-  const readings = [
-    (path: string) => path === wanted,
-    (path: string) => path.endsWith(`/${wanted}`),
-    (path: string) => `/${fold(path)}`.endsWith(loosely),
-  ];
+  const all = [...paths];
+  const isFromTop = all.some((path) => !path.includes('/') && isAtOrUnder(typed, path));
+  const [composed, loosely] = [typed.normalize(), `/${fold(typed.trim().replaceAll('\\', '/'))}`];
+  const readings: ((path: string) => boolean)[] =
+    isErasing && isFromTop
+      ? [(path) => path === typed, (path) => path.normalize() === composed]
+      : [(path) => path === typed, (path) => path.endsWith(`/${typed}`), (path) => `/${fold(path)}`.endsWith(loosely)];
   for (const isNamed of readings) {
-    const named = [...paths].filter(isNamed);
+    const named = all.filter(isNamed);
+    if (named.length === 1) return named;
     if (named.length > 1)
       throw new CrError(`"${typed}" matches ${named.length} paths`, [
         ...named.slice(0, 20).map((path) => `  ${path}`),
         'Give one of them in full.',
       ]);
-    if (named.length === 1) return atOrUnder(entries, new Set(named));
   }
-  return isGlob(wanted) ? atOrUnder(entries, new Set([...paths].filter(await globTest(wanted)))) : [];
-}
-
-const IN_PASTED_PATH = new RegExp(`^(?:/|[a-z]:).*?[\\\\/]${UUID}[\\\\/]`, 'i');
-
-const cleaned = (typed: string): string => typed.replace(IN_PASTED_PATH, '').replace(/^(\.\/)+|\/+$/g, '');
-
-function atOrUnder(entries: Entry[], paths: Set<string>): Entry[] {
-  const isCovered = (path: string): boolean => path !== '' && (paths.has(path) || isCovered(parentOf(path)));
-  return entries.filter(({ path }) => isCovered(path));
+  return isGlob(typed) ? all.filter(await globTest(typed)) : [];
 }

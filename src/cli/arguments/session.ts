@@ -1,12 +1,86 @@
+// The one place where a typed SESSION, which may be a pasted path, and its PATHs are read.
+import path from 'node:path';
 import { UsageError } from '../../base/errors.ts';
+import { realPath } from '../../base/files.ts';
+import { shortId, shownWord } from '../../base/text.ts';
+import { idInPath, SCRATCHPAD, slugOf } from '../../claude/paths.ts';
 import type { Context } from '../../session/context.ts';
-import { findSession } from '../../session/lookup.ts';
+import { findSession, type Lookup, type SessionFilter } from '../../session/lookup.ts';
 import type { SessionStore } from '../../store/session-store.ts';
+import { parseWhen } from './time.ts';
 
-/** `unsaved` offers sessions that are not in the store, each with the time when it was last used. */
+export interface Target {
+  sessionStore: SessionStore;
+  /** Inside the session's folder. None means the whole session. */
+  paths: string[];
+}
+
+interface Reading extends Lookup {
+  /** The command erases or overwrites, so a pasted path means that path and nothing around it. */
+  isErasing?: boolean;
+}
+
+/** For a command that takes no paths. `unsaved` offers sessions that are not in the store, each with its last use. */
 export const resolveSession = (context: Context, typed: string, unsaved?: Map<string, number>): SessionStore =>
   findSession(context, typed, { unsaved });
 
+export function resolveTarget(context: Context, typed: string, typedPaths: string[], reading: Reading = {}): Target {
+  const { isErasing } = reading;
+  const sessionStore = findSession(context, typed, reading);
+  const { id } = sessionStore;
+  const [pasted, ...others] = [typed.trim(), ...typedPaths].map(splitPasted);
+  // Only its start tells `ID/a` from `scratchpad/ID/a`, a path that happens to hold an id.
+  const pastedPaths = others.map((other) => (other?.isAbsolute || other?.isAtStart ? other : undefined));
+  const stray = isErasing && [pasted, ...pastedPaths].find((one) => one && (one.id !== id || one.inside === undefined));
+  if (stray)
+    throw new UsageError(`${stray.text} is not in the temp folder of session ${shortId(id)}`, [
+      `Nothing was changed. To name the whole session, give ${shortId(id)} alone.`,
+    ]);
+
+  const paths = typedPaths.map((text, i) => pastedPaths[i]?.inside ?? text.replace(/^(\.\/)+|\/+$/g, ''));
+  const inside = pasted?.id === id ? pasted.inside : undefined;
+  // People paste the scratchpad's path to mean the session, and a shell turns `folder/*` into several pasted paths.
+  const isPathToo = inside && (isErasing || inside.toLowerCase() !== SCRATCHPAD) && pastedPaths.every(Boolean);
+  return {
+    sessionStore,
+    paths: isPathToo && (paths.length === 0 || inside !== SCRATCHPAD) ? [inside, ...paths] : paths,
+  };
+}
+
+/** `inside` is the path in the session's folder: '' for the folder itself, and unset for a file beside it. */
+function splitPasted(text: string) {
+  const id = idInPath(`/${text}`);
+  if (!id) return undefined;
+  const [before = '', after = ''] = text.split(new RegExp(`${id}(?=[\\\\/.]|$)(.*)`, 'is'));
+  const slashed = after.startsWith('\\') ? after.replaceAll('\\', '/') : after;
+  const inside = /^(\/|$)/.test(slashed) ? path.posix.normalize(`.${slashed}`).replace(/^\.\/?$|\/$/, '') : undefined;
+  return { text, id, inside, isAbsolute: /^(\/|[a-z]:)/i.test(text), isAtStart: /^(\.\/)*$/.test(before) };
+}
+
+/** For a command that removes a session's files, and cannot remove only some. */
+export function resolveWholeSession(context: Context, typed: string, lookup: Lookup): SessionStore {
+  const { sessionStore, paths } = resolveTarget(context, typed, [], { ...lookup, isErasing: true });
+  if (paths.length === 0) return sessionStore;
+  throw new UsageError(`${shownWord(typed)} is only a part of a session`, [
+    `Nothing was changed. To name the whole session, give ${shortId(sessionStore.id)} alone.`,
+  ]);
+}
+
 export function rejectAllWithNames(all: boolean | undefined, names: string[]): void {
   if (all && names.length > 0) throw new UsageError('give sessions or --all, not both');
+}
+
+/** Refuses the first of the named flags that was given, since it would be ignored. */
+export function rejectFlags(options: object, flags: string[], reason: string): void {
+  const given = Object.keys(options).map((name) => `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`);
+  const flag = flags.find((name) => given.includes(name));
+  if (flag) throw new UsageError(`${flag} ${reason}`);
+}
+
+export function sessionFilter({ project, since }: { project?: string; since?: string }): SessionFilter {
+  if (project === '') throw new UsageError('--project needs a folder');
+  return {
+    slug: project && slugOf(realPath(path.resolve(project))),
+    since: since === undefined ? undefined : parseWhen(since, new Date(), 'first'),
+  };
 }

@@ -1,8 +1,8 @@
 import { CrError } from '../../base/errors.ts';
 import { shortId } from '../../base/text.ts';
 import { localTime } from '../../base/units.ts';
-import { type Entry, isCurrent } from '../../store/entry.ts';
-import { History, openNewest, treeAsTaken } from '../../store/history.ts';
+import { type Entry, isCurrent, spareName } from '../../store/entry.ts';
+import { type Area, History, openNewest, treeAsTaken } from '../../store/history.ts';
 import { type Manifest, readManifest, readManifests } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { warn } from '../output.ts';
@@ -28,12 +28,15 @@ export async function openSnapshot(
   return opened;
 }
 
-/** The last version of every path that the session had at or before a snapshot. */
-export async function lastVersions({ history, manifest }: Opened): Promise<Entry[]> {
+/** The last version of every path that the session had at or before a snapshot. A spare copy goes by its own name. */
+export async function lastVersions({ history, manifest }: Opened, area: Area): Promise<Entry[]> {
   const last = new Map<string, Entry>();
   const upToIt = readManifests(history.sessionStore).filter(({ number }) => number <= manifest.number);
-  for await (const { entries } of history.allEntries(upToIt)) {
-    for (const entry of entries) if (!last.has(entry.path) && entry.state !== 'stale') last.set(entry.path, entry);
+  for await (const { entries } of history.allEntries(upToIt, [], area)) {
+    for (const entry of entries) {
+      const path = spareName(entry);
+      if (!last.has(path) && entry.state !== 'stale') last.set(path, { ...entry, path });
+    }
   }
   return [...last.values()];
 }

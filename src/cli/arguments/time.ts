@@ -1,27 +1,32 @@
 import { UsageError } from '../../base/errors.ts';
 import { parseDuration, tidy } from '../../base/units.ts';
 
+type Edge = 'first' | 'last';
+
+const CLOCK_AT = { first: ['0', '0', '0', '.0'], last: ['23', '59', '59', '.999'] };
+
 const DAY_AND_TIME =
   /^(?:(today|yesterday)|(\d{4})[-/](\d\d?)[-/](\d\d?))?(?:^|$|[ t]| at )(?:(\d\d?):(\d\d)(?::(\d\d)(\.\d+)?)? ?(am|pm)? ?(z|utc|[+-]\d\d:?\d\d)?)?$/;
 
-/** The last instant of the time that `text` names: a day lasts until midnight, and a minute for all its seconds. */
-export function parseWhen(text: string, now = new Date()): number {
+/** The first or last instant of the time that `text` names: a day lasts until midnight, and a minute for all its seconds. */
+export function parseWhen(text: string, now = new Date(), edge: Edge = 'last'): number {
   const typed = tidy(text);
   const ago = typed === 'now' ? 0 : parseDuration(typed.replace(/ ago$/, '').replace(/^an? /, '1 '));
-  const time = ago === undefined ? typed && onTheCalendar(typed, now) : now.getTime() - ago;
+  const time = ago === undefined ? typed && onTheCalendar(typed, now, edge) : now.getTime() - ago;
   if (typeof time === 'number') return time;
   const problem = /^\d\d?[./-]\d\d?\b/.test(typed)
     ? 'is ambiguous: day and month could be either way round'
-    : 'is not a snapshot number or a time';
+    : `is not ${edge === 'last' ? 'a snapshot number or ' : ''}a time`;
   throw new UsageError(`"${text}" ${problem}`, [
-    'Accepted: 7, 10m, "2h ago", yesterday, "yesterday 18:00", 20:00, 2026-09-19, "2026-09-19 20:00".',
+    `Accepted: ${edge === 'last' ? '7, ' : ''}10m, "2h ago", yesterday, "yesterday 18:00", 20:00, 2026-09-19, "2026-09-19 20:00".`,
   ]);
 }
 
-function onTheCalendar(typed: string, now: Date): number | undefined {
+function onTheCalendar(typed: string, now: Date, edge: Edge): number | undefined {
   const match = DAY_AND_TIME.exec(typed);
   if (!match) return undefined;
-  const [, word, year, month, day, hour = '23', minute = '59', second = '59', fraction = '.999', half, zone] = match;
+  const [, word, year, month, day, , , , , half, zone] = match;
+  const [hour, minute, second, fraction] = CLOCK_AT[edge].map((unsaid, i) => match[5 + i] ?? unsaid);
   const date = year ? new Date(Number(year), Number(month) - 1, Number(day)) : new Date(now);
   if (word === 'yesterday') date.setDate(date.getDate() - 1);
   const hours = half ? (Number(hour) % 12) + (half === 'pm' ? 12 : 0) : Number(hour);

@@ -1,29 +1,30 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort, CrError, UsageError } from '../../base/errors.ts';
-import { PRIVATE_DIR, realPath } from '../../base/files.ts';
-import { parentOf } from '../../base/names.ts';
-import { count, shortId, shownWord } from '../../base/text.ts';
+import { realPath } from '../../base/files.ts';
+import { count, shortId } from '../../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../../base/units.ts';
-import { metadataOf } from '../../claude/metadata.ts';
-import { listTranscripts } from '../../claude/transcripts.ts';
 import { salvageHint } from '../../run/notes.ts';
 import type { Context } from '../../session/context.ts';
 import { defaultFolder } from '../../session/folders.ts';
-import { savedSessions, UnknownSessionError } from '../../session/lookup.ts';
-import { countSalvageable, RestoreReport, restoreTaskOutput } from '../../session/restore.ts';
-import { type FolderRestore, restoreIntoLiveFolder } from '../../session/restore-folder.ts';
-import { type RestoreResult, restore, unsavedPaths } from '../../snapshot/restore/restore.ts';
-import { type Entry, totalsOf } from '../../store/entry.ts';
-import type { SessionStore } from '../../store/session-store.ts';
-import { selectEntries, withPastedPath } from '../arguments/paths.ts';
-import { resolveSession } from '../arguments/session.ts';
+import { findSession, savedSessions, UnknownSessionError, unsavedSessions } from '../../session/lookup.ts';
+import { countSalvageable, restoreSession } from '../../session/restore.ts';
+import type { RestoreReport } from '../../session/restore-report.ts';
+import type { Entry } from '../../store/entry.ts';
+import { type Manifest, readManifests } from '../../store/manifest.ts';
+import { selectEntries } from '../arguments/paths.ts';
+import { rejectAllWithNames, rejectFlags, resolveTarget, type Target } from '../arguments/session.ts';
 import { type Opened, openSnapshot } from '../arguments/snapshot.ts';
-import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, say, warn } from '../output.ts';
+import { omissionsJson, print, printJson, say } from '../output.ts';
 import { progress } from '../progress.ts';
 import { canAsk, pickSession } from '../prompts.ts';
+import { pullFirst } from '../remote-steps.ts';
+import { nameFaults, sayWhereReplacedIs } from '../restore-report.ts';
 
 interface Options {
+  all?: boolean;
+  project?: string;
+  since?: string;
   at?: string;
   to?: string;
   force?: boolean;
@@ -37,119 +38,125 @@ export async function restoreCommand(
   name: string | undefined,
   typedPaths: string[],
 ): Promise<number> {
-  if (options.to === '') throw new UsageError('--to needs a folder');
-  if (options.to && bestEffort(() => !fs.statSync(options.to as string).isDirectory()))
-    throw new UsageError(`--to needs a folder, and ${options.to} is a file`, ['`cr snapshots cat` prints one file.']);
-  const paths = withPastedPath(name ?? '', typedPaths);
-  const sessionStore = await savedSession(context, name ?? (await ask(context)));
-  const opened = await openSnapshot(sessionStore, options.at);
-  const { history, manifest } = opened;
-  const { dryRun } = options;
-  const entries = withFolders(await selectEntries(opened, paths), opened.tree);
-  const fill: FolderRestore = {
-    manifest,
-    entries,
-    replace: options.force ? 'all' : 'older',
+  checkFlags(options, name);
+  if (options.all) return (await import('./restore-all.ts')).restoreAll(context, options);
+  const { at, to, force, dryRun } = options;
+  const typed = name ?? (await ask(context));
+  if (!dryRun && at === undefined) await pullFirst(context, typed);
+  const { sessionStore, paths } = await targetOf(context, typed, typedPaths, options);
+  const { id } = sessionStore;
+  const opened = await openSnapshot(sessionStore, at);
+  const chosen = paths.length > 0 ? await selectEntries(opened, paths) : undefined;
+  const folder = to ? realPath(path.resolve(to)) : defaultFolder(context, id, opened.manifest);
+  const report = await restoreSession(context, id, folder, {
+    snapshot: chosen || at !== undefined ? { ...opened, chosen } : undefined,
+    withConversation: true,
+    isCopy: to !== undefined,
+    force,
     dryRun,
     onProgress: progress('Restoring'),
-  };
+  });
+  report.problems = [...new Set([...opened.problems, ...report.problems])];
 
-  const root = options.to ? realPath(path.resolve(options.to)) : defaultFolder(context, sessionStore.id, manifest);
-  if (options.to && !dryRun) fs.mkdirSync(root, PRIVATE_DIR);
-  const result = options.to
-    ? await restore(history, { ...fill, root, minFreeSpace: context.config.minFreeSpace })
-    : await restoreIntoLiveFolder(context, sessionStore.id, root, history, fill);
-  const linked = new RestoreReport();
-  if (!options.to && !dryRun && paths.length === 0)
-    await restoreTaskOutput(context, metadataOf(manifest).uses ?? [], linked);
-  result.failed = result.failed.concat(linked.failed);
-  for (const problem of linked.problems) warn(problem);
-
-  const unsaved = unsavedPaths(manifest, root, result).filter(
-    ({ path }) => paths.length === 0 || entries.some((entry) => entry.path === path),
-  );
-  if (options.json) printJson({ ...toJson(opened, root, result, options), skipped: omissionsJson(unsaved) });
-  else report(opened, root, result, options);
-  nameOmissions('not restored', result.failed);
-  nameOmissions('left out of the last save', unsaved);
-  nameOmissions(`kept the ${options.to ? 'existing' : 'live'} file`, result.conflicts);
-  if (result.conflicts.length > 0 && !options.force)
-    say(`  --force replaces such files, after saving them.${options.to ? '' : ' --to DIR restores beside them.'}`);
-  return exitCodeFor(result.failed, result.conflicts, unsaved, opened.problems, linked.problems);
+  const manifest = report.manifest ?? opened.manifest;
+  if (options.json) printJson(toJson(id, manifest, folder, report, options));
+  else describe(id, manifest, folder, report, options);
+  if (!chosen && manifest.files === 0) pointToFiles(opened);
+  if (report.salvageable > 0) say(`cr: ${salvageHint(id, report.salvageable)}`);
+  const exitCode = nameFaults(report, id, '', `kept the ${to ? 'existing' : 'live'} file`);
+  if (report.kept.length > 0 && !force)
+    say(`  --force replaces such files, after saving them.${to ? '' : ' --to DIR restores beside them.'}`);
+  return exitCode;
 }
 
-/** The saved folders above the chosen entries, so that they come back with their own modes. */
-function withFolders(chosen: Entry[], tree: Entry[]): Entry[] {
-  if (chosen === tree) return tree;
-  const above = new Set(chosen.map(({ path }) => parentOf(path)));
-  for (const folder of above) above.add(parentOf(folder));
-  return [...tree.filter(({ type, path }) => type === 'dir' && above.has(path)), ...chosen];
+function checkFlags(options: Options, name: string | undefined): void {
+  rejectAllWithNames(options.all, name === undefined ? [] : [name]);
+  if (options.all) rejectFlags(options, ['--at', '--to', '--force'], 'needs one session, and cannot go with --all');
+  else rejectFlags(options, ['--project', '--since'], 'goes with --all');
+  const { to } = options;
+  if (to === '') throw new UsageError('--to needs a folder');
+  if (to && bestEffort(() => !fs.statSync(to).isDirectory()))
+    throw new UsageError(`--to needs a folder, and ${to} is a file`, ['`cr snapshots cp` copies one file.']);
 }
 
 async function ask(context: Context): Promise<string> {
   if (!canAsk())
     throw new UsageError('which session? There is no terminal on which to pick one', [
-      'Run `cr restore latest`, or give an id from `cr snapshots`.',
+      'Run `cr restore latest` or `cr restore --all`, or give an id from `cr snapshots`.',
     ]);
   const sessions = savedSessions(context).filter(({ manifest }) => manifest);
   return sessions.length > 0 ? pickSession(sessions) : 'latest';
 }
 
-async function savedSession(context: Context, name: string): Promise<SessionStore> {
+async function targetOf(context: Context, name: string, paths: string[], { force }: Options): Promise<Target> {
   try {
-    return resolveSession(context, name);
+    return resolveTarget(context, name, paths, { isErasing: force });
   } catch (error) {
     if (!(error instanceof UnknownSessionError)) throw error;
-    const transcripts = new Map(listTranscripts(context.configDir).map(({ id, mtime }) => [id, mtime]));
-    const id = bestEffort(() => resolveSession(context, name, transcripts).id);
+    const id = bestEffort(() => findSession(context, name, { unsaved: unsavedSessions(context) }).id);
     const files = id ? await countSalvageable(context, id) : 0;
     throw id && files > 0 ? new CrError(salvageHint(id, files)) : error;
   }
 }
 
-const pathsOf = (entries: Entry[]): string[] => entries.filter(({ type }) => type !== 'dir').map(({ path }) => path);
+const pathsOf = (entries: Entry[]): string[] => entries.filter(({ type }) => type !== 'dir').map((entry) => entry.path);
 
-function toJson(
-  { history, manifest, problems }: Opened,
-  root: string,
-  result: RestoreResult,
-  { dryRun = false }: Options,
-) {
+function toJson(id: string, manifest: Manifest, folder: string, report: RestoreReport, { dryRun = false }: Options) {
   return {
-    id: history.sessionStore.id,
+    id,
     snapshot: manifest.number,
     savedAt: isoTime(manifest.savedAt),
-    target: root,
+    target: folder,
     dryRun,
-    restored: pathsOf(result.written),
-    bytes: totalsOf(result.written).bytes,
-    replaced: result.replaced,
-    unchanged: result.identical.length,
-    conflicts: omissionsJson(result.conflicts),
-    failed: omissionsJson(result.failed),
-    beforeForce: result.beforeForce,
-    problems,
+    restored: pathsOf(report.written),
+    bytes: report.bytes,
+    replaced: report.replaced,
+    removed: report.removed,
+    unchanged: report.unchanged,
+    left: report.left,
+    dated: report.dated.map(({ path, kind, time, spare }) => ({ path, kind, time: isoTime(time), spare })),
+    conversation: report.conversation?.transcript,
+    conflicts: omissionsJson(report.kept),
+    failed: omissionsJson([...report.failed, ...(report.conversation?.failed ?? [])]),
+    beforeForce: report.beforeForce,
+    problems: report.problems,
+    skipped: omissionsJson(report.unsaved),
   };
 }
 
-function report({ history, manifest }: Opened, root: string, result: RestoreResult, { dryRun }: Options): void {
-  const { files, bytes } = totalsOf(result.written);
-  const replaced = new Set(result.replaced);
-  for (const path of dryRun ? pathsOf(result.written) : replaced)
-    print(`${dryRun ? `would ${replaced.has(path) ? 'replace' : 'restore'}` : 'replaced'} ${path}`);
-  const there = result.identical.length > 0 ? `; ${result.identical.length} already there` : '';
+function describe(
+  id: string,
+  manifest: Manifest,
+  folder: string,
+  report: RestoreReport,
+  { dryRun, to }: Options,
+): void {
+  const { files, bytes, unchanged, left, removed, conversation } = report;
+  const replaced = new Set(report.replaced);
+  for (const file of dryRun ? pathsOf(report.written) : replaced)
+    print(`${dryRun ? `would ${replaced.has(file) ? 'replace' : 'restore'}` : 'replaced'} ${file}`);
+  for (const file of removed) print(`${dryRun ? 'would remove' : 'removed'} ${file}`);
+  const verb = dryRun ? 'Would restore' : 'Restored';
   const source = `snapshot ${manifest.number} (saved ${formatAge(manifest.savedAt)})`;
-  print(
-    `${dryRun ? 'Would restore' : 'Restored'} ${count(files, 'file')} (${formatSize(bytes)}) from ${source}${there}`,
-    `  in ${root}`,
-  );
-  const salvaged = result.written.filter((entry) => entry.salvaged).length;
+  const there = unchanged > 0 ? `; ${unchanged} already there` : '';
+  print(`${verb} ${count(files, 'file')} (${formatSize(bytes)}) from ${source}${there}`, `  in ${folder}`);
+  if (conversation?.transcript === 'restored' || conversation?.transcript === 'advanced')
+    print(`${verb} the conversation too: cr --resume ${id}`);
+  if (left > 0) print(`Left alone: ${count(left, 'live file')} that this snapshot does not have`);
+
+  const salvaged = report.written.filter((entry) => entry.salvaged).length;
   if (salvaged > 0)
     say(`${count(salvaged, 'file')} came from the transcript, without any later changes by shell commands.`);
-  const [first] = result.replaced;
-  if (result.beforeForce && first) {
+  sayWhereReplacedIs(id, report.replaced[0] ?? removed[0], report.beforeForce);
+  if (to && files === 1 && path.extname(to))
+    say('--to names a folder. `cr snapshots cp` copies a file to a name of its own.');
+}
+
+function pointToFiles({ history: { sessionStore }, manifest }: Opened): void {
+  const other = readManifests(sessionStore).find(({ files }) => files > 0);
+  if (other)
     say(
-      `What was replaced is in snapshot ${result.beforeForce}: cr snapshots cat ${shortId(history.sessionStore.id)} ${shownWord(first)} --at ${result.beforeForce}`,
+      `Snapshot ${manifest.number} has no files. Snapshot ${other.number} has ${count(other.files, 'file')}:`,
+      `  cr restore ${shortId(sessionStore.id)} --at ${other.number}`,
     );
-  }
 }

@@ -1,104 +1,168 @@
-import { bestEffort, EXIT, messageOf } from '../../base/errors.ts';
-import { lstatIfPresent, namesIn } from '../../base/files.ts';
+import { EXIT, messageOf } from '../../base/errors.ts';
 import { count, shortId } from '../../base/text.ts';
-import { formatSize } from '../../base/units.ts';
-import { assertTrusted, findAllLiveFolders } from '../../claude/folders.ts';
+import { formatSize, sum } from '../../base/units.ts';
+import { assertTrusted } from '../../claude/folders.ts';
 import { metadataOf } from '../../claude/metadata.ts';
-import { sameSlug } from '../../claude/paths.ts';
+import { presentSessions, saveByHand } from '../../session/bulk/save.ts';
 import type { Context } from '../../session/context.ts';
+import type { Freed } from '../../session/free/free.ts';
+import { hasHadFiles, unsavedSessions, withSessionsListed } from '../../session/lookup.ts';
 import { tidyStore } from '../../session/retention.ts';
-import { saveSession } from '../../session/save.ts';
-import type { SaveResult } from '../../snapshot/save/save.ts';
-import { rejectAllWithNames, resolveSession } from '../arguments/session.ts';
+import { rejectAllWithNames, rejectFlags, resolveSession, resolveWholeSession } from '../arguments/session.ts';
 import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, reportError, say, warn } from '../output.ts';
 import { progress } from '../progress.ts';
 
-export async function save(
-  context: Context,
-  options: { all?: boolean; quiet?: boolean; json?: boolean },
-  names: string[],
-): Promise<number> {
-  rejectAllWithNames(options.all, names);
-  assertTrusted(context.root);
-  const homes = findAllLiveFolders(
-    context.roots,
-    (slug) => options.all || names.length > 0 || sameSlug(slug, context.slug),
-  );
-  const ids =
-    names.length > 0 ? names.map((name) => resolveSession(context, name, lastUsed(homes)).id) : [...homes.keys()];
-  const signal = stopOnSignals();
-  const isChatty = !options.json && !options.quiet;
-  const reports: ReturnType<typeof reportOf>[] = [];
-  let exitCode: number = EXIT.done;
-  for (const id of new Set(ids)) {
-    try {
-      const cwd = homes.get(id)?.some((home) => home.includes(`${context.slug}/${id}`)) ? context.cwd : undefined;
-      const result = await saveSession(context, id, {
-        cause: 'manual',
-        cwd,
-        believe: (deleted) => deleted,
-        signal,
-        onProgress: progress(`Saving ${shortId(id)}`),
-      });
-      if (!result.manifest && names.length === 0) continue;
-      const report = reportOf(id, result);
-      reports.push(report);
-      if (isChatty) print(lineOf(report));
-      for (const problem of result.problems) warn(`${shortId(id)}: ${problem}`);
-      nameOmissions(
-        `${shortId(id)}: not saved`,
-        result.skipped.filter(({ harmless }) => !(harmless && options.quiet)),
-      );
-      exitCode ||= exitCodeFor(result.skipped);
-    } catch (error) {
-      say(`cr: session ${id} was NOT saved`);
-      exitCode = reportError(error);
-      reports.push({ ...reportOf(id), error: messageOf(error) });
-    }
-  }
-  if (reports.some(({ status }) => status === 'saved')) for (const warning of await tidyStore(context)) warn(warning);
-  if (options.json) printJson({ sessions: reports });
-  else if (isChatty && reports.length === 0) {
-    say(
-      options.all
-        ? `No session has any files in ${context.root}.`
-        : 'No session of this project has any files. `cr save --all` covers every project.',
-    );
-    say('If they were wiped, `cr snapshots salvage` can rebuild some from transcripts.');
-  }
-  return exitCode;
+interface Options {
+  all?: boolean;
+  free?: boolean;
+  dryRun?: boolean;
+  quiet?: boolean;
+  json?: boolean;
 }
 
-function reportOf(id: string, result?: SaveResult) {
-  const { manifest, committed, isLive, skipped = [] } = result ?? {};
+/** What became of one session. */
+interface Outcome {
+  id: string;
+  saved?: Awaited<ReturnType<typeof saveByHand>>;
+  freed?: Freed;
+  error?: string;
+  exitCode: number;
+}
+
+export async function save(context: Context, options: Options, names: string[]): Promise<number> {
+  rejectAllWithNames(options.all, names);
+  if (!options.free) rejectFlags(options, ['--dry-run'], 'goes with --free');
+  assertTrusted(context.root);
+  const signal = stopOnSignals();
+  const isChatty = !options.json && !options.quiet;
+  const isNamed = names.length > 0;
+  const outcomes: Outcome[] = [];
+  await withSessionsListed(context, async () => {
+    const ids = isNamed ? idsOf(context, options, names) : presentSessions(context, options.all ? 'all' : 'project');
+    for (const id of ids) {
+      const outcome = await saveAndFree(context, options, id, signal);
+      if (isNamed || outcome.saved?.manifest || outcome.error || hasFreed(outcome)) outcomes.push(outcome);
+      if (isChatty && (isNamed || outcome.saved?.isLive || hasFreed(outcome))) print(...linesOf(outcome, options));
+      nameFaults(outcome, options);
+    }
+  });
+  if (outcomes.some(({ saved }) => saved?.committed)) for (const warning of await tidyStore(context)) warn(warning);
+
+  if (options.json) printJson({ dryRun: options.dryRun ?? false, sessions: outcomes.map(toJson) });
+  else if (isChatty) sumUp(context, options, outcomes, isNamed);
+  const codes = new Set(outcomes.map(({ exitCode }) => exitCode));
+  return [EXIT.failed, EXIT.incomplete].find((code) => codes.has(code)) ?? EXIT.done;
+}
+
+function idsOf(context: Context, { free }: Options, names: string[]): Set<string> {
+  const unsaved = unsavedSessions(context);
+  const resolve = (name: string) =>
+    free ? resolveWholeSession(context, name, { unsaved }) : resolveSession(context, name, unsaved);
+  return new Set(names.map((name) => resolve(name).id));
+}
+
+async function saveAndFree(context: Context, options: Options, id: string, signal: AbortSignal): Promise<Outcome> {
+  const { all, free = false, dryRun } = options;
+  const outcome: Outcome = { id, exitCode: EXIT.done };
+  try {
+    const request = {
+      isUsersWord: !all,
+      settlesDeletions: free,
+      signal,
+      onProgress: progress(`Saving ${shortId(id)}`),
+    };
+    if (!dryRun) outcome.saved = await saveByHand(context, id, request);
+    if (free) {
+      const { freeSession } = await import('../../session/free/free.ts');
+      outcome.freed = await freeSession(context, id, {
+        dryRun,
+        signal,
+        onProgress: progress(`Checking ${shortId(id)}`),
+      });
+    }
+    const { saved, freed } = outcome;
+    return { ...outcome, exitCode: exitCodeFor(saved?.skipped ?? [], saved?.problems ?? [], freed?.left ?? []) };
+  } catch (error) {
+    const exitCode = reportError(error, `session ${id} was NOT ${outcome.saved || dryRun ? 'freed' : 'saved'}`);
+    return { ...outcome, error: messageOf(error), exitCode };
+  }
+}
+
+const hasFreed = ({ freed }: Outcome): boolean => freed !== undefined && freed.files + freed.left.length > 0;
+
+function nameFaults({ id, saved, freed }: Outcome, { quiet }: Options): void {
+  const worthNaming = (omissions: Freed['left'] = []) => omissions.filter(({ harmless }) => !(harmless && quiet));
+  for (const problem of saved?.problems ?? []) warn(`${shortId(id)}: ${problem}`);
+  nameOmissions(`${shortId(id)}: not saved`, worthNaming(saved?.skipped));
+  nameOmissions(`${shortId(id)}: left`, worthNaming(freed?.left));
+}
+
+function statusOf({ saved, error }: Outcome): 'saved' | 'unchanged' | 'gone' | 'empty' | 'failed' | undefined {
+  if (!saved) return error ? 'failed' : undefined;
+  const { manifest, committed, isLive } = saved;
+  if (!manifest) return 'empty';
+  return !isLive && hasHadFiles(manifest) ? 'gone' : committed ? 'saved' : 'unchanged';
+}
+
+function toJson(outcome: Outcome) {
+  const { id, saved, freed, error } = outcome;
+  const { number, files = 0, bytes = 0 } = saved?.manifest ?? {};
   return {
     id,
-    title: metadataOf(manifest).title,
-    status: !result ? 'failed' : !manifest ? 'empty' : !isLive ? 'gone' : committed ? 'saved' : 'unchanged',
-    snapshot: manifest?.number,
-    files: manifest?.files ?? 0,
-    bytes: manifest?.bytes ?? 0,
-    skipped: omissionsJson(skipped),
-    error: undefined as string | undefined,
+    title: metadataOf(saved?.manifest).title,
+    status: statusOf(outcome),
+    snapshot: number,
+    files,
+    bytes,
+    skipped: omissionsJson(saved?.skipped ?? []),
+    freed: freed && { ...freed, left: omissionsJson(freed.left) },
+    error,
   };
 }
 
-function lineOf({ id, status, snapshot, files, bytes }: ReturnType<typeof reportOf>): string {
-  if (status === 'empty') return `${shortId(id)}  empty, so nothing was saved`;
-  const state = { saved: 'saved as', unchanged: 'unchanged since', gone: 'folder gone; kept' }[status];
-  return `${shortId(id)}  ${state} snapshot ${snapshot}: ${count(files, 'file')}, ${formatSize(bytes)}`;
+const amount = (files: number, bytes: number): string => `${count(files, 'file')}, ${formatSize(bytes)}`;
+
+function linesOf(outcome: Outcome, { dryRun }: Options): string[] {
+  const { id, status, snapshot, files, bytes, freed } = toJson(outcome);
+  const held = `snapshot ${snapshot}: ${hasHadFiles(outcome.saved?.manifest) ? amount(files, bytes) : 'its conversation'}`;
+  const texts = {
+    saved: `saved as ${held}`,
+    unchanged: `unchanged since ${held}`,
+    gone: `folder gone; kept ${held}`,
+    empty: 'empty, so nothing was saved',
+    failed: undefined,
+  };
+  const parts = [
+    status && texts[status],
+    freed?.files && (dryRun ? `would free ${amount(freed.files, freed.bytes)}` : `freed ${formatSize(freed.bytes)}`),
+  ].filter(Boolean);
+  return parts.length > 0 ? [`${shortId(id)}  ${parts.join('; ')}`] : [];
 }
 
-/** Claude leaves empty folders behind, and `latest` must not mean one of them. */
-function lastUsed(homes: Map<string, string[]>): Map<string, number> {
-  const timeOf = (home: string): number =>
-    Math.max(
-      0,
-      ...['scratchpad', 'tasks']
-        .map((name) => `${home}/${name}`)
-        .map((dir) => bestEffort(() => (namesIn(dir).length > 0 ? lstatIfPresent(dir)?.mtimeMs : 0)) ?? 0),
+function sumUp(context: Context, { all, free, dryRun }: Options, outcomes: Outcome[], isNamed: boolean): void {
+  // These can be hundreds, so they share one line.
+  const folderless = isNamed ? [] : outcomes.filter(({ saved }) => saved?.manifest && !saved.isLive);
+  const changed = folderless.filter(({ saved }) => saved?.committed).length;
+  if (folderless.length > 0)
+    print(
+      `${count(folderless.length, 'session')} with nothing in the temp folder: ${changed} saved, ${folderless.length - changed} unchanged`,
     );
-  return new Map([...homes].map(([id, dirs]) => [id, Math.max(...dirs.map(timeOf))]));
+  const freedBytes = formatSize(sum(outcomes, ({ freed }) => freed?.bytes ?? 0));
+  if (free && !outcomes.some(({ freed }) => freed?.files))
+    print(dryRun ? 'Nothing would be freed.' : 'Nothing was freed.');
+  else if (free)
+    print(
+      dryRun
+        ? `Would free ${freedBytes}.`
+        : `Freed ${freedBytes}. A resume, or \`cr restore\`, brings a session's files back.`,
+    );
+  if (outcomes.length > 0) return;
+  say(
+    all
+      ? `No session has any files in ${context.root}.`
+      : 'No session of this project has any files. `cr save --all` covers every project.',
+  );
+  if (!free) say('If they were wiped, `cr snapshots salvage` can rebuild some from transcripts.');
 }
 
 /** The first signal commits what has been read. A second one ends the process. */

@@ -2,7 +2,8 @@ import { EXIT } from '../../../base/errors.ts';
 import { printable } from '../../../base/text.ts';
 import type { Context } from '../../../session/context.ts';
 import { savedSessions } from '../../../session/lookup.ts';
-import type { CommandSpec } from '../../command-table.ts';
+import { fitTitles } from '../../../session/titles.ts';
+import { type CommandSpec, nameOf } from '../../command-spec.ts';
 import { STDOUT, write } from '../../output.ts';
 import { SHELLS } from './shell.ts';
 
@@ -21,7 +22,14 @@ export const completeFrom =
   };
 
 function candidates(context: Context, commands: CommandSpec[], words: string[]): Candidate[] {
-  const sessions = (): Candidate[] => savedSessions(context).map(({ id, title = '' }) => [id, title.slice(0, 60)]);
+  const sessions = (): Candidate[] => {
+    const saved = savedSessions(context);
+    const titles = fitTitles(
+      saved.map(({ title = '' }) => title),
+      60,
+    );
+    return [['latest', 'the newest session'], ...saved.map(({ id }, i): Candidate => [id, titles[i] ?? ''])];
+  };
   const last = words.at(-1) ?? '';
   if (last === '--resume' || last === '-r') return sessions();
   let spec: CommandSpec = { usage: 'cr', summary: '', commands };
@@ -40,7 +48,5 @@ function candidates(context: Context, commands: CommandSpec[], words: string[]):
   if (spec.usage.includes('<shell>')) return SHELLS.map((name) => [name, '']);
   const wantsSession =
     spec.usage.includes('session...') || (spec.usage.includes('session') && rest.every((word) => word.startsWith('-')));
-  return wantsSession ? [['latest', 'the newest session'], ...sessions(), ...found] : found;
+  return wantsSession ? [...sessions(), ...found] : found;
 }
-
-const nameOf = ({ usage }: CommandSpec): string => usage.split(' ')[0] as string;

@@ -1,17 +1,18 @@
 import { CrError, DamageError, UsageError } from '../../../base/errors.ts';
 import { shortId } from '../../../base/text.ts';
 import type { Context } from '../../../session/context.ts';
-import { selectEntries, withPastedPath } from '../../arguments/paths.ts';
-import { resolveSession } from '../../arguments/session.ts';
+import { select } from '../../arguments/paths.ts';
+import { resolveTarget } from '../../arguments/session.ts';
 import { openSnapshot } from '../../arguments/snapshot.ts';
 import { exitCodeFor, STDOUT, write } from '../../output.ts';
 
 export async function cat(context: Context, options: { at?: string }, name: string, typed?: string): Promise<number> {
-  const [path] = withPastedPath(name, typed === undefined ? [] : [typed]);
-  if (path === undefined) throw new UsageError('which file?', ['For example: cr snapshots cat latest verdicts.csv']);
-  const sessionStore = resolveSession(context, name);
+  const { sessionStore, paths } = resolveTarget(context, name, typed === undefined ? [] : [typed]);
+  const [path] = paths;
+  if (path === undefined || paths.length > 1)
+    throw new UsageError('give one file', ['For example: cr snapshots cat latest verdicts.csv']);
   const opened = await openSnapshot(sessionStore, options.at);
-  const [entry, another] = await selectEntries(opened, [path]);
+  const [entry, another] = (await select(opened, path, { withJob: true })).entries;
   if (entry?.type === 'link' && !another)
     throw new CrError(`${entry.path} is a symbolic link to ${entry.target}`, [
       'Only the link is saved, not what it points to.',

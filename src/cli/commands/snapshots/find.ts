@@ -2,17 +2,21 @@ import { messageOf, UsageError } from '../../../base/errors.ts';
 import { byPath, fold, parentOf } from '../../../base/names.ts';
 import { shortId, shownWord } from '../../../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../../../base/units.ts';
+import { isConversationPath } from '../../../claude/conversation.ts';
 import type { Context } from '../../../session/context.ts';
-import { savedSessions } from '../../../session/lookup.ts';
-import { type Hit, type NameTest, search } from '../../../snapshot/search.ts';
+import { passes, savedSessions } from '../../../session/lookup.ts';
+import { textTest } from '../../../snapshot/grep.ts';
+import { type Hit, type NameTest, type Query, search } from '../../../snapshot/search.ts';
+import { isAttached, isSpare } from '../../../store/entry.ts';
 import { SessionStore } from '../../../store/session-store.ts';
 import { globTest, isGlob } from '../../arguments/paths.ts';
+import { sessionFilter } from '../../arguments/session.ts';
 import { exitCodeFor, print, printJson, say, warn } from '../../output.ts';
 import { type Column, printTable } from '../../table.ts';
 
 const COLUMNS: Column[] = [
   { title: 'SESSION' },
-  { title: 'TITLE', cut: 'end' },
+  { title: 'TITLE', cut: 'title' },
   { title: 'VERSION' },
   { title: 'SIZE', alignRight: true },
   { title: 'AGE', alignRight: true },
@@ -23,17 +27,22 @@ type Result = Hit & { id: string; title: string | undefined };
 
 export async function find(
   context: Context,
-  options: { grep?: string; json?: boolean },
+  options: { grep?: string; ignoreCase?: boolean; project?: string; json?: boolean },
   pattern?: string,
 ): Promise<number> {
   if (!pattern?.trim() && !options.grep)
     throw new UsageError('give a name, a glob or --grep TEXT', ['For example: cr snapshots find verdicts']);
-  const name = await nameTest(pattern?.trim() ?? '');
+  const filter = sessionFilter(options);
+  const query: Query = {
+    name: await nameTest(pattern?.trim() ?? ''),
+    text: options.grep ? textTest(options.grep, options.ignoreCase) : undefined,
+    isHidden: isConversationPath,
+  };
   const warnings: string[] = [];
   const hits: Result[] = [];
-  for (const { id, title } of savedSessions(context)) {
+  for (const { id, title } of savedSessions(context).filter((session) => passes(session, filter))) {
     const problems: string[] = [];
-    const found = await search(new SessionStore(context.store, id), name, options.grep || undefined, problems).catch(
+    const found = await search(new SessionStore(context.store, id), query, problems).catch(
       (error) => void problems.push(messageOf(error)),
     );
     // The sort is stable, so the versions of a path stay newest first.
@@ -65,8 +74,16 @@ async function nameTest(pattern: string): Promise<NameTest> {
 
 const pathWord = (path: string): string => shownWord(path.startsWith('-') ? `./${path}` : path);
 
-const commandFor = ({ id, entry, snapshot, state }: Result): string =>
-  `cr restore ${shortId(id)} ${pathWord(entry.path)}${state === 'current' ? '' : ` --at ${snapshot}`}${state === 'older' ? ' --force' : ''}`;
+/** A background job's files have no place in the temp folder, so they are copied here. */
+const getCommand = (id: string, path: string): string =>
+  isAttached(path)
+    ? `cr snapshots cp ${shortId(id)} ${pathWord(path)} .`
+    : `cr restore ${shortId(id)} ${pathWord(path)}`;
+
+function commandFor({ id, entry, snapshot, state }: Result): string {
+  const replaces = state === 'older' && !isSpare(entry) && !isAttached(entry.path);
+  return `${getCommand(id, entry.path)}${state === 'current' ? '' : ` --at ${snapshot}`}${replaces ? ' --force' : ''}`;
+}
 
 function toJson(hit: Result) {
   const { id, title, entry, snapshot, state } = hit;
@@ -79,6 +96,7 @@ function toJson(hit: Result) {
     snapshot,
     state,
     salvaged: entry.salvaged ?? false,
+    line: hit.line,
     command: commandFor(hit),
   };
 }
@@ -92,18 +110,22 @@ async function report(hits: Result[]): Promise<void> {
     formatAge(entry.mtime / 1000),
     entry.path,
   ]);
-  await printTable(COLUMNS, rows);
+  await printTable(
+    COLUMNS,
+    rows,
+    hits.map(({ line }) => line),
+  );
   const [first, second] = hits as [Result, Result?];
   print(
     '',
-    `To get ${second ? 'the first' : 'it'} back (add --to DIR for a copy elsewhere):`,
+    `To get ${second ? 'the first' : 'it'} back${isAttached(first.entry.path) ? '' : ' (add --to DIR for a copy elsewhere)'}:`,
     `  ${commandFor(first)}`,
   );
   if (first.folder) {
-    print('Or its folder:', `  cr restore ${shortId(first.id)} ${pathWord(first.folder)}`);
+    print('Or its folder:', `  ${getCommand(first.id, first.folder)}`);
   } else if (second?.id === first.id && second.entry.path === first.entry.path) {
     print(
-      'Or the version before it (--force saves the live file first):',
+      `Or the version before it${isAttached(first.entry.path) ? '' : ' (--force saves the live file first)'}:`,
       `  ${commandFor({ ...second, state: 'older' })}`,
     );
   }

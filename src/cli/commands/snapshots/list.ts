@@ -1,113 +1,132 @@
 import os from 'node:os';
 import path from 'node:path';
 import { EXIT } from '../../../base/errors.ts';
-import { realPath } from '../../../base/files.ts';
 import { isInside } from '../../../base/folders.ts';
-import { shortId } from '../../../base/text.ts';
+import { count, shortId } from '../../../base/text.ts';
 import { formatAge, formatSize, isoTime, localTime } from '../../../base/units.ts';
 import { metadataOf } from '../../../claude/metadata.ts';
-import { sameSlug, slugOf, slugOfFolder } from '../../../claude/paths.ts';
 import type { Context } from '../../../session/context.ts';
-import { readFailures } from '../../../session/failures.ts';
-import { type Session, savedSessions } from '../../../session/lookup.ts';
-import { type LiveState, liveFolder, liveState } from '../../../session/status.ts';
+import { type Failure, readFailures } from '../../../session/failures.ts';
+import { passes, type Session, savedSessions, withSessionsListed } from '../../../session/lookup.ts';
+import { liveFolder, neverSaved, type Status, statusReader } from '../../../session/status.ts';
 import { SessionStore } from '../../../store/session-store.ts';
+import { sessionFilter } from '../../arguments/session.ts';
 import { omissionsJson, printJson, say, warn } from '../../output.ts';
+import { sayLag } from '../../remote-steps.ts';
 import { type Column, printTable } from '../../table.ts';
 
 const COLUMNS: Column[] = [
   { title: 'ID' },
-  { title: 'TITLE', cut: 'end' },
+  { title: 'TITLE', cut: 'title' },
   { title: 'PROJECT', cut: 'start' },
+  { title: 'STATE', colour: (state) => (state === 'cut off' ? 'red' : state === 'running' ? 'green' : undefined) },
   { title: 'SAVED', alignRight: true },
-  { title: 'FILES', alignRight: true },
+  { title: 'FILES', alignRight: true, needsColumns: 100 },
   { title: 'SIZE', alignRight: true },
-  { title: 'FOLDER', colour: (state) => (state === 'intact' ? 'green' : 'yellow') },
+  { title: 'CONVERSATION', needsColumns: 120 },
+  { title: 'FOLDER', colour: (state) => (state === 'intact' ? 'green' : state === '-' ? undefined : 'yellow') },
 ];
 
-export async function list(context: Context, options: { project?: string; json?: boolean }): Promise<number> {
-  const slug = options.project === undefined ? undefined : slugOf(realPath(path.resolve(options.project)));
-  const all = savedSessions(context);
-  const sessions = all.filter(
-    (session) => slug === undefined || slugsOf(session).some((other) => sameSlug(other, slug)),
-  );
-  const failures = readFailures(context);
-  const states = new Map<string, LiveState>();
-  for (const { id, manifest } of sessions) if (manifest) states.set(id, await liveState(context, id, manifest));
+export type Described = Session & Status;
 
-  if (options.json) {
-    const rows = sessions.map(({ id, title, manifest, problems }) => {
-      const failure = failures.get(id);
-      return {
-        id,
-        title,
-        project: metadataOf(manifest).project,
-        savedAt: manifest && isoTime(manifest.savedAt),
-        snapshot: manifest?.number,
-        files: manifest?.files,
-        bytes: manifest?.bytes,
-        folder: manifest && liveFolder(context, id, manifest),
-        live: states.get(id),
-        skipped: omissionsJson(manifest?.skipped ?? []),
-        failing: failure && { since: isoTime(failure.since), reason: failure.reason },
-        problems,
-      };
-    });
-    printJson({ sessions: rows });
-  } else if (sessions.length > 0) {
-    await printTable(
-      COLUMNS,
-      sessions.map((session) => rowOf(session, states.get(session.id))),
-    );
-  } else if (all.length > 0) {
-    say('No session of that project is saved. `cr snapshots` lists those of all projects.');
-  } else {
+interface Options {
+  project?: string;
+  since?: string;
+  remote?: boolean;
+  json?: boolean;
+}
+
+export async function list(context: Context, options: Options): Promise<number> {
+  const filter = sessionFilter(options);
+  if (options.remote) return (await import('./list-remote.ts')).listOnRemote(context, filter, options.json);
+  const all = savedSessions(context, 'any');
+  const statusOf = statusReader(context);
+  const sessions: Described[] = [];
+  const unsaved = await withSessionsListed(context, async () => {
+    for (const session of all.filter((one) => passes(one, filter)))
+      sessions.push({ ...session, ...(await statusOf(session.id, session.manifest)) });
+    return neverSaved(context, all, filter);
+  });
+  const failures = readFailures(context);
+
+  if (options.json)
+    printJson({ sessions: sessions.map((session) => sessionJson(context, session, failures)), neverSaved: unsaved });
+  else if (sessions.length > 0) await printTable(COLUMNS, sessions.map(cellsOf));
+  else if (all.length > 0) say('No saved session matches. Plain `cr snapshots` lists them all.');
+  else
     say(
       'No sessions are saved yet.',
       '  cr                     runs claude and saves its session',
       '  cr save --all          saves the sessions that are in the temp folder now',
       '  cr snapshots salvage   rebuilds lost files from transcripts',
     );
-  }
 
-  for (const { id, problems, manifest } of sessions) {
-    for (const problem of problems) warn(`${shortId(id)}: ${problem}`);
-    if (new SessionStore(context.store, id).damage())
-      warn(`${shortId(id)}: damage was found in it; \`cr snapshots verify ${shortId(id)}\` names the files`);
-    const skipped = manifest?.skipped.filter(({ harmless }) => !harmless) ?? [];
-    if (skipped.length > 0)
-      warn(
-        `${shortId(id)}: its last save left out ${skipped[0]?.path}${skipped.length > 1 ? ' and more' : ''}: ${skipped[0]?.reason}`,
-      );
-  }
-  for (const [id, { since, reason }] of failures) {
-    const lastGood = all.find((session) => session.id === id)?.time;
-    warn(
-      `${shortId(id)}: saves have been failing since ${localTime(since)}: ${reason}; ${lastGood ? `the last good save was at ${localTime(lastGood)}` : 'it has no good save'}`,
-    );
-  }
+  for (const session of sessions) warnOfFaults(context, session);
+  for (const [id, failure] of failures) warnOfFailure(id, failure, all.find((session) => session.id === id)?.time);
+  const changed = sessions.filter((session) => session.unsaved.length > 0).map(({ id }) => id);
+  const atRisk = [named(changed, 'with unsaved changes'), named(unsaved, 'never saved')].filter(Boolean);
+  if (atRisk.length > 0) warn(`${atRisk.join(', and ')}; run \`cr save --all\``);
+  if (!options.json && sessions.some(({ state, live }) => state === 'cut off' && live && live !== 'intact'))
+    say('`cr snapshots show ID` sums up a session. `cr restore --all` refills the folders.');
+  await sayLag(context);
   return EXIT.done;
 }
 
-const slugsOf = ({ manifest }: Session): string[] => [
-  metadataOf(manifest).slug ?? '',
-  ...(manifest?.homes ?? []).map(({ dir }) => slugOfFolder(dir)),
-];
+const MOST_NAMED = 5;
 
-function rowOf({ id, title, manifest }: Session, state = ''): string[] {
-  if (!manifest) return [shortId(id), '(unreadable)', '', '', '', '', ''];
+function named(ids: string[], what: string): string | undefined {
+  const some = ids.slice(0, MOST_NAMED).map(shortId).join(', ') + (ids.length > MOST_NAMED ? ', …' : '');
+  return ids.length > 0 ? `${count(ids.length, 'session')} ${what} (${some})` : undefined;
+}
+
+export function warnOfFaults(context: Context, { id, problems, manifest }: Session): void {
+  for (const problem of problems) warn(`${shortId(id)}: ${problem}`);
+  if (new SessionStore(context.store, id).damage())
+    warn(`${shortId(id)}: damage was found in it; \`cr snapshots verify ${shortId(id)}\` names the files`);
+  const [skip, another] = manifest?.skipped.filter(({ harmless }) => !harmless) ?? [];
+  if (skip) warn(`${shortId(id)}: its last save left out ${skip.path}${another ? ' and more' : ''}: ${skip.reason}`);
+}
+
+export function warnOfFailure(id: string, { since, reason }: Failure, lastGood: number | undefined): void {
+  const good = lastGood ? `the last good save was at ${localTime(lastGood)}` : 'it has no good save';
+  warn(`${shortId(id)}: saves have been failing since ${localTime(since)}: ${reason}; ${good}`);
+}
+
+export function sessionJson(context: Context, session: Described, failures: Map<string, Failure>) {
+  const { id, title, manifest, state, conversation, live, unsaved, problems } = session;
+  const failure = failures.get(id);
+  return {
+    id,
+    title,
+    project: metadataOf(manifest).project,
+    state,
+    conversation,
+    savedAt: manifest && isoTime(manifest.savedAt),
+    snapshot: manifest?.number,
+    files: manifest?.files,
+    bytes: manifest?.bytes,
+    folder: manifest && liveFolder(context, id, manifest),
+    live,
+    unsaved: unsaved.length,
+    skipped: omissionsJson(manifest?.skipped ?? []),
+    failing: failure && { since: isoTime(failure.since), reason: failure.reason },
+    problems,
+  };
+}
+
+function cellsOf({ id, title, time, manifest, state, conversation, live, unsaved }: Described): string[] {
+  if (!manifest) return [shortId(id), '(unreadable)'];
   const { project, slug = '' } = metadataOf(manifest);
-  const shown =
-    project && isInside(project, os.homedir())
-      ? path.join('~', path.relative(os.homedir(), project))
-      : (project ?? slug);
+  const isAtHome = project && isInside(project, os.homedir());
   return [
     shortId(id),
     title ?? '(untitled)',
-    shown,
-    formatAge(manifest.savedAt),
+    isAtHome ? path.join('~', path.relative(os.homedir(), project)) : (project ?? slug),
+    state ?? '-',
+    formatAge(time),
     String(manifest.files),
     formatSize(manifest.bytes),
-    state,
+    conversation,
+    unsaved.length > 0 ? 'unsaved' : (live ?? '-'),
   ];
 }

@@ -1,12 +1,13 @@
 import { count } from '../../../base/text.ts';
 import { formatSize, isoTime, localTime } from '../../../base/units.ts';
+import { SCRATCHPAD } from '../../../claude/paths.ts';
 import type { Context } from '../../../session/context.ts';
-import { compareSnapshots, type Delta } from '../../../snapshot/compare.ts';
-import { type Entry, isCurrent } from '../../../store/entry.ts';
+import { type Step, stepsOf } from '../../../snapshot/compare.ts';
 import { History } from '../../../store/history.ts';
 import { readManifests } from '../../../store/manifest.ts';
-import { resolveSession } from '../../arguments/session.ts';
-import { exitCodeFor, printJson, warn } from '../../output.ts';
+import { coveredBy, everNamed } from '../../arguments/paths.ts';
+import { resolveTarget } from '../../arguments/session.ts';
+import { exitCodeFor, printJson, say, warn } from '../../output.ts';
 import { type Column, printTable } from '../../table.ts';
 
 const COLUMNS: Column[] = [
@@ -18,58 +19,46 @@ const COLUMNS: Column[] = [
   { title: 'CHANGES', cut: 'end' },
 ];
 
-export async function log(context: Context, options: { json?: boolean }, name: string): Promise<number> {
-  const sessionStore = resolveSession(context, name);
+export async function log(
+  context: Context,
+  options: { json?: boolean },
+  name: string,
+  typed?: string,
+): Promise<number> {
+  const { sessionStore, paths } = resolveTarget(context, name, typed === undefined ? [] : [typed]);
   const history = new History(sessionStore);
   const problems: string[] = [];
-  const snapshots = [];
-  let previous: Entry[] = [];
-  for (const manifest of readManifests(sessionStore, problems).reverse()) {
-    const { number, time, cause, files, bytes } = manifest;
-    const listing = await history.listing(manifest);
-    problems.push(...listing.problems);
-    const tree = listing.entries.filter(isCurrent);
-    const deltas = compareSnapshots(previous, tree);
-    const paths = (change: Delta['change']): string[] =>
-      deltas.filter((delta) => delta.change === change).map(({ path }) => path);
-    const displaced = listing.entries.filter(({ state }) => state === 'displaced').map(({ path }) => path);
-    snapshots.unshift({
-      number,
-      time,
-      cause,
-      files,
-      bytes,
-      added: paths('added'),
-      changed: paths('changed'),
-      removed: paths('removed'),
-      displaced,
-    });
-    previous = tree;
-  }
+  const manifests = readManifests(sessionStore, problems);
+  const isWanted = paths.length > 0 ? coveredBy(await everNamed(history, manifests, paths)) : undefined;
+  const steps = await stepsOf(history, manifests, problems, isWanted);
+  const telling = steps.filter((step) => summaryOf(step) !== '');
   for (const problem of problems) warn(problem);
 
-  if (options.json)
-    printJson({ id: sessionStore.id, snapshots: snapshots.map((row) => ({ ...row, time: isoTime(row.time) })) });
-  else
-    await printTable(
-      COLUMNS,
-      snapshots.map((row) => [
-        String(row.number),
-        localTime(row.time),
-        row.cause,
-        String(row.files),
-        formatSize(row.bytes),
-        summaryOf(row),
-      ]),
-    );
+  if (options.json) {
+    const snapshots = (isWanted ? telling : steps).map((step) => ({ ...step, time: isoTime(step.time) }));
+    printJson({ id: sessionStore.id, snapshots });
+    return exitCodeFor(problems);
+  }
+  if (telling.length > 0) await printTable(COLUMNS, telling.map(cellsOf));
+  if (!isWanted && steps.length > telling.length)
+    say(`Not shown: ${count(steps.length - telling.length, 'snapshot')} in which no file changed.`);
   return exitCodeFor(problems);
 }
 
-function summaryOf(row: Record<'added' | 'changed' | 'removed' | 'displaced', string[]>): string {
-  const groups = Object.entries({ '+': row.added, '~': row.changed, '-': row.removed, 'kept ': row.displaced }).filter(
-    ([, paths]) => paths.length > 0,
-  );
-  const named = (paths: string[]): string =>
-    paths.length === 1 ? (paths[0] as string).replace(/^scratchpad\//, '') : count(paths.length, 'file');
-  return groups.map(([sign, paths]) => sign + named(paths)).join(' ') || 'none';
+const cellsOf = (step: Step): string[] => [
+  String(step.number),
+  localTime(step.time),
+  step.cause,
+  String(step.files),
+  formatSize(step.bytes),
+  summaryOf(step),
+];
+
+function summaryOf({ added, changed, removed, displaced }: Step): string {
+  const named = ([only, ...others]: string[]): string =>
+    only && others.length === 0 ? only.replace(new RegExp(`^${SCRATCHPAD}/`), '') : count(others.length + 1, 'file');
+  return Object.entries({ '+': added, '~': changed, '-': removed, 'kept ': displaced })
+    .filter(([, paths]) => paths.length > 0)
+    .map(([sign, paths]) => sign + named(paths))
+    .join(' ');
 }

@@ -1,13 +1,13 @@
 import { EXIT, messageOf, UsageError } from '../../../base/errors.ts';
 import { count, shortId } from '../../../base/text.ts';
-import { formatSize, localTime, parseDuration, sum } from '../../../base/units.ts';
+import { ERASING_AGE_FORM, formatSize, localTime, parseErasingAge, sum } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
+import { expiredSessions, type Pruned, pruneSession } from '../../../session/erase/prune.ts';
 import { savedSessionStores, withTitle } from '../../../session/lookup.ts';
-import { isOlderThan, storeBytes } from '../../../session/retention.ts';
-import { runningSessions } from '../../../session/running.ts';
-import { prune } from '../../../store/prune.ts';
+import { storeBytes } from '../../../session/retention.ts';
 import { print, printJson, reportError, say } from '../../output.ts';
 import { confirm } from '../../prompts.ts';
+import { eraseThereToo } from '../../remote-steps.ts';
 
 interface Options {
   olderThan?: string;
@@ -18,59 +18,52 @@ interface Options {
 }
 
 export async function pruneCommand(context: Context, options: Options): Promise<number> {
-  const { dryRun = false, olderThan } = options;
+  const { dryRun = false, olderThan, damaged } = options;
   const before = olderThan === undefined ? undefined : Date.now() - ageOf(olderThan);
   const sessionStores = savedSessionStores(context);
-  const running = runningSessions(context);
-  const expired = new Set(
-    sessionStores.filter(
-      (sessionStore) => before !== undefined && isOlderThan(sessionStore, before) && !running.has(sessionStore.id),
-    ),
-  );
-  if (!dryRun && (olderThan !== undefined || options.damaged)) {
+  const expired = new Set(before === undefined ? [] : expiredSessions(context, sessionStores, before));
+  if (!dryRun && (before !== undefined || damaged)) {
     const targets = [
       before !== undefined &&
         `${count(expired.size, 'whole session')} and all other history from before ${localTime(before)}`,
-      options.damaged && 'unreadable snapshots',
+      damaged && 'unreadable snapshots',
     ];
     if (!options.yes) for (const sessionStore of expired) say(`would erase ${withTitle(sessionStore)}`);
     await confirm(`Erase ${targets.filter(Boolean).join(', and ')}?`, options.yes);
   }
 
   const bytesBefore = storeBytes(sessionStores);
-  const sessions: { id: string; removed: number[]; forgotten: boolean }[] = [];
+  const sessions: Pruned[] = [];
   const failed: { id: string; reason: string }[] = [];
   for (const sessionStore of sessionStores) {
     try {
-      // It may have been saved again while the question was open.
-      const forgotten = expired.has(sessionStore) && isOlderThan(sessionStore, before ?? 0);
-      const { minFreeSpace } = context.config;
-      const removed = forgotten
-        ? sessionStore.numbers().snapshots.reverse()
-        : await prune(sessionStore, { dryRun, before, dropDamaged: options.damaged, minFreeSpace });
-      if (forgotten && !dryRun) sessionStore.remove();
+      const pruned = await pruneSession(context, sessionStore, { before, expired, dropDamaged: damaged, dryRun });
+      const { id, removed, forgotten } = pruned;
       if (removed.length === 0) continue;
-      sessions.push({ id: sessionStore.id, removed, forgotten });
+      sessions.push(pruned);
       if (!options.json)
-        print(`${shortId(sessionStore.id)}  ${forgotten ? 'the whole session' : count(removed.length, 'snapshot')}`);
+        print(`${shortId(id)}  ${forgotten ? 'the whole session' : count(removed.length, 'snapshot')}`);
     } catch (error) {
       reportError(error);
       failed.push({ id: sessionStore.id, reason: messageOf(error) });
     }
   }
+  if (!dryRun)
+    await eraseThereToo(
+      context,
+      sessions.map(({ id }) => id),
+      false,
+    );
   const freedBytes = Math.max(0, bytesBefore - storeBytes(sessionStores));
-  const total = count(
-    sum(sessions, ({ removed }) => removed.length),
-    'snapshot',
-  );
+  const snapshots = sum(sessions, ({ removed }) => removed.length);
   if (options.json) printJson({ dryRun, sessions, freedBytes, failed });
-  else print(dryRun ? `Would remove ${total}` : `Removed ${total} and freed ${formatSize(freedBytes)}`);
+  else if (dryRun) print(`Would remove ${count(snapshots, 'snapshot')}`);
+  else print(`Removed ${count(snapshots, 'snapshot')} and freed ${formatSize(freedBytes)}`);
   return failed.length > 0 ? EXIT.incomplete : EXIT.done;
 }
 
 function ageOf(typed: string): number {
-  const age = parseDuration(typed);
-  if (age === undefined)
-    throw new UsageError(`"${typed}" is not an age`, ['Give a number and a unit: 12h, 30d, 8w, 6mo.']);
+  const age = parseErasingAge(typed);
+  if (age === undefined) throw new UsageError(`--older-than cannot take "${typed}"`, [`Give ${ERASING_AGE_FORM}.`]);
   return age;
 }

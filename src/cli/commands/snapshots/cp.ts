@@ -1,0 +1,89 @@
+import path from 'node:path';
+import { type Omission, UsageError } from '../../../base/errors.ts';
+import { parentOf } from '../../../base/names.ts';
+import { count } from '../../../base/text.ts';
+import { formatSize } from '../../../base/units.ts';
+import type { Context } from '../../../session/context.ts';
+import { planCopy } from '../../../snapshot/copy.ts';
+import { withSidecars } from '../../../snapshot/restore/databases.ts';
+import { withParents } from '../../../snapshot/restore/plan.ts';
+import { restore } from '../../../snapshot/restore/restore.ts';
+import { totalsOf } from '../../../store/entry.ts';
+import { type Selection, select } from '../../arguments/paths.ts';
+import { resolveTarget } from '../../arguments/session.ts';
+import { type Opened, openSnapshot } from '../../arguments/snapshot.ts';
+import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, say } from '../../output.ts';
+import { progress } from '../../progress.ts';
+import { sayWhereReplacedIs } from '../../restore-report.ts';
+
+interface Options {
+  at?: string;
+  force?: boolean;
+  json?: boolean;
+}
+
+export async function cp(context: Context, options: Options, name: string, operands: string[]): Promise<number> {
+  const destination = operands.at(-1);
+  const { sessionStore, paths } = resolveTarget(context, name, operands.slice(0, -1));
+  if (!destination || paths.length === 0)
+    throw new UsageError('give what to copy and where to', ['For example: cr snapshots cp latest results.csv .']);
+  const opened = await openSnapshot(sessionStore, options.at);
+  const { history, manifest, problems } = opened;
+  const selections: Selection[] = [];
+  for (const typed of paths) selections.push(await sourcesOf(opened, typed));
+  const named = [...new Set(selections.flatMap((selection) => selection.named))];
+  const saved = await withSidecars(
+    history,
+    manifest,
+    selections.flatMap(({ entries }) => entries),
+  );
+  const { root, entries, sources } = planCopy(named, saved, destination);
+  const { written, replaced, identical, conflicts, failed, beforeForce } = await restore(history, {
+    root,
+    manifest,
+    entries,
+    replace: options.force ? 'all' : 'nothing',
+    minFreeSpace: context.config.minFreeSpace,
+    onProgress: progress('Copying'),
+  });
+
+  const onDisk = (omissions: Omission[]) => omissions.map((one) => ({ ...one, path: path.join(root, one.path) }));
+  const copied = written
+    .filter(({ type }) => type !== 'dir')
+    .map((entry) => ({ from: sources.get(entry.path), to: path.join(root, entry.path) }));
+  const { files, bytes } = totalsOf(written);
+  if (options.json)
+    printJson({
+      id: sessionStore.id,
+      snapshot: manifest.number,
+      copied,
+      bytes,
+      replaced: replaced.map((file) => path.join(root, file)),
+      unchanged: identical.length,
+      conflicts: omissionsJson(onDisk(conflicts)),
+      failed: omissionsJson(onDisk(failed)),
+      beforeForce,
+      problems,
+    });
+  else if (files + identical.length > 0) {
+    const there = identical.length > 0 ? `; ${identical.length} already there` : '';
+    print(
+      `Copied ${count(files, 'file')} (${formatSize(bytes)}) to ${files === 1 ? copied[0]?.to : destination}${there}`,
+    );
+  }
+  sayWhereReplacedIs(sessionStore.id, replaced[0], beforeForce);
+  nameOmissions('not copied', onDisk(failed));
+  nameOmissions('not overwritten', onDisk(conflicts));
+  if (conflicts.length > 0 && !options.force) say('  --force overwrites such files, after saving them.');
+  return exitCodeFor(failed, conflicts, problems);
+}
+
+/** As for cp, `folder/.` means what is in the folder. */
+async function sourcesOf(opened: Opened, typed: string): Promise<Selection> {
+  const folder = typed.replace(/\/\.$/, '');
+  const { named, entries } =
+    typed === '.' ? { named: [''], entries: opened.tree } : await select(opened, folder, { withJob: true });
+  if (folder === typed && typed !== '.') return { named, entries };
+  const inside = withParents(entries).filter((entry) => named.includes(parentOf(entry.path)));
+  return { named: inside.map((entry) => entry.path), entries };
+}

@@ -1,0 +1,89 @@
+import fs from 'node:fs';
+import { isSamePlace } from '../../../base/folders.ts';
+import { count, shortId, shownWord } from '../../../base/text.ts';
+import { formatAge, formatSize, localTime } from '../../../base/units.ts';
+import { metadataOf } from '../../../claude/metadata.ts';
+import type { Context } from '../../../session/context.ts';
+import { lastReply } from '../../../session/conversation.ts';
+import { readFailures } from '../../../session/failures.ts';
+import { describeSaved, findSession } from '../../../session/lookup.ts';
+import { liveFolder, type Status, statusReader } from '../../../session/status.ts';
+import { cutEnd } from '../../../session/titles.ts';
+import { type OutlineItem, outline } from '../../../snapshot/outline.ts';
+import { openSnapshot } from '../../arguments/snapshot.ts';
+import { exitCodeFor, print, printJson } from '../../output.ts';
+import { sessionJson, warnOfFailure, warnOfFaults } from './list.ts';
+
+const MOST_FILES = 20;
+const MOST_LINES = 10;
+const LONGEST_LINE = 400;
+
+const STATES = {
+  running: 'running',
+  ended: 'ended',
+  'cut off': 'cut off: claude stopped without ending the session',
+  unknown: 'unknown: cr did not see its last run',
+};
+const CONVERSATIONS = { live: 'live', saved: 'saved; a resume brings it back', none: 'none' };
+
+export async function show(context: Context, options: { json?: boolean }, name: string): Promise<number> {
+  const sessionStore = findSession(context, name, { latestBy: 'any' });
+  const { id } = sessionStore;
+  const { manifest, tree, problems } = await openSnapshot(sessionStore);
+  const session = { ...describeSaved(sessionStore), ...(await statusReader(context)(id, manifest)), problems };
+  const { title, state, conversation, live, unsaved } = session;
+  const { project } = metadataOf(manifest);
+  const reply = conversation === 'none' ? undefined : await lastReply(context, id);
+  const top = outline(tree, MOST_FILES);
+  const resume = resumeCommand(id, conversation);
+  const failures = readFailures(context);
+
+  if (options.json) printJson({ ...sessionJson(context, session, failures), lastReply: reply, top, resume });
+  else {
+    const { number, savedAt, files, bytes, skipped } = manifest;
+    const facts = {
+      Session: id,
+      Title: title,
+      Project: project,
+      State: STATES[state ?? 'unknown'],
+      'Last save': `${localTime(savedAt)} (${formatAge(savedAt)}), snapshot ${number}`,
+      Folder: live && `${live}: ${liveFolder(context, id, manifest)}`,
+      Conversation: CONVERSATIONS[conversation],
+    };
+    print(...Object.entries(facts).flatMap(([label, value]) => (value ? label.padEnd(14) + value : [])));
+    printSection(
+      'Last reply',
+      reply?.split(/\r?\n/).map((line) => cutEnd(line.replaceAll('\t', '  '), LONGEST_LINE)) ?? [],
+    );
+    printSection(`Saved: ${count(files, 'file')}, ${formatSize(bytes)}`, top.map(lineOf), MOST_FILES);
+    printSection(
+      'Left out of the last save',
+      skipped.map(({ path, reason }) => `${path}: ${reason}`),
+    );
+    printSection(`Not saved yet; \`cr save ${shortId(id)}\` saves them`, unsaved);
+    const isElsewhere = project && !isSamePlace(project, context.cwd) && fs.existsSync(project);
+    printSection(headingFor(session), [...(isElsewhere ? [`cd ${shownWord(project)}`] : []), resume]);
+  }
+  // What was left out has a section of its own.
+  warnOfFaults(context, { ...session, problems: [], manifest: undefined });
+  const failure = failures.get(id);
+  if (failure) warnOfFailure(id, failure, manifest.savedAt);
+  return exitCodeFor(problems);
+}
+
+const resumeCommand = (id: string, conversation: Status['conversation']): string =>
+  `cr ${conversation === 'none' ? '--session-id' : '--resume'} ${id}`;
+
+function headingFor({ state, conversation }: Status): string {
+  if (conversation === 'none') return 'To start a new conversation with these files';
+  return state === 'running' ? 'To resume it, once it has ended' : 'To resume it';
+}
+
+const lineOf = ({ path, type, files, bytes }: OutlineItem): string =>
+  `${(type === 'link' ? 'link' : formatSize(bytes)).padStart(8)}  ${path}${type === 'dir' ? `/ (${count(files, 'file')})` : ''}`;
+
+function printSection(heading: string, lines: string[], most = MOST_LINES): void {
+  if (lines.length === 0) return;
+  const more = lines.length > most ? [`… and ${lines.length - most} more`] : [];
+  print('', heading, ...[...lines.slice(0, most), ...more].map((line) => `  ${line}`.trimEnd()));
+}

@@ -1,0 +1,127 @@
+// Gives a saved session's temp space back. Only what has been read back from the store and compared is removed.
+import { CrError, type Omission } from '../../base/errors.ts';
+import type { Progress } from '../../base/event-loop.ts';
+import { NO_ROOM } from '../../base/space.ts';
+import { sum } from '../../base/units.ts';
+import { findLiveFolders } from '../../claude/folders.ts';
+import { metadataOf } from '../../claude/metadata.ts';
+import { allVersions } from '../../snapshot/compare.ts';
+import type { LiveEntry } from '../../snapshot/live-entry.ts';
+import { type History, openNewest } from '../../store/history.ts';
+import { readManifests } from '../../store/manifest.ts';
+import { checkChunks } from '../../store/packs/check-chunks.ts';
+import { SessionStore } from '../../store/session-store.ts';
+import type { Context } from '../context.ts';
+import { describeSaved } from '../lookup.ts';
+import { runningSessions, takeTurn } from '../running.ts';
+import { type FreePlan, matchesStore, planFreeing, wouldBeSaved } from './plan.ts';
+import { processUsing } from './processes.ts';
+import { hasUnfinishedRemoval, remove, settle } from './remove.ts';
+
+export interface Freed {
+  files: number;
+  bytes: number;
+  /** What stays, by its absolute path. */
+  left: Omission[];
+}
+
+export interface FreeOptions {
+  /** Supposes that a save has succeeded, and changes nothing. */
+  dryRun?: boolean;
+  signal?: AbortSignal;
+  onProgress?: Progress;
+}
+
+/** The session must just have been saved. A resume takes the same turn, so it comes wholly before or wholly after. */
+export async function freeSession(context: Context, id: string, options: FreeOptions): Promise<Freed> {
+  const folders = findLiveFolders(context.roots, id);
+  if (folders.length === 0) return { files: 0, bytes: 0, left: [] };
+  const free = (): Promise<Freed> => freeFolders(context, id, folders, options);
+  return options.dryRun ? free() : takeTurn(context, id, free);
+}
+
+async function freeFolders(context: Context, id: string, folders: string[], options: FreeOptions): Promise<Freed> {
+  const { dryRun, signal, onProgress } = options;
+  const freed: Freed = { files: 0, bytes: 0, left: [] };
+  const obstacleTo = (folder: string): string | undefined =>
+    signal?.aborted ? 'cr was stopped' : (useBySession(context, id) ?? useByProcess(folder));
+  const unused = folders.filter((folder) => {
+    const reason = obstacleTo(folder);
+    if (reason) freed.left.push({ path: folder, reason, harmless: true });
+    return !reason;
+  });
+  if (unused.length === 0) return freed;
+
+  const plans = dryRun
+    ? await Promise.all(unused.map((folder) => planFreeing(folder, context.config, wouldBeSaved(context.config))))
+    : await checkedPlans(context, id, unused, onProgress);
+  for (const plan of plans) {
+    const { folder } = plan;
+    const { removed, left } = dryRun
+      ? { removed: plan.units.flat(), left: [] }
+      : await remove(plan, () => obstacleTo(folder));
+    const sizes = new Map(removed.map(({ path, hardlink, inode, size }) => [hardlink ? inode : path, size]));
+    freed.files += removed.length;
+    freed.bytes += sum([...sizes.values()], (size) => size);
+    for (const omission of plan.left.concat(left))
+      freed.left.push({ ...omission, path: omission.path ? `${folder}/${omission.path}` : folder });
+  }
+  return freed;
+}
+
+/** Throws, with nothing removed, unless the store can give back every byte of the plans. */
+async function checkedPlans(
+  context: Context,
+  id: string,
+  folders: string[],
+  onProgress?: Progress,
+): Promise<FreePlan[]> {
+  const sessionStore = new SessionStore(context.store, id);
+  const problems: string[] = [];
+  const { manifest, history, entries } = await openNewest(sessionStore, problems);
+  if (problems[0]) throw damageError(problems[0]);
+  if (manifest?.skipped.some(({ reason }) => reason === NO_ROOM))
+    throw new CrError('the store is full', ['Make room in it with `cr snapshots prune --older-than 30d`.']);
+
+  const chunks = new Set<string>();
+  const plans: FreePlan[] = [];
+  for (const folder of folders) {
+    if (hasUnfinishedRemoval(folder)) await finishRemoval(history, folder);
+    plans.push(await planFreeing(folder, context.config, matchesStore(folder, entries, chunks)));
+  }
+  const [damage] = (await checkChunks(history.data, [...chunks], onProgress)).damaged.values();
+  if (damage === undefined) return plans;
+  sessionStore.flagDamage();
+  throw damageError(damage);
+}
+
+const damageError = (problem: string): CrError =>
+  new CrError(`its saved copy is damaged: ${problem}`, [
+    'Run this again: the next save repairs it from the live files.',
+  ]);
+
+/** What a killed run had moved aside goes if it is a saved version, and returns to its place if it is not. */
+async function finishRemoval(history: History, folder: string): Promise<void> {
+  const keyOf = ({ path, size, mtime }: Pick<LiveEntry, 'path' | 'size' | 'mtime'>): string =>
+    `${size}/${mtime}/${path}`;
+  const versions = await allVersions(history, readManifests(history.sessionStore));
+  const byKey = new Map(versions.map((version) => [keyOf(version), version]));
+  await settle(folder, async (live) => {
+    const version = byKey.get(keyOf(live));
+    return version !== undefined && (await history.isIntact(version));
+  });
+}
+
+/** A running session can keep its task output in the folder of the one that it began as. */
+function useBySession(context: Context, id: string): string | undefined {
+  const running = runningSessions(context);
+  if (running.has(id)) return 'the session is running';
+  const usesIt = (other: string): boolean | undefined =>
+    metadataOf(describeSaved(new SessionStore(context.store, other)).manifest).uses?.includes(id);
+  return [...running].some(usesIt) ? 'a running session keeps its task output there' : undefined;
+}
+
+function useByProcess(folder: string): string | undefined {
+  const user = processUsing(folder);
+  return user && `process ${user.pid} (${user.name}) is using it`;
+}

@@ -1,0 +1,130 @@
+// Removes files without losing a write that races with it. Each is first moved aside, where nothing can open it anew.
+// It goes only if no process still has it open and it is still as it was checked, and otherwise it is moved back.
+import fs from 'node:fs';
+import { bestEffort, codeOf, isAbsence, isExpected, type Omission, reasonOf } from '../../base/errors.ts';
+import { needsBreak, takeBreak } from '../../base/event-loop.ts';
+import { PRIVATE_DIR, removeEmptyFolder, removeFile, removeTree, rename } from '../../base/files.ts';
+import { OWN_PREFIX, onDisk, parentOf } from '../../base/names.ts';
+import type { LiveEntry } from '../../snapshot/live-entry.ts';
+import { MARKER_NAME, readMarker } from '../../snapshot/marker.ts';
+import { lookAt } from '../../snapshot/restore/live-content.ts';
+import { moveWithoutReplacing, withWritable } from '../../snapshot/restore/staging.ts';
+import { scan } from '../../snapshot/scan.ts';
+import { repositoryOf, sidecarsOf } from '../../snapshot/units.ts';
+import { type FreePlan, type IsSaved, unitNamer } from './plan.ts';
+
+const asideOf = (folder: string): string => `${folder}/${OWN_PREFIX}freeing`;
+
+export const hasUnfinishedRemoval = (folder: string): boolean => fs.existsSync(asideOf(folder));
+
+const changed = (path: string): Omission => ({ path, reason: 'it changed after it was checked', harmless: true });
+
+/** `obstacle` is asked once the files are aside. If it gives a reason, they all return. */
+export async function remove(
+  plan: FreePlan,
+  obstacle: () => string | undefined,
+): Promise<{ removed: LiveEntry[]; left: Omission[] }> {
+  const { folder, units, emptied } = plan;
+  const left: Omission[] = [];
+  if (units.length + emptied.length === 0 && plan.left.length > 0) return { removed: [], left };
+  // Without its marker, whatever a folder lacks counts as wiped, and never as deleted.
+  dropMarker(folder);
+  const moved = new Map<string, LiveEntry>();
+  for (const unit of units) {
+    if (needsBreak()) await takeBreak();
+    const omission = moveAside(folder, unit);
+    if (omission) left.push(omission);
+    for (const live of omission ? [] : unit) moved.set(live.path, live);
+    // A save that runs beside this one may have planted another.
+    dropMarker(folder);
+  }
+
+  const reason = moved.size > 0 ? obstacle() : undefined;
+  const { removed, returned } = await settle(
+    folder,
+    async (live) => !reason && isAsChecked(moved.get(live.path), live),
+  );
+  if (reason) return { removed, left: [{ path: '', reason, harmless: true }] };
+  for (const path of emptied)
+    bestEffort(() =>
+      withWritable(onDisk(`${folder}/${parentOf(path)}`), () => removeEmptyFolder(onDisk(`${folder}/${path}`))),
+    );
+  dropMarker(folder);
+  bestEffort(() => removeEmptyFolder(folder));
+  return { removed, left: left.concat(returned.map(changed)) };
+}
+
+function dropMarker(folder: string): void {
+  if (readMarker(folder)) removeFile(`${folder}/${MARKER_NAME}`);
+}
+
+/** Leaves out the ctime, since moving a file changes it, for all the file's names. */
+const isAsChecked = (checked: LiveEntry | undefined, now: LiveEntry | undefined): boolean =>
+  checked !== undefined &&
+  checked.inode === now?.inode &&
+  checked.size === now.size &&
+  checked.mtime === now.mtime &&
+  checked.mode === now.mode;
+
+/** The sidecars that are there now, also one that is never saved. */
+const sidecarsIn = (root: string, database: string): string[] =>
+  sidecarsOf(database).filter((path) => lookAt(root, path));
+
+/** Returns why the unit stays, if it does. */
+function moveAside(folder: string, unit: LiveEntry[]): Omission | undefined {
+  const { path: first } = unit[0] as LiveEntry;
+  const name = unitNamer(unit)(first);
+  const isUntouched = (live: LiveEntry): boolean => {
+    const now = lookAt(folder, live.path);
+    return isAsChecked(live, now) && (live.hardlink !== undefined || live.ctime === now?.ctime);
+  };
+  try {
+    if (!unit.every(isUntouched)) return changed(name);
+    // A repository goes in one step. A database goes before its sidecars, so that it is never there without them.
+    const paths = unit.length > 1 && !repositoryOf(first) ? [name, ...sidecarsIn(folder, name)] : [name];
+    fs.mkdirSync(onDisk(`${asideOf(folder)}/${parentOf(name)}`), PRIVATE_DIR);
+    withWritable(onDisk(`${folder}/${parentOf(name)}`), () => {
+      for (const path of paths) rename(onDisk(`${folder}/${path}`), onDisk(`${asideOf(folder)}/${path}`));
+    });
+    return undefined;
+  } catch (error) {
+    if (!isExpected(error)) throw error;
+    return isAbsence(error) ? changed(name) : { path: name, reason: reasonOf(error) };
+  }
+}
+
+/** Empties the place aside: a unit is removed if all of it is saved, and is otherwise returned whole. */
+export async function settle(folder: string, isSaved: IsSaved): Promise<{ removed: LiveEntry[]; returned: string[] }> {
+  const aside = asideOf(folder);
+  const files = (await scan(aside, Number.POSITIVE_INFINITY)).found.filter(({ type }) => type !== 'dir');
+  const unitOf = unitNamer(files);
+  const unsaved = new Set<string>();
+  for (const live of files) if (!(await isSaved(live))) unsaved.add(unitOf(live.path));
+  for (const name of unsaved) {
+    const to = freeName(folder, name);
+    const sidecars = bestEffort(() => sidecarsIn(aside, name)) ?? [];
+    for (const path of [...sidecars, name]) moveBack(folder, path, to + path.slice(name.length));
+  }
+  removeTree(aside);
+  return { removed: files.filter(({ path }) => !unsaved.has(unitOf(path))), returned: [...unsaved] };
+}
+
+/** If something new has taken its place meanwhile, both are kept. */
+const freeName = (folder: string, path: string): string =>
+  lookAt(folder, path) ? freeName(folder, `${path}.before-free`) : path;
+
+function moveBack(folder: string, path: string, to: string): void {
+  const live = lookAt(asideOf(folder), path);
+  if (!live) return;
+  const [source, target] = [onDisk(`${asideOf(folder)}/${path}`), onDisk(`${folder}/${to}`)];
+  const parent = onDisk(`${folder}/${parentOf(path)}`);
+  fs.mkdirSync(parent, PRIVATE_DIR);
+  try {
+    withWritable(parent, () =>
+      live.type === 'dir' ? rename(source, target) : moveWithoutReplacing(live, source, target),
+    );
+  } catch (error) {
+    if (codeOf(error) !== 'EEXIST') throw error;
+    moveBack(folder, path, freeName(folder, to));
+  }
+}

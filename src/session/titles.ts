@@ -1,0 +1,42 @@
+// Agents that start from one template have titles that begin alike, and cutting off their ends would hide the rest.
+
+type WidthOf = (text: string) => number;
+
+const inCharacters: WidthOf = (text) => [...text].length;
+
+/** Cuts each title to `width`. Those that would then look the same are shown from the word at which they differ. */
+export function fitTitles(titles: string[], width: number, widthOf = inCharacters): string[] {
+  const shown = new Map<string, string>();
+  const fit = (group: string[], from: number): void => {
+    const alike = new Map<string, string[]>();
+    for (const title of group) {
+      const text = cutEnd((from > 0 ? '…' : '') + title.slice(from), width, widthOf);
+      shown.set(title, text);
+      if (!alike.get(text)?.push(title)) alike.set(text, [title]);
+    }
+    for (const same of alike.values()) {
+      const next = same.length > 1 ? startOfDifference(same, width) : from;
+      if (next > from) fit(same, next);
+    }
+  };
+  fit([...new Set(titles)], 0);
+  return titles.map((title) => shown.get(title) ?? title);
+}
+
+export function cutEnd(text: string, width: number, widthOf = inCharacters): string {
+  if (widthOf(text) <= width) return text;
+  const kept = [...text].slice(0, width);
+  while (kept.length > 0 && widthOf(kept.join('')) >= width) kept.pop();
+  return `${kept.join('')}…`;
+}
+
+/** Goes back to the start of a word, by no more than a third of the width, so that the difference stays in sight. */
+function startOfDifference(titles: string[], width: number): number {
+  const sorted = titles.toSorted();
+  const [first, last] = [[...(sorted[0] ?? '')], [...(sorted.at(-1) ?? '')]];
+  const difference = first.findIndex((char, i) => char !== last[i]);
+  const shared = difference < 0 ? first.length : difference;
+  const earliest = Math.max(0, shared - Math.floor(width / 3));
+  const space = first.indexOf(' ', earliest - 1);
+  return first.slice(0, space >= 0 && space < shared ? space + 1 : earliest).join('').length;
+}
