@@ -54,12 +54,6 @@ const SETUP_COMMANDS: CommandSpec[] = [
     hidden: true,
     load: async () => (await import('./commands/setup/complete.ts')).completeFrom(COMMANDS),
   }),
-  command({
-    usage: 'watch <run>',
-    summary: 'run the checkpoint loop for a claude that has no wrapper',
-    hidden: true,
-    load: async () => (await import('../run/watcher.ts')).watch,
-  }),
 ];
 
 export const COMMANDS: CommandSpec[] = [

@@ -3,9 +3,9 @@ import { printable } from '../../../base/text.ts';
 import type { Context } from '../../../session/context.ts';
 import { savedSessions } from '../../../session/lookup.ts';
 import { fitTitles } from '../../../session/titles.ts';
+import { SHELLS } from '../../../setup/shell.ts';
 import { type CommandSpec, nameOf } from '../../command-spec.ts';
 import { STDOUT, write } from '../../output.ts';
-import { SHELLS } from './shell.ts';
 
 type Candidate = [word: string, description: string];
 
