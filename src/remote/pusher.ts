@@ -1,6 +1,6 @@
 // Pushing for a run of claude. It happens in a process of its own, so that it can never delay a checkpoint.
 import childProcess, { type ChildProcess } from 'node:child_process';
-import os from 'node:os';
+import path from 'node:path';
 import { messageOf } from '../base/errors.ts';
 import type { Progress } from '../base/event-loop.ts';
 import { log } from '../base/log.ts';
@@ -67,7 +67,7 @@ export class Pusher {
   private start(words: string[]): void {
     const child: ChildProcess = childProcess.spawn(process.execPath, [ownScript(), 'snapshots', 'push', ...words], {
       // It keeps no project's volume busy, so relative paths are settled here.
-      cwd: os.homedir(),
+      cwd: path.parse(process.execPath).root,
       env: { ...process.env, CR_STORE: this.context.store, CR_REMOTE: remoteOf(this.context).address },
       detached: true,
       stdio: 'ignore',

@@ -4,6 +4,7 @@ import { isAtOrUnder } from '../../base/names.ts';
 import { isConversationPath } from '../../claude/conversation.ts';
 import { metadataOf } from '../../claude/metadata.ts';
 import type { Context } from '../../session/context.ts';
+import { asLocal } from '../../session/transfer.ts';
 import { supersede, withdraw } from '../../snapshot/save/reconcile.ts';
 import { amend, type Base, withPin } from '../../store/amend.ts';
 import type { Fields } from '../../store/draft.ts';
@@ -12,7 +13,6 @@ import { SessionStore } from '../../store/session-store.ts';
 import type { Copy } from '../layout.ts';
 import { readRecord, versionNow, writeRecord } from '../records.ts';
 import { contentOf, covers, isWork, type Standing, standingOf, transcriptIn, type Version } from '../version.ts';
-import { asLocal } from './distrust.ts';
 import type { Fetched } from './fetch.ts';
 
 export interface Entered {
@@ -36,8 +36,7 @@ export async function enter(context: Context, copy: Copy, fetched: Fetched, forc
       record.version = standing === 'same' ? { ...copy.version, content } : record.version;
       return undefined;
     }
-    const project = metadataOf(manifest).project ?? context.cwd;
-    const theirs = asLocal(context, copy.id, project, fetched.entries);
+    const theirs = asLocal(context, fetched.entries);
     const isDiverged = standing === 'diverged';
     if (isDiverged && !force) {
       entered = { outcome: 'diverged', snapshot: draft.number };

@@ -7,13 +7,13 @@ import { lstatIfPresent, PRIVATE_DIR } from '../../base/files.ts';
 import { NoRoomError, roomIn } from '../../base/space.ts';
 import { sum } from '../../base/units.ts';
 import type { Context } from '../../session/context.ts';
+import { faultOfListing } from '../../snapshot/archive/import.ts';
 import { type Entry, isCurrent, isSpare } from '../../store/entry.ts';
 import { History } from '../../store/history.ts';
 import { type Manifest, readManifest } from '../../store/manifest.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import { type Copy, indexKey, indexName } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
-import { faultOfListing } from './distrust.ts';
 
 export interface Fetched {
   manifest: Manifest;
@@ -73,7 +73,14 @@ async function readListing({ config }: Context, history: History, number: number
   const listing = await history.listing(manifest, 'all');
   if (listing.problems.length > 0) throw new DamageError(`the listing of snapshot ${number} is damaged`);
   const entries = listing.entries.filter((entry) => isCurrent(entry) || isSpare(entry));
-  const fault = faultOfListing(entries.filter(isCurrent), config);
+  const fault = [undefined, 'earlier', 'torn']
+    .map((state) =>
+      faultOfListing(
+        entries.filter((entry) => entry.state === state),
+        config,
+      ),
+    )
+    .find(Boolean);
   if (fault) throw new CrError(fault);
   return { manifest, entries };
 }

@@ -40,9 +40,15 @@ export async function pullCommand(context: Context, options: Options, names: str
 
   const [first, second] = results;
   if (json)
-    printJson(
-      results.map(({ id, outcome, snapshot, machine, problems }) => ({ id, outcome, snapshot, machine, problems })),
-    );
+    printJson({
+      sessions: results.map(({ id, outcome, snapshot, machine, problems }) => ({
+        id,
+        outcome,
+        snapshot,
+        machine,
+        problems,
+      })),
+    });
   else if (!first) print(`Nothing new to pull from ${remote.name}`);
   else if (first.outcome === 'pulled' && !second)
     say(`Next: cr --resume ${first.id}, or cr restore ${shortId(first.id)} for its files`);

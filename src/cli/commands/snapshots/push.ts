@@ -24,7 +24,7 @@ export async function pushCommand(
   const results = await push(context, remote, ids, (id) => progress(`Pushing ${shortId(id)}`));
 
   if (options.json)
-    printJson(results.map(({ id, snapshot, sentBytes, error }) => ({ id, snapshot, sentBytes, error })));
+    printJson({ sessions: results.map(({ id, snapshot, sentBytes, error }) => ({ id, snapshot, sentBytes, error })) });
   else if (results.length === 0) print(`Nothing new to push to ${remote.name}`);
   for (const { id, snapshot, sentBytes = 0, error } of results) {
     if (error) say(`cr: session ${shortId(id)} was not pushed: ${error}`);
