@@ -33,11 +33,13 @@ export const byPath = (a: { path: string }, b: { path: string }): number =>
 export const OWN_PREFIX = '.cr-';
 
 const ESCAPES = /(^|\/)\.{0,2}(\/|$)|\0/;
-const UNSAFE_ON_WINDOWS = /[\\:]|[. ](\/|$)/;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: Windows forbids them
+const FORBIDDEN_ON_WINDOWS = /[\0-\x1f<>:"\\|?*]|[. ](\/|$)|(^|\/)(con|prn|aux|nul|(com|lpt)[1-9])(\/|$)/i;
 
 export const isContainedPath = (path: string): boolean => !ESCAPES.test(path) && !path.startsWith(OWN_PREFIX);
 
-export const isWritableName = (path: string): boolean => process.platform !== 'win32' || !UNSAFE_ON_WINDOWS.test(path);
+export const isWritableName = (path: string): boolean =>
+  process.platform !== 'win32' || !FORBIDDEN_ON_WINDOWS.test(path);
 
 /** For matching what people type: any letter case, either Unicode form. */
 export const fold = (text: string): string => text.toLowerCase().normalize('NFC');

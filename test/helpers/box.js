@@ -161,6 +161,11 @@ export class Box {
     for (const name of ['cr', 'node']) fs.rmSync(path.join(this.bin, name));
     fs.symlinkSync(this.copyOfCr(), path.join(this.bin, 'cr'));
     fs.copyFileSync(process.execPath, path.join(this.bin, 'node'));
+    const [, preload] = /"(.*)"/.exec(this.env.NODE_OPTIONS) ?? [];
+    if (preload) {
+      fs.copyFileSync(preload, path.join(this.dir, 'preload.cjs'));
+      this.env.NODE_OPTIONS = `--require "${this.dir}/preload.cjs"`;
+    }
     this.user = { uid: 65534, gid: 65534 };
     for (const dir of [this.dir, this.home, this.tmp, this.project]) fs.chownSync(dir, 65534, 65534);
     this.root = path.join(this.tmp, 'claude-65534');
