@@ -13,7 +13,7 @@ import { SECOND } from '../base/units.ts';
 import type { Context } from '../session/context.ts';
 import { Remote } from './rclone/remote.ts';
 import { writeHealth } from './records.ts';
-import { withStaging } from './staging.ts';
+import { clearAbandonedStaging, withStaging } from './staging.ts';
 
 const PATIENCE = { silence: 60 * SECOND };
 
@@ -29,8 +29,10 @@ export async function setRemote(context: Context, typed: string): Promise<{ remo
   return { remote, isEncrypted };
 }
 
-export const removeRemote = async (context: Context): Promise<void> =>
-  (await settingEditor(context.configFile))(undefined);
+export async function removeRemote({ configFile, store }: Context): Promise<void> {
+  (await settingEditor(configFile))(undefined);
+  clearAbandonedStaging(store);
+}
 
 function checkFolder({ store, roots }: Context, typed: string, folder: string): void {
   if (!/[\\/]/.test(typed))

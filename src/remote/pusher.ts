@@ -42,10 +42,10 @@ export class Pusher {
     const remote = remoteOf(this.context);
     if (options.waits) {
       const warnings = await this.pushAndWait(options.onProgress, options.signal);
-      if (warnings.length === 0 && isBehind(this.context, remote)) this.start(['--all']);
+      if (warnings.length === 0 && isBehind(this.context, remote)) this.start([]);
       return warnings;
     }
-    this.start(['--all']);
+    this.start([]);
     if (remote.folder) await this.waitAtMost(FOLDER_WAIT);
     const failure = describeFailure(this.context, remote);
     return failure ? [`${failure}; ${LATER}`] : [];
@@ -64,8 +64,9 @@ export class Pusher {
     }
   }
 
-  private start(words: string[]): void {
-    const child: ChildProcess = childProcess.spawn(process.execPath, [ownScript(), 'snapshots', 'push', ...words], {
+  /** With no ids, it pushes whatever the remote lacks. */
+  private start(ids: string[]): void {
+    const child: ChildProcess = childProcess.spawn(process.execPath, [ownScript(), 'snapshots', 'push', ...ids], {
       // It keeps no project's volume busy, so relative paths are settled here.
       cwd: path.parse(process.execPath).root,
       env: { ...process.env, CR_STORE: this.context.store, CR_REMOTE: remoteOf(this.context).address },

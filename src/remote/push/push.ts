@@ -2,16 +2,18 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { isExpected, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
-import { PRIVATE_DIR } from '../../base/files.ts';
+import { lstatIfPresent, PRIVATE_DIR } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { shortId } from '../../base/text.ts';
 import type { Context } from '../../session/context.ts';
+import { savedSessionStores } from '../../session/lookup.ts';
 import { takeTurn } from '../../session/running.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { manifestFile } from '../../store/manifest.ts';
+import { SessionStore, type StoredFile } from '../../store/session-store.ts';
 import { copyDir, isSummaryName, listFolders, sessionDir } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
 import { RemoteError } from '../rclone/run.ts';
-import { dueErasures, readHealth, writeHealth } from '../records.ts';
+import { committedFiles, dueErasures, readHealth, readRecord, writeHealth } from '../records.ts';
 import { pushSession } from './push-session.ts';
 
 export interface PushResult {
@@ -32,6 +34,7 @@ export async function push(
   progressFor?: (id: string) => Progress | undefined,
 ): Promise<PushResult[]> {
   const results: PushResult[] = [];
+  if (ids.length === 0 && dueErasures(context.store, remote).length === 0) return results;
   try {
     prepareFolder(context, remote);
     await eraseForgotten(context, remote);
@@ -43,6 +46,24 @@ export async function push(
   const failed = results.find(({ error }) => error);
   recordOutcome(context, remote, failed && `session ${shortId(failed.id)}: ${failed.error}`);
   return results;
+}
+
+/** The sessions of which the remote has lost files, though this store's records say that they were pushed. */
+export async function lostOnRemote(context: Context, remote: Remote): Promise<string[]> {
+  const { copies } = await listFolders(remote);
+  const present = new Set([...copies.values()].map(({ id }) => id));
+  const isLost = (sessionStore: SessionStore): boolean => {
+    const { pushed, writer, summaries } = readRecord(sessionStore);
+    // One that was only pulled relies on another machine's copy.
+    if (summaries.length === 0) return pushed !== undefined && !present.has(sessionStore.id);
+    const there = copies.get(copyDir(sessionStore.id, writer))?.sizes;
+    const isThere = ({ file }: StoredFile): boolean =>
+      there?.get(path.basename(file)) === lstatIfPresent(manifestFile(file))?.size;
+    return !summaries.some((name) => there?.has(name)) || !committedFiles(sessionStore).files.every(isThere);
+  };
+  return savedSessionStores(context)
+    .filter(isLost)
+    .map(({ id }) => id);
 }
 
 async function pushOne(context: Context, remote: Remote, id: string, onProgress?: Progress): Promise<PushResult> {

@@ -31,7 +31,14 @@ export interface Output {
   isAbsent: boolean;
 }
 
-const FLAGS = ['--use-json-log', '--ask-password=false', '--retries=1', '--low-level-retries=3', '--contimeout=15s'];
+const FLAGS = [
+  '--use-json-log',
+  '--ask-password=false',
+  '--retries=1',
+  '--low-level-retries=3',
+  '--contimeout=15s',
+  '--timeout=60s',
+];
 const STATS_FLAGS = ['--stats=500ms', '--stats-log-level=NOTICE'];
 const NOT_FOUND_CODES = [3, 4];
 

@@ -1,6 +1,6 @@
 import { shortId } from '../../../base/text.ts';
 import { formatSize } from '../../../base/units.ts';
-import { push } from '../../../remote/push/push.ts';
+import { lostOnRemote, push } from '../../../remote/push/push.ts';
 import { remoteOf } from '../../../remote/rclone/remote.ts';
 import { unpushedSessions } from '../../../remote/status.ts';
 import type { Context } from '../../../session/context.ts';
@@ -20,7 +20,8 @@ export async function pushCommand(
     names.length > 0
       ? names.map((name) => findSession(context, name, { latestBy: 'any' }))
       : unpushedSessions(context, remote);
-  const ids = [...new Set(sessions.map(({ id }) => id))];
+  const lost = options.all ? await lostOnRemote(context, remote) : [];
+  const ids = [...new Set([...sessions.map(({ id }) => id), ...lost])];
   const results = await push(context, remote, ids, (id) => progress(`Pushing ${shortId(id)}`));
 
   if (options.json)
