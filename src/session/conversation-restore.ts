@@ -151,6 +151,8 @@ async function restoreMount(
     minFreeSpace: config.minFreeSpace,
     // Claude's clean-up goes by each file's mtime, and would take them again in the very run that resumes.
     isFreshened: () => true,
+    // With its new time, a transcript that a power cut shortened would pass for one that claude had rewritten.
+    isSynced: mount.isFile,
   });
   return { written, failed: failed.map((omission) => ({ ...omission, path: path.join(root, omission.path) })) };
 }

@@ -60,7 +60,7 @@ export async function restoreIntoLiveFolder(
 const isSubagentLink = ({ type, path }: Entry): boolean => type === 'link' && isSubagentOutput(path);
 
 /** A subagent's link points into a conversation, which may lie somewhere else by now. */
-export function withLocalTarget({ configDir }: Context, entry: Entry): Entry {
+function withLocalTarget({ configDir }: Context, entry: Entry): Entry {
   const target = isSubagentLink(entry) ? localTarget(configDir, entry.target ?? '') : undefined;
   return target && target !== entry.target ? { ...entry, target, seen: [] } : entry;
 }

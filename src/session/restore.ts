@@ -25,8 +25,6 @@ import { countOthers, RestoreReport, unsavedPaths } from './restore-report.ts';
 import { takeTurn } from './running.ts';
 import { saveSession } from './save.ts';
 
-export { RestoreReport };
-
 /** A snapshot, or a part of one, that the user picked. */
 export interface PickedSnapshot {
   history: History;
@@ -183,7 +181,7 @@ function withFolders(chosen: Entry[], tree: Entry[]): Entry[] {
 }
 
 /** After `/clear`, `/branch` or `-p -c`, claude keeps a session's task output under another id. */
-export async function restoreTaskOutput(
+async function restoreTaskOutput(
   context: Context,
   ids: string[],
   report: RestoreReport,

@@ -9,7 +9,7 @@ import type { Manifest } from '../store/manifest.ts';
 import { compareTrees, type Delta } from './compare.ts';
 import { isUnchanged, type LiveEntry } from './live-entry.ts';
 import { readEntry } from './read-entry.ts';
-import { holdsContent } from './restore/plan.ts';
+import { holdsContent } from './restore/live-content.ts';
 import { exclusion, scan } from './scan.ts';
 
 const MAX_PATCH_BYTES = 4 * MiB;

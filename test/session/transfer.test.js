@@ -17,7 +17,7 @@ describe.concurrent('export and import', () => {
     const original = describeTree(box.session);
     await box.cr('save');
     expect((await box.cr('snapshots', 'export', ID, '-o', 'a.tar.zst')).code).toBe(0);
-    for (const tar of ['tar', 'bsdtar']) {
+    for (const tar of process.platform === 'linux' ? ['tar', 'bsdtar'] : ['bsdtar']) {
       expect(await box.sh(`mkdir ${tar} && ${tar} -xpf a.tar.zst -C ${tar}`)).toMatchObject({ code: 0, stderr: '' });
       expectSameTree(expect, describeTree(path.join(box.project, tar)), original);
     }
@@ -57,13 +57,13 @@ describe.concurrent('export and import', () => {
     ]);
   });
 
-  const retar = (edit, flags = '') =>
-    `mkdir x; tar xf good -C x; cd x; ${edit}; tar cPf ../bad ${flags} --no-recursion .cr-export/session.json scratchpad scratchpad/a scratchpad/l $EXTRA`;
-  const editIndex = (from, to) => `sed -i 's#${from}#${to}#' .cr-export/session.json`;
+  const retar = (edit) =>
+    `mkdir x; zstd -dc good | tar xf - -C x; cd x; ${edit}; tar cPf ../bad --no-recursion .cr-export/session.json scratchpad scratchpad/a scratchpad/l $EXTRA`;
+  const editIndex = (from, to) => `sed 's#${from}#${to}#' .cr-export/session.json > t; mv t .cr-export/session.json`;
   testWith('zstd').for([
     ['truncated', 'head -c 100000 good > bad', /truncated/],
-    ['cut at a member', 'zstd -dc good | head -c -1024 > bad', /truncated/],
-    ['not ours', 'echo x > x; tar --zstd -cf bad x', /not an export of cr/],
+    ['cut at a member', 'zstd -dc good > t; head -c $(($(wc -c < t) - 1024)) t > bad', /truncated/],
+    ['not ours', 'echo x > x; tar cf - x | zstd > bad', /not an export of cr/],
     ['not a tar', 'seq 1000 > bad', /not a tar/],
     ['empty', ': > bad', /not a tar/],
     [
@@ -77,7 +77,7 @@ describe.concurrent('export and import', () => {
       /expands past/,
     ],
     ['absolute', retar('EXTRA=$PWD/scratchpad'), /absolute path/],
-    ['climbing out', retar('true', "--transform 's#scratchpad/a#../a#'"), /`\.\.`/],
+    ['climbing out', retar('cp scratchpad/a ../a; EXTRA=../a'), /`\.\.`/],
     ['climbing out in its index', retar(editIndex('"scratchpad/a"', '"../a"')), /`\.\.`/],
     [
       'beneath a link',

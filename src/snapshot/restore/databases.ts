@@ -12,6 +12,7 @@ import { entriesAt, type Plan, withhold } from './plan.ts';
 
 /** `requested`, in which each database or sidecar is replaced by the whole unit, as it was saved. */
 export async function withSidecars(history: History, manifest: Manifest, requested: Entry[]): Promise<Entry[]> {
+  if (!requested.some((entry) => mayBeDatabase(entry) || databaseOf(entry.path))) return requested;
   const { entries: listed } = await history.listing(manifest);
   const databases = new Set([...databasesOf(listed), ...databasesOf(requested)]);
   if (databases.size === 0) return requested;

@@ -1,6 +1,5 @@
-// Live files that a restore may replace or remove without being forced, because the store has them.
-import fs from 'node:fs';
 import { bestEffort } from '../../base/errors.ts';
+import { removeEmptyFolder, removeFile } from '../../base/files.ts';
 import { parentOf } from '../../base/names.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
 import type { Area, History } from '../../store/history.ts';
@@ -50,7 +49,7 @@ export function removeStaleCopies(history: History, root: string, folderId: numb
     bestEffort(() => {
       const live = withoutLinks(entry.path);
       if (live && isUnchanged(live, entry, folderId) && entry.chunks.every((id) => history.data.locate(id)))
-        atPath(`${root}/${entry.path}`, entry.type === 'dir' ? fs.rmdirSync : fs.unlinkSync);
+        atPath(`${root}/${entry.path}`, entry.type === 'dir' ? removeEmptyFolder : removeFile);
     });
   }
 }

@@ -5,8 +5,6 @@ import { describe, isUnchanged, type LiveEntry } from '../live-entry.ts';
 import { holdsContent } from './live-content.ts';
 import { statsAt } from './long-paths.ts';
 
-export { holdsContent };
-
 /** A saved entry, and what lies at its path. */
 export interface Placed {
   entry: Entry;

@@ -9,7 +9,6 @@ import { isGitLeftover } from '../units.ts';
 import { withoutCollisions } from './collisions.ts';
 import { planDatabases, withSidecars } from './databases.ts';
 import { liveBlocks, liveTarget } from './live-content.ts';
-import { statsAt } from './long-paths.ts';
 import { withUsableModes } from './modes.ts';
 import { savedVersionOf, versionFinder } from './older-versions.ts';
 import { type Difference, entriesAt, type Placed, type Plan, planRestore, withParents } from './plan.ts';
@@ -144,7 +143,3 @@ async function saveDisplaced(history: History, plan: Plan, request: RestoreReque
   });
   return saved?.number;
 }
-
-/** Superseded by the session restore's report. */
-export const unsavedPaths = (manifest: Manifest, root: string, { written }: RestoreResult): Omission[] =>
-  manifest.skipped.filter(({ path }) => written.some((entry) => entry.path === path) || !statsAt(`${root}/${path}`));

@@ -4,6 +4,7 @@ import {
   lacksHardLinks,
   namesIn,
   PRIVATE_DIR,
+  removeEmptyFolder,
   removeFile,
   removeTree,
   rename,
@@ -109,7 +110,7 @@ export class Staging {
 
   /** Takes an entry out again, before its folder is moved into place. */
   discard(entry: Entry): void {
-    bestEffort(() => atPath(this.pathOf(entry), entry.type === 'dir' ? fs.rmdirSync : removeFile));
+    bestEffort(() => atPath(this.pathOf(entry), entry.type === 'dir' ? removeEmptyFolder : removeFile));
   }
 
   remove(): void {

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { bestEffort } from '../../base/errors.ts';
 import { needsBreak, takeBreak } from '../../base/event-loop.ts';
-import { writeAll } from '../../base/files.ts';
+import { removeFile, writeAll } from '../../base/files.ts';
 import { NoRoomError } from '../../base/space.ts';
 import type { Entry } from '../../store/entry.ts';
 import { atPath } from './long-paths.ts';
@@ -12,6 +12,7 @@ const ZERO_PAGE = Buffer.alloc(PAGE);
 export interface WriteOptions {
   /** In microseconds, or undefined for the present. */
   mtime: number | undefined;
+  isSynced?: boolean;
   /** Asked only for sparse files, whose need for space is not known beforehand. */
   hasRoom(): boolean;
   onBytes(bytes: number): void;
@@ -37,12 +38,13 @@ export async function writeFile(
     }
     if (entry.sparse) fs.ftruncateSync(fd, entry.size);
     if (options.mtime !== undefined) fs.futimesSync(fd, Date.now() / 1000, toSeconds(options.mtime));
+    if (options.isSynced) fs.fsyncSync(fd);
     const stats = fs.fstatSync(fd);
     if ((stats.mode & 0o7777) === entry.mode) return stats;
     fs.fchmodSync(fd, entry.mode);
     return fs.fstatSync(fd);
   } catch (error) {
-    bestEffort(() => atPath(file, fs.unlinkSync));
+    bestEffort(() => atPath(file, removeFile));
     throw error;
   } finally {
     fs.closeSync(fd);

@@ -19,6 +19,8 @@ export interface WriteTreeOptions {
   minFreeSpace?: number;
   /** Files that get the present time in place of their own. */
   isFreshened?: (path: string) => boolean;
+  /** Whether each file reaches the disk before it gets its name. */
+  isSynced?: boolean;
   onProgress?: Progress;
   signal?: AbortSignal;
 }
@@ -73,7 +75,7 @@ class TreeWriter {
   }
 
   async writeFiles(): Promise<void> {
-    const { root, minFreeSpace, isFreshened, onProgress, signal } = this.options;
+    const { root, minFreeSpace, isFreshened, isSynced, onProgress, signal } = this.options;
     const files = this.ofType('file');
     const firstNames = new Map<string | undefined, { entry: Entry; file: string }>();
     for (const { entry } of this.plan.identical)
@@ -93,7 +95,7 @@ class TreeWriter {
       try {
         onBytes(0);
         const mtime = isFreshened?.(entry.path) ? undefined : entry.mtime;
-        const stats = await writeFile(file, entry, this.history.content(entry), { mtime, hasRoom, onBytes });
+        const stats = await writeFile(file, entry, this.history.content(entry), { mtime, isSynced, hasRoom, onBytes });
         this.asWritten.set(entry, describe(entry.path, stats));
         if (entry.hardlink) firstNames.set(entry.hardlink, { entry, file });
       } catch (error) {
