@@ -17,7 +17,8 @@ if (args.includes('--version')) {
 }
 const optionValue = (...flags) => args.find((_, i) => flags.includes(args[i - 1]));
 const resumed = optionValue('--resume', '-r');
-const id = resumed ?? optionValue('--session-id') ?? env.STAND_IN_ID ?? randomUUID();
+const isFork = args.includes('--fork-session');
+const id = (isFork ? undefined : resumed) ?? optionValue('--session-id') ?? env.STAND_IN_ID ?? randomUUID();
 const cwd = fs.realpathSync('.');
 const slug = cwd.replace(/[^a-zA-Z0-9]/g, '-');
 const project =
@@ -33,7 +34,7 @@ const transcript = path.join(configDir, 'projects', slug, `${id}.jsonl`);
 for (const dir of [SCRATCH, TASKS, path.dirname(pidFile), path.dirname(transcript)])
   fs.mkdirSync(dir, { recursive: true, mode: 0o700 });
 if (!env.STAND_IN_NO_PID_FILE) fs.writeFileSync(pidFile, JSON.stringify({ pid: process.pid, sessionId: id, cwd }));
-runHooks('SessionStart', { source: resumed ? 'resume' : 'startup' });
+runHooks('SessionStart', { source: isFork ? 'fork' : resumed ? 'resume' : 'startup' });
 runHooks('UserPromptSubmit');
 fs.appendFileSync(
   transcript,

@@ -16,8 +16,6 @@ import { Run } from './journal.ts';
 const POLL_MS = 200;
 
 /** The two pids are given when it takes over from a wrapper that was killed. */
-export const watch = (_context: unknown, _options: unknown, runDir: string) => runWatcher([runDir]);
-
 export async function runWatcher([runDir, wrapperPid, childPid]: string[]): Promise<number> {
   if (!runDir) return EXIT.usage;
   const run = new Run(runDir);

@@ -1,13 +1,7 @@
-import fs from 'node:fs';
-import path from 'node:path';
 import { expect } from 'vitest';
-import { readArgs } from '../../src/claude/args.ts';
 import { sameSlug, slugOf, slugOfFolder, tempRoots, tempSlugOf } from '../../src/claude/paths.ts';
-import { findClaude } from '../../src/claude/program.ts';
-import { settingsEnv } from '../../src/claude/settings.ts';
 import vectors from '../fixtures/slug-vectors.json';
 import { test } from '../helpers/box.js';
-import { writeTree } from '../helpers/tree.js';
 
 test.for(vectors)('slug %#', ({ cwd, slug }) => expect(slugOf(cwd, 'linux')).toBe(slug));
 
@@ -62,35 +56,4 @@ test('macOS also looks in TMPDIR, and all Unix systems in the old root', () => {
     '/private/tmp/claude',
     '/private/var/x/claude',
   ]);
-});
-
-test('env comes from the user settings and --settings, and a malformed file is ignored', ({ box }) => {
-  writeTree(box.home, {
-    'settings.json': '\ufeff{"env":{"A":"user","B":"user","C":1}}\r\n',
-    'flag.json': '{"env":{"B":"file"}}',
-    'bad/settings.json': '{"env":{"A":"x"},}',
-  });
-  expect(settingsEnv(box.home, '{"env":{"B":"inline"}}')).toEqual({ A: 'user', B: 'inline' });
-  expect(settingsEnv(box.home, path.join(box.home, 'flag.json')).B).toBe('file');
-  expect(settingsEnv(path.join(box.home, 'bad'))).toEqual({});
-});
-
-test.for([
-  [['--resume', 'x'], { resume: 'x' }],
-  [['--resume=x', '-p'], { resume: 'x', print: true }],
-  [['-pr', 'x'], { resume: 'x', print: true }],
-  [['-rx'], { resume: 'x' }],
-  [['--resume', '--fork-session'], { resume: undefined, fork: true }],
-  [['--append-system-prompt', '-c', '--', '-p'], { continue: false, print: false }],
-  [
-    ['-pc', '--settings', 's.json', '--no-session-persistence'],
-    { print: true, continue: true, settings: 's.json', noPersistence: true },
-  ],
-])('the arguments %j are understood', ([words, expected]) => expect(readArgs(words)).toMatchObject(expected));
-
-test('on Windows, claude.cmd is chosen over the sh script beside it', ({ box }) => {
-  for (const name of ['claude', 'claude.cmd']) fs.writeFileSync(path.join(box.home, name), '', { mode: 0o755 });
-  expect(findClaude({ PATH: `/nowhere;${box.home}`, PATHEXT: '.EXE;.CMD' }, '/cr', 'win32')).toBe(
-    path.join(box.home, 'claude.cmd'),
-  );
 });

@@ -66,12 +66,32 @@ describe.concurrent('on a terminal', () => {
     box.configure({ maxFileSize: '1TB', maxSessionSize: '1TB' });
     const terminal = await openTerminal(box);
     await terminal.enter(
-      `STAND_IN_ID=${ID} STAND_IN_SCRIPT='cd $SCRATCH; echo s > small; truncate -s 500G huge; exit 5' cr`,
+      `STAND_IN_ID=${ID} STAND_IN_SCRIPT='cd $SCRATCH; echo s > small; dd if=/dev/null of=huge bs=1048576 seek=512000 2>/dev/null; exit 5' cr`,
     );
     await terminal.sees(/Saving \[[#-]+\] .* of 500 GiB/);
     await terminal.keys('C-c');
     await terminal.sees(/not saved: scratchpad\/huge: the save was stopped.*\ncr: saved 1 file \(2 B\), 1 left out/);
     expect([await status(terminal), await box.stored('small')]).toEqual(['5', 's\n']);
+  });
+
+  test('the pane is not named node, and the exit line says when plain claude would skip the restore', async ({
+    box,
+    expect,
+  }) => {
+    const terminal = await openTerminal(box);
+    const env = `STAND_IN_ID=${ID} STAND_IN_SCRIPT='echo a > $SCRATCH/a; echo ready; read line'`;
+    for (const [alias, caveat] of [
+      ['', ', which plain claude will not bring back'],
+      ['CR_ALIAS=1', ''],
+    ]) {
+      await terminal.enter(`clear; ${env} ${alias} cr`);
+      await terminal.sees(/^ready$/m);
+      // Elsewhere tmux shows the name of the executable, which no title changes.
+      if (process.platform === 'linux')
+        expect(await terminal.tmux('display', '-p', '#{pane_current_command}')).toBe('cr\n');
+      await terminal.keys('Enter');
+      expect(await terminal.prompt()).toContain(`cr: saved 1 file (2 B)${caveat}; cr --resume ${ID}\n`);
+    }
   });
 
   test('the picker searches, and forget asks first', async ({ box, expect }) => {

@@ -71,7 +71,11 @@ describe.concurrent('promise 1, transparent', () => {
   test.for([
     ['an unwritable store', (box) => ({ CR_STORE: `${box.bin}/cr/store` }), /cannot be written[\s\S]*NOT saved/],
     ['a store in the temp folder', (box) => ({ CR_STORE: `${box.tmp}/store` }), /inside the temp folder/],
-    ['an unwritable state folder', (box) => ({ XDG_STATE_HOME: `${box.bin}/cr/state` }), /without hooks/],
+    [
+      'an unwritable state folder',
+      (box) => writeTree(box.home, { [path.relative(box.home, box.state)]: 'a file' }),
+      /without hooks/,
+    ],
     ['a wrong setting', (box) => box.configure({ maxFilSize: 1 }), /unknown setting "maxFilSize"/],
     ['a temp root that is a link', (box) => fs.symlinkSync(box.project, box.root), /is a symbolic link/],
   ])('with %s it warns and claude runs', async ([, arrange, warning], { box, expect }) => {
@@ -195,7 +199,7 @@ describe.concurrent('saving and resuming', () => {
 
   test('a folder that has moved where cr does not look is reported at exit', async ({ box, expect }) => {
     fs.mkdirSync(`${box.home}/new`);
-    box.claudeIs(`TMPDIR=${box.home}/new exec ${fs.realpathSync(path.join(box.bin, 'claude'))} "$@"`);
+    box.claudeIs(`CLAUDE_CODE_TMPDIR=${box.home}/new exec ${fs.realpathSync(path.join(box.bin, 'claude'))} "$@"`);
     expect((await box.agent(WORK).done).stderr).toMatch(/scratchpad in .*\/new\/claude-.*cr setup check/);
     expect(await box.stored('a.txt')).toBe('data\n');
   });

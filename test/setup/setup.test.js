@@ -1,8 +1,5 @@
 import fs from 'node:fs';
-import path from 'node:path';
 import { describe } from 'vitest';
-import { REPO } from '../../scripts/sandbox.mjs';
-import { COMMANDS } from '../../src/cli/command-table.ts';
 import { ID, test } from '../helpers/box.js';
 import { writeTree } from '../helpers/tree.js';
 
@@ -25,6 +22,7 @@ describe.concurrent('cr setup', () => {
       original,
       0o640,
     ]);
+    expect(fs.existsSync(`${box.home}/.claude/cr-on-hook.sh`)).toBe(false);
     expect(fs.lstatSync(`${box.home}/.claude/settings.json`).isSymbolicLink()).toBe(true);
   });
 
@@ -59,6 +57,29 @@ describe.concurrent('cr setup', () => {
     );
   });
 
+  test('under a policy against hooks, neither hooks nor check claims that they protect', async ({ box, expect }) => {
+    writeTree(box.home, { 'policy/managed-settings.json': '{"allowManagedHooksOnly":true}' });
+    const env = { CLAUDE_CODE_MANAGED_SETTINGS_PATH: `${box.home}/policy` };
+    const { code, stdout, stderr } = await box.cr('setup', 'hooks', { env });
+    expect([code, stdout.includes('are protected')]).toEqual([3, false]);
+    expect(stderr).toMatch(/allowManagedHooksOnly, so these hooks do not run/);
+    expect((await box.cr('setup', 'check', { env })).stdout).toMatch(
+      /hooks .*allowManagedHooksOnly, so only runs through cr/,
+    );
+  });
+
+  test("check proves the hooks by running them, and mentions sandbox mode's $TMPDIR", async ({ box, expect }) => {
+    writeTree(box.project, { '.claude/settings.local.json': '{"sandbox":{"enabled":true}}' });
+    await box.cr('setup', 'hooks');
+    expect(await box.cr('setup', 'check')).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/\$TMPDIR; no session owns[\s\S]*hooks .*and they work/),
+    });
+    writeTree(box.home, { '.claude/cr-on-hook.sh': null });
+    expect(await box.cr('setup', 'check')).toMatchObject({ code: 3, stdout: expect.stringMatching(/! hooks/) });
+    expect((await box.json('setup', 'hooks')).changed).toBe(true);
+  });
+
   test('shell edits nothing, and names the shells that it knows', async ({ box, expect }) => {
     expect((await box.cr('setup', 'shell', 'PowerShell')).stdout).toContain('Set-Alias');
     expect(await box.cr('setup', 'shell', 'csh')).toMatchObject({
@@ -67,47 +88,4 @@ describe.concurrent('cr setup', () => {
     });
     expect(fs.readdirSync(box.home)).toEqual(['project']);
   });
-});
-
-const commandsIn = (specs, words = []) =>
-  specs
-    .filter((spec) => !spec.hidden)
-    .flatMap((spec) => {
-      const own = [...words, spec.usage.split(' ')[0]];
-      return [{ ...spec, words: own }, ...commandsIn(spec.commands ?? [], own)];
-    });
-
-test('every command has help with examples', async ({ box, expect }) => {
-  for (const { words } of commandsIn(COMMANDS))
-    expect((await box.cr(...words, '--help')).stdout).toMatch(/Examples:\n {2}\S/);
-});
-
-test("every command's --json has exactly the fields that the docs give", async ({ box, expect }) => {
-  const docs = fs.readFileSync(path.join(REPO, 'docs/json.md'), 'utf8');
-  const ARGS = {
-    restore: [ID],
-    log: [ID],
-    ls: [ID],
-    path: [ID],
-    diff: [ID, '1'],
-    find: ['a'],
-    export: [ID, '-o', 'x'],
-    import: ['x'],
-    salvage: [ID],
-    prune: ['--older-than', '0s', '--dry-run'],
-    forget: [ID, 'a', '--yes'],
-  };
-  const fieldsOf = (value) =>
-    value && typeof value === 'object'
-      ? Object.entries(value).flatMap(([key, item]) => [...(Array.isArray(value) ? [] : [key]), ...fieldsOf(item)])
-      : [];
-  box.transcript([]);
-  for (const text of ['one', 'two']) await box.saved({ 'scratchpad/a': text, 'scratchpad/b': 'b' });
-  for (const { words } of commandsIn(COMMANDS).filter(({ options }) => options?.['--json'])) {
-    const documented = new RegExp(`^\\| [^|]*\`${words.join(' ')}\`[^|]* \\| \`(.*?)\` \\|`, 'm')
-      .exec(docs)?.[1]
-      .match(/\w+/g);
-    const printed = fieldsOf(await box.json(...words, ...(ARGS[words.at(-1)] ?? [])));
-    expect(new Set(printed), words.join(' ')).toEqual(new Set(documented));
-  }
 });

@@ -1,0 +1,106 @@
+import fs from 'node:fs';
+import { describe } from 'vitest';
+import { ID, OTHER_ID, test } from '../helpers/box.js';
+import { writeTree } from '../helpers/tree.js';
+
+const FORK_ID = 'ffffffff-2222-4333-8444-555555555555';
+/** As claude does, it fails at once for a conversation that is not there. */
+const STRICT = 'echo "$@"; cat ~/.claude/projects/*/"$2".jsonl >/dev/null 2>&1';
+
+/** A session that claude's clean-up has taken. */
+async function expired(box, id, customTitle) {
+  const transcript = box.transcript([{ customTitle }], id);
+  await box.saved({ 'scratchpad/a': customTitle }, id);
+  fs.rmSync(transcript);
+  box.wipe();
+}
+
+describe.concurrent('promise 9, any name resumes', () => {
+  test('the start of an id, a title and latest bring back the conversation and the files', async ({ box, expect }) => {
+    await expired(box, ID, 'Score reviews');
+    await expired(box, OTHER_ID, 'Crawl docs');
+    await box.saved({ 'tasks/b.output': 'newer, but it has no conversation' }, FORK_ID);
+    box.claudeIs(STRICT);
+    for (const [name, id] of [
+      [ID.slice(0, 8), ID],
+      ['crawl DOCS', OTHER_ID],
+      ['latest', OTHER_ID],
+    ]) {
+      fs.rmSync(`${box.home}/.claude/projects`, { recursive: true });
+      box.wipe();
+      expect(await box.cr('-r', name, name)).toMatchObject({ code: 0, stdout: `-r ${id} ${name}\n`, stderr: '' });
+      expect(box.read(box.homeOf(id), 'scratchpad/a')).not.toBe('');
+    }
+  });
+
+  test('promise 1: what claude would find, or nobody, is passed on, and an ambiguous name lists the candidates', async ({
+    box,
+    expect,
+  }) => {
+    await expired(box, ID, 'Score reviews');
+    await expired(box, OTHER_ID, 'Crawl docs');
+    box.transcript([{ customTitle: 'latest' }], FORK_ID);
+    box.claudeIs('echo "$2"');
+    for (const name of ['latest', 'no such title', '11', ID.replace(/5$/, '6')])
+      expect(await box.cr('-r', name)).toMatchObject({ stdout: `${name}\n`, stderr: '' });
+    const { code, stdout, stderr } = await box.cr('-r', '1111');
+    expect([code, stdout, stderr.includes(ID), stderr.includes(OTHER_ID)]).toEqual([1, '', true, true]);
+  });
+
+  test('where only files survive, the command that it gives starts a conversation with them', async ({
+    box,
+    expect,
+  }) => {
+    await box.saved({ 'scratchpad/a': 'kept' });
+    box.wipe();
+    box.claudeIs(`[ "$1" = -r ] && exit 1; cat ${box.session}/scratchpad/a`);
+    const { code, stderr } = await box.cr('-r', ID.slice(0, 8), '-p');
+    expect([code, stderr.includes('--resume')]).toEqual([1, false]);
+    box.wipe();
+    expect((await box.sh(/only the files .*`(.+)`/.exec(stderr)[1])).stdout).toBe('kept');
+  });
+
+  test('`cr purge` erases the conversations that claude removed, and names the files that are left', async ({
+    box,
+    expect,
+  }) => {
+    box.transcript([{ customTitle: 'secret' }]);
+    await box.saved({ 'scratchpad/a': 'a' });
+    box.claudeIs('rm -r ~/.claude/projects');
+    expect((await box.cr('purge', '--all')).stderr).toMatch(/1 purged conversation\n.*temp files of 11111111/);
+    expect((await box.json('snapshots')).sessions).toMatchObject([{ files: 1, conversation: 'none' }]);
+  });
+});
+
+describe.concurrent('forks', () => {
+  const writeToParent = (box) => `cat "$SCRATCH/a"; echo by the fork > ${box.session}/scratchpad/b`;
+
+  test("what a fork writes at its parent's path is saved", async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'a' });
+    box.wipe();
+    const args = ['-p', 'x', '-r', ID, '--fork-session'];
+    expect((await box.agent(writeToParent(box), args, { env: { STAND_IN_ID: FORK_ID } }).done).stdout).toBe('a');
+    expect([await box.stored('b'), await box.stored('a', FORK_ID)]).toEqual(['by the fork\n', 'a']);
+  });
+
+  test("a copied transcript gets its parent's files once, and the old path works at every resume", async ({
+    box,
+    expect,
+  }) => {
+    await box.saved({ 'scratchpad/a': 'a' });
+    box.transcript([{ attachment: { snapshot: { scratchpadDirectory: `${box.session}/scratchpad` } } }], FORK_ID);
+    box.wipe();
+    const resume = (script) => box.agent(script, ['-p', 'x', '-r', FORK_ID]).done;
+    expect((await resume(`${writeToParent(box)}; mv "$SCRATCH/a" "$SCRATCH/own"`)).stdout).toBe('a');
+    box.wipe();
+    expect((await resume(`ls "$SCRATCH"; cat ${box.session}/scratchpad/b`)).stdout).toBe('own\nby the fork\n');
+  });
+});
+
+test('the hint to salvage is given once', async ({ box, expect }) => {
+  box.transcript([{ toolUseResult: { type: 'create', filePath: `${box.session}/scratchpad/a`, content: 'a' } }]);
+  writeTree(box.session, { 'scratchpad/': '' });
+  const { stdout, stderr } = await box.agent('true', ['-r', ID]).done;
+  expect((stdout + stderr).match(/cr snapshots salvage/g)).toHaveLength(1);
+  expect(box.told()).toContain('no longer exist');
+});
