@@ -72,7 +72,8 @@ async function healAll(context: Context, run: Run): Promise<void> {
   const { visits } = run.read();
   const ids = new Set(visits.flatMap(({ id, ancestors = [] }) => [id, ...ancestors]));
   for (const id of [...ids].filter((id) => new SessionStore(context.store, id).exists())) {
-    await (await import('./checkpoints/heal.ts')).heal(context, run, id);
+    const folders = visits.filter((visit) => visit.id === id).map(({ home }) => home);
+    await (await import('./checkpoints/heal.ts')).heal(context, run, id, folders);
   }
 }
 

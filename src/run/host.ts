@@ -24,12 +24,16 @@ export class Host {
   private constructor(context: Context, run: Run, finder: SessionFinder, pusher: Pusher | undefined) {
     this.finder = finder;
     this.pusher = pusher;
-    this.loop = new CheckpointLoop(context, run, finder);
+    this.loop = new CheckpointLoop(context, run, {
+      poll: () => finder.poll(),
+      sessions: (isFinal) => finder.sessions(isFinal),
+      afterCommit: (id) => pusher?.afterCommit(id),
+    });
   }
 
   start(claudePid: number): void {
     this.finder.claudePid = claudePid;
-    this.loop.start(claudePid);
+    this.loop.start();
   }
 
   /** The machine may be going down. */
@@ -43,10 +47,8 @@ export class Host {
     this.stopper.abort();
   }
 
-  async saveAtExit(_isCutOff: boolean, onProgress?: Progress): Promise<SessionSaver[]> {
-    const savers = await this.loop.finish(onProgress);
-    for (const { id, committed } of savers) if (committed) this.pusher?.afterCommit(id);
-    return savers;
+  saveAtExit(isCutOff: boolean, onProgress?: Progress): Promise<SessionSaver[]> {
+    return this.loop.finish({ isCutOff, onProgress });
   }
 
   /** Returns warnings. */

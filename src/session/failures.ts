@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
-import { namesIn, PRIVATE_DIR, PRIVATE_FILE } from '../base/files.ts';
+import { namesIn, PRIVATE_DIR, PRIVATE_FILE, removeFile } from '../base/files.ts';
 import type { Folders } from '../base/folders.ts';
 import { tryParseObject } from '../base/jsonc.ts';
 
@@ -24,7 +24,7 @@ export function recordFailure(folders: Folders, id: string, reason: string): voi
 }
 
 export function clearFailure(folders: Folders, id: string): void {
-  if (fs.existsSync(fileFor(folders, id))) bestEffort(() => fs.unlinkSync(fileFor(folders, id)));
+  if (fs.existsSync(fileFor(folders, id))) bestEffort(() => removeFile(fileFor(folders, id)));
 }
 
 /** The sessions whose last save failed. On a full disk only the file's name may have been written. */

@@ -13,7 +13,7 @@ import type { Entry } from '../store/entry.ts';
 import type { History } from '../store/history.ts';
 import type { Context } from './context.ts';
 import { savesConversations } from './conversation.ts';
-import { saveSession } from './save.ts';
+import { recordRestore } from './save.ts';
 
 export interface FolderRestore extends Omit<RestoreRequest, 'root' | 'minFreeSpace' | 'isFreshened'> {
   /** The claude that will use the folder is running, and did not make these files itself. */
@@ -43,15 +43,9 @@ export async function restoreIntoLiveFolder(
   });
   if (request.dryRun) return result;
 
-  // Recording what is there now spares the next save from reading it, and lets it tell a deletion from a gap.
-  const entries = new Map(result.placed.map(({ entry }) => [entry.path, entry]));
-  await saveSession(context, id, {
-    cause: 'restore',
-    homes: [folder],
-    lookOnly: true,
-    placed: { dir: folder, entries },
-    history,
-  }).catch((error) => log(`recording the restore of ${id} failed: ${messageOf(error)}`));
+  await recordRestore(context, id, folder, result.placed).catch((error) =>
+    log(`recording the restore of ${id} failed: ${messageOf(error)}`),
+  );
   if (request.hasStarted && savesConversations(context))
     for (const link of result.written.filter(isSubagentLink)) replaceByCopy(context, folder, link);
   return result;

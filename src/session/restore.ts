@@ -1,4 +1,5 @@
 // The one way in which a session comes back, for `cr restore` and for a resume alike.
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { isExpected, messageOf } from '../base/errors.ts';
@@ -10,6 +11,7 @@ import { isTrustedFolder } from '../claude/folders.ts';
 import { metadataOf, readMetadata } from '../claude/metadata.ts';
 import { SCRATCHPAD } from '../claude/paths.ts';
 import { findTranscript } from '../claude/transcripts.ts';
+import { readMarker } from '../snapshot/marker.ts';
 import { removeStaleCopies } from '../snapshot/restore/older-versions.ts';
 import { type RestoreResult, restore } from '../snapshot/restore/restore.ts';
 import { prunedWorktrees } from '../snapshot/restore/worktrees.ts';
@@ -23,7 +25,7 @@ import { defaultFolder, knownFolders, refillableFolders } from './folders.ts';
 import { type FolderRestore, restoreIntoLiveFolder, under } from './restore-folder.ts';
 import { countOthers, RestoreReport, unsavedPaths } from './restore-report.ts';
 import { takeTurn } from './running.ts';
-import { saveSession } from './save.ts';
+import { noteAbsences, saveSession } from './save.ts';
 
 /** A snapshot, or a part of one, that the user picked. */
 export interface PickedSnapshot {
@@ -95,16 +97,16 @@ async function saveFirst(
   { snapshot, force, wasJustLive }: RestoreOptions,
   report: RestoreReport,
 ): Promise<void> {
-  const isElsewhere = knownFolders(context, id, readHead(new SessionStore(context.store, id)).manifest).some(
-    (dir) => dir !== folder && fs.existsSync(dir),
-  );
+  const { manifest } = readHead(new SessionStore(context.store, id));
+  const isElsewhere = knownFolders(context, id, manifest).some((dir) => dir !== folder && fs.existsSync(dir));
   try {
     // A save would make the live files the newest, which are the very ones that `force` is asked to replace.
     if (!snapshot && !force && (isElsewhere || wasJustLive))
       report.problems.push(
-        ...(await saveSession(context, id, { cause: 'checkpoint', believe: (deleted) => (wasJustLive ? deleted : []) }))
-          .problems,
+        ...(await saveSession(context, id, { cause: 'checkpoint', isAtWork: wasJustLive })).problems,
       );
+    else if (manifest?.homes.some(({ doubt, dir, marker }) => doubt && marker !== readMarker(dir)?.stamp))
+      await noteAbsences(context, id);
   } catch (error) {
     if (!isExpected(error)) throw error;
     report.problems.push(`the session's live files could not be saved first: ${messageOf(error)}`);

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { bestEffort, messageOf } from '../base/errors.ts';
+import { bestEffort } from '../base/errors.ts';
 import { lstatIfPresent, PRIVATE_DIR, PRIVATE_FILE } from '../base/files.ts';
 import { log } from '../base/log.ts';
 import { formatSize, HOUR, sum } from '../base/units.ts';
@@ -9,7 +9,9 @@ import { readHead, readManifests } from '../store/manifest.ts';
 import { numbersToKeep } from '../store/retention.ts';
 import { allSessionStores, type SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
+import { expireConversations } from './conversation-expiry.ts';
 import { clearDeadClaims, runningSessions } from './running.ts';
+import { thin } from './thinning.ts';
 
 const SESSIONS_QUICK_TO_MEASURE = 100;
 const THINNING_MS = 500;
@@ -18,26 +20,14 @@ const THINNING_MS = 500;
 export async function tidyStore(context: Context): Promise<string[]> {
   const sessionStores = allSessionStores(context.store);
   const isHourUp = isDue(context);
+  if (isHourUp) markTidied(context);
   if (sessionStores.length > SESSIONS_QUICK_TO_MEASURE && !isHourUp) return [];
   if (context.config.forgetAfter) forgetExpired(context, sessionStores, Date.now() - context.config.forgetAfter);
   if (isHourUp) clearDeadClaims(context);
   if (isHourUp) await thinEnded(context, sessionStores);
+  const notices = isHourUp ? await expireConversations(context) : [];
   const warning = sizeWarning(context, storeBytes(sessionStores));
-  return warning ? [warning] : [];
-}
-
-/** Returns a warning if it fails. */
-export async function thin(context: Context, sessionStore: SessionStore, signal?: AbortSignal): Promise<string[]> {
-  if (signal?.aborted) return [];
-  try {
-    await (await import('../store/prune.ts')).prune(sessionStore, {
-      minFreeSpace: context.config.minFreeSpace,
-      signal,
-    });
-    return [];
-  } catch (error) {
-    return [`its history is not being thinned (${messageOf(error)}); see \`cr snapshots prune\``];
-  }
+  return warning ? [...notices, warning] : notices;
 }
 
 /** A session that has ended makes no saves of its own to set off its thinning. The order varies so that each gets a turn. */
@@ -78,12 +68,14 @@ export function isOlderThan(sessionStore: SessionStore, time: number): boolean {
   return head?.problems.length === 0 && head.manifest !== undefined && head.manifest.time < time;
 }
 
-function isDue({ state }: Context): boolean {
-  const stamp = path.join(state, 'tidied');
-  if (Math.abs(Date.now() - (bestEffort(() => lstatIfPresent(stamp)?.mtimeMs) ?? 0)) < HOUR) return false;
+const stampFile = ({ state }: Context): string => path.join(state, 'tidied');
+
+const isDue = (context: Context): boolean =>
+  Math.abs(Date.now() - (bestEffort(() => lstatIfPresent(stampFile(context))?.mtimeMs) ?? 0)) >= HOUR;
+
+function markTidied(context: Context): void {
   bestEffort(() => {
-    fs.mkdirSync(state, PRIVATE_DIR);
-    fs.writeFileSync(stamp, '\n', PRIVATE_FILE);
+    fs.mkdirSync(context.state, PRIVATE_DIR);
+    fs.writeFileSync(stampFile(context), '\n', PRIVATE_FILE);
   });
-  return true;
 }

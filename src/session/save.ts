@@ -1,58 +1,164 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.ts';
-import { NO_ROOM } from '../base/space.ts';
+import { MINUTE } from '../base/units.ts';
+import { isConversationPath } from '../claude/conversation.ts';
 import { assertTrusted, isTrustedFolder } from '../claude/folders.ts';
 import { metadataOf, readMetadata, type SessionMetadata } from '../claude/metadata.ts';
-import { SCRATCHPAD, slugOfFolder, tempRootOf } from '../claude/paths.ts';
+import { isHashedSlug, SCRATCHPAD, sameSlug, slugOf, slugOfFolder, tempRootOf } from '../claude/paths.ts';
 import { findTranscript } from '../claude/transcripts.ts';
-import { type SaveRequest, type SaveResult, save } from '../snapshot/save/save.ts';
+import { isUnchanged, type LiveEntry } from '../snapshot/live-entry.ts';
+import { readBase } from '../snapshot/save/open-base.ts';
+import { type Placed, recordPlaced } from '../snapshot/save/record-restore.ts';
+import type { Activity, SaveRequest, SaveResult, Subject } from '../snapshot/save/request.ts';
+import { save } from '../snapshot/save/save.ts';
+import { surveyAll } from '../snapshot/save/survey.ts';
 import type { Manifest } from '../store/manifest.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
+import { mountsOf } from './conversation.ts';
 import { clearFailure, recordFailure } from './failures.ts';
 import { knownFolders } from './folders.ts';
-import { thin } from './retention.ts';
+import { runningSessions } from './running.ts';
+import { isThinningDue, makeRoom, thin } from './thinning.ts';
 
-export interface SessionSave extends Partial<Omit<SaveRequest, 'locate' | 'config'>> {
-  cause: SaveRequest['cause'];
+export type { SaveResult };
+
+export interface SessionSave extends Omit<SaveRequest, 'locate' | 'config' | 'preferred'> {
   /** Folders that claude itself named, or that the caller has already found. */
-  homes?: string[];
+  folders?: string[];
   cwd?: string;
-  /** Keeps what was read from the transcript between saves, also those that commit nothing. */
-  memory?: { about?: SessionMetadata };
+  /** A claude has had the session open since its last save. A manual save finds that out for itself. */
+  isAtWork?: boolean;
+  /** The user vouches for the folder as it is, so what is absent was deleted. */
+  isUsersWord?: boolean;
+  lastRun?: SessionMetadata['lastRun'];
+  /** The caller sees to thinning. */
+  thinsLater?: boolean;
+  memory?: SaveMemory;
 }
 
-const SNAPSHOTS_BETWEEN_PRUNES = 10;
+/** What a run carries from one save to the next, also across those that commit nothing. Times are `performance.now()`. */
+export interface SaveMemory {
+  metadata?: SessionMetadata;
+  /** When the transcript was last seen to grow. */
+  grewAt?: number;
+  /** When history was last found to have no room to give. */
+  roomlessAt?: number;
+}
 
-/** Saves every live folder of a session under its id. No deletion is recorded unless `believe` says so. */
+/** A command can go on deleting for a while after the row that started it. */
+const WORKING_FOR = MINUTE;
+
+const NOTHING_SAVED: SaveResult = {
+  ...{ manifest: undefined, committed: 0, addedBytes: 0, isLive: false, scanned: 0 },
+  ...{ skipped: [], unfitted: [], problems: [], deferred: [], trees: [] },
+};
+
+/** Saves every live folder of a session, and its conversation, under its id. */
 export async function saveSession(context: Context, id: string, options: SessionSave): Promise<SaveResult> {
-  if (context.savesNothing) return { manifest: undefined, committed: 0, skipped: [], problems: [], isLive: false };
+  if (context.savesNothing) return NOTHING_SAVED;
   const sessionStore = new SessionStore(context.store, id);
-  const { homes = [], memory = {} } = options;
-  const locate = (parent: Manifest | undefined) => {
-    for (const home of homes) assertTrusted(tempRootOf(home));
-    const dirs = [...new Set([...homes, ...knownFolders(context, id, parent)])].filter(isTrustedFolder);
-    const about = readMetadata(findTranscript(context.configDir, id), id, { ...metadataOf(parent), ...memory.about });
-    memory.about = about;
-    const own = dirs.find((dir) => fs.existsSync(path.join(dir, SCRATCHPAD))) ?? dirs.find((dir) => fs.existsSync(dir));
-    const slug = metadataOf(parent).slug ?? (own && slugOfFolder(own).replace(/[^a-zA-Z0-9]/g, '-'));
-    return {
-      dirs,
-      about: { ...about, slug: slug || undefined, project: metadataOf(parent).project ?? about.project ?? options.cwd },
-    };
+  const { memory = {} } = options;
+  const request: SaveRequest = {
+    ...options,
+    config: context.config,
+    preferred: SCRATCHPAD,
+    settlesDeletions: options.settlesDeletions || options.isUsersWord,
+    locate: (parent) => subjectOf(context, id, parent, options, memory),
   };
   try {
-    const result = await save(sessionStore, { believe: () => [], ...options, config: context.config, locate });
-    if (!options.lookOnly) clearFailure(context, id);
-    const { number = 0 } = result.manifest ?? {};
-    const isShortOfRoom = result.committed > 0 && result.skipped.some(({ reason }) => reason === NO_ROOM);
-    if (isShortOfRoom || number % SNAPSHOTS_BETWEEN_PRUNES < result.committed) {
-      result.problems.push(...(await thin(context, sessionStore, options.signal)));
+    let result = await save(sessionStore, request);
+    const mayHaveRoom = (): boolean => performance.now() - (memory.roomlessAt ?? -MINUTE) >= MINUTE / 2;
+    while (result.unfitted.length > 0 && !options.signal?.aborted && mayHaveRoom()) {
+      if (await makeRoom(context, sessionStore, result.unfitted))
+        result = together(result, await save(sessionStore, request));
+      else memory.roomlessAt = performance.now();
     }
+    if (options.scope?.startsAtTop !== false) clearFailure(context, id);
+    if (!options.thinsLater && isThinningDue(result))
+      result.problems.push(...(await thin(context, sessionStore, options.signal)));
     return result;
   } catch (error) {
-    if (!options.lookOnly) recordFailure(context, id, messageOf(error));
+    recordFailure(context, id, messageOf(error));
     throw error;
   }
+}
+
+const together = (first: SaveResult, second: SaveResult): SaveResult => ({
+  ...second,
+  committed: first.committed + second.committed,
+  problems: [...new Set([...first.problems, ...second.problems])],
+});
+
+/** Records what has vanished and reads nothing. If the marker has gone, that revokes the deletions just before. */
+export async function noteAbsences(context: Context, id: string, options: Partial<SessionSave> = {}): Promise<void> {
+  await saveSession(context, id, { cause: 'checkpoint', defers: () => true, thinsLater: true, ...options });
+}
+
+export async function recordRestore(context: Context, id: string, dir: string, placed: Placed[]): Promise<void> {
+  if (context.savesNothing) return;
+  // The transcript's progress stays as it was, since it tells the next save whether the session has been at work.
+  const aboutAfter = (parent: Manifest | undefined): SessionMetadata =>
+    withPlace(parent ? metadataOf(parent) : readMetadata(findTranscript(context.configDir, id), id, {}), parent, [dir]);
+  await recordPlaced(new SessionStore(context.store, id), dir, placed, { config: context.config, aboutAfter });
+}
+
+/** What is in the live folders and not in the newest snapshot. It writes nothing. */
+export async function unsavedChanges(context: Context, id: string, dirs: string[]): Promise<LiveEntry[]> {
+  const surveys = await surveyAll(readBase(new SessionStore(context.store, id)), { dirs }, { config: context.config });
+  return surveys.flatMap(({ changes, folder }) =>
+    changes.filter(({ live, held }) => !held?.writing || !isUnchanged(live, held, folder.id)).map(({ live }) => live),
+  );
+}
+
+function subjectOf(
+  context: Context,
+  id: string,
+  parent: Manifest | undefined,
+  options: SessionSave,
+  memory: SaveMemory,
+): Subject {
+  const { folders = [], cwd } = options;
+  for (const folder of folders) assertTrusted(tempRootOf(folder));
+  const dirs = [...new Set([...folders, ...knownFolders(context, id, parent)])].filter(isTrustedFolder);
+  const saved = metadataOf(parent);
+  const known = { ...saved, ...memory.metadata };
+  const transcript = findTranscript(context.configDir, id);
+  const read = readMetadata(transcript, id, known);
+  if (parent && (read.transcriptBytes ?? 0) > (known.transcriptBytes ?? 0)) memory.grewAt = performance.now();
+  memory.metadata = read;
+  const about = { ...withPlace(read, parent, dirs, cwd), lastRun: options.lastRun ?? saved.lastRun };
+  const hasGrown = memory.grewAt !== undefined && performance.now() - memory.grewAt < WORKING_FOR;
+  // Rows that are never recorded would make the session look at work for ever.
+  const facts = ({ title, project, slug, uses, lastRun, transcriptBytes }: SessionMetadata): string =>
+    JSON.stringify([title, project, slug, uses, lastRun, options.cause !== 'checkpoint' && transcriptBytes]);
+  return {
+    dirs,
+    mounts: mountsOf(context, id, about).map((mount) => ({ ...mount, isWhole: isConversationPath(mount.path) })),
+    about,
+    hasNewFacts: facts(about) !== facts(saved),
+    activity(): Activity {
+      const isManual = options.cause === 'manual';
+      if (options.isAtWork || (isManual && runningSessions(context).has(id)))
+        return hasGrown || !transcript ? 'working' : 'open';
+      return isManual && hasGrown ? 'working' : options.isUsersWord ? 'open' : 'idle';
+    },
+  };
+}
+
+/** A session keeps the project and the slug that it was first saved under. */
+function withPlace(
+  metadata: SessionMetadata,
+  parent: Manifest | undefined,
+  dirs: string[],
+  cwd?: string,
+): SessionMetadata {
+  const saved = metadataOf(parent);
+  const project = saved.project ?? metadata.project ?? cwd;
+  if (saved.slug) return { ...metadata, project, slug: saved.slug };
+  const own = dirs.find((dir) => fs.existsSync(path.join(dir, SCRATCHPAD))) ?? dirs.find((dir) => fs.existsSync(dir));
+  const [ofFolder, ofProject] = [own && slugOfFolder(own), project && slugOf(project)];
+  const isOpaque = !ofFolder || (isHashedSlug(ofFolder) && ofProject && sameSlug(ofFolder, ofProject));
+  return { ...metadata, project, slug: (isOpaque ? ofProject : ofFolder) || undefined };
 }

@@ -9,7 +9,7 @@ import { metadataOf } from '../claude/metadata.ts';
 import { sameSlug } from '../claude/paths.ts';
 import { readMarker } from '../snapshot/marker.ts';
 import { isCurrent } from '../store/entry.ts';
-import { History, openNewest } from '../store/history.ts';
+import { History } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
@@ -57,11 +57,8 @@ export async function neverSaved(context: Context, saved: Session[], { slug, sin
 async function unsavedFiles(context: Context, id: string): Promise<string[]> {
   const folders = findLiveFolders(context.roots, id);
   if (folders.length === 0) return [];
-  const { manifest, entries } = await openNewest(new SessionStore(context.store, id));
-  const { compareWithLive } = await import('../snapshot/diff.ts');
-  const saved = { tree: entries.filter(isCurrent), manifest };
-  const { deltas } = await compareWithLive(saved, folders[0] as string, context.config.exclude);
-  return deltas.filter(({ after }) => after).map(({ path }) => path);
+  const changes = await (await import('./save.ts')).unsavedChanges(context, id, folders);
+  return [...new Set(changes.filter(({ type }) => type !== 'dir').map(({ path }) => path))];
 }
 
 /** The folder that the session last used, if that still exists, and otherwise where a restore would put it. */

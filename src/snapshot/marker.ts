@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
-import { withFile } from '../base/files.ts';
+import { lstatIfPresent, withFile } from '../base/files.ts';
 import { OWN_PREFIX } from '../base/names.ts';
 
 export const MARKER_NAME = `${OWN_PREFIX}marker`;
@@ -24,4 +24,16 @@ export function readMarker(dir: string): Marker | undefined {
 export function plantMarker(dir: string): Marker | undefined {
   bestEffort(() => withFile(path.join(dir, MARKER_NAME), 'wx', (fd) => fs.futimesSync(fd, YEAR_2000, YEAR_2000)));
   return readMarker(dir);
+}
+
+/** Tells a folder from a later one at the same path. */
+export function birthOf(dir: string): string | undefined {
+  const stats = bestEffort(() => lstatIfPresent(dir));
+  return stats && `${stats.ino}:${stats.birthtimeMs}`;
+}
+
+/** No earlier than the marker went, since that moved the time of the nearest folder that is left. */
+export function markerGoneAt(dir: string): number {
+  const parent = path.dirname(dir);
+  return bestEffort(() => lstatIfPresent(dir))?.mtimeMs ?? (parent === dir ? Date.now() : markerGoneAt(parent));
 }

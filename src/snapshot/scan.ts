@@ -1,79 +1,166 @@
 import fs from 'node:fs';
-import { isAbsence, type Omission, reasonOf } from '../base/errors.ts';
+import { bestEffort, CrError, isAbsence, isExpected, type Omission, reasonOf } from '../base/errors.ts';
 import { needsBreak, takeBreak } from '../base/event-loop.ts';
-import { restrainHeapFor } from '../base/memory.ts';
-import { decodeName, OWN_PREFIX, onDisk } from '../base/names.ts';
+import { decodeName, isAtOrUnder, OWN_PREFIX, onDisk } from '../base/names.ts';
 import { describe, type LiveEntry } from './live-entry.ts';
+import { Scope } from './scope.ts';
+import { Source } from './source.ts';
+import { isGitLeftover, repositoryOf } from './units.ts';
 
 export interface Scan {
   found: LiveEntry[];
   /** Paths that could not be looked at or into. Nothing at or under them counts as absent. */
   unknown: Set<string>;
   skipped: Omission[];
+  /** Locks and indexes that mean nothing without the process that made them, and are never saved. */
+  leftovers: string[];
+  /** Folders that were left out whole: those that the scope excepts, and those found too large. */
+  trees: string[];
+  /** Whether something went between being listed and being looked at. */
+  isShaky: boolean;
 }
 
 export type IsExcluded = (path: string, isFolder: boolean) => boolean;
 
+export interface ScanOptions {
+  /** No more folders are entered after this many entries. */
+  most: number;
+  isExcluded?: IsExcluded;
+  /** A folder with more entries beneath it than this is left out, and named in `trees`. */
+  treeSize?: number;
+  /** Called before a folder is listed. */
+  onFolder?(path: string, file: string): void;
+  signal?: AbortSignal;
+}
+
+export const STOPPED = 'the save was stopped before it';
+const SMALLEST_TREE = 50;
+
 export async function exclusion(patterns: string[]): Promise<IsExcluded | undefined> {
   if (patterns.length === 0) return undefined;
-  const rules = (await import('ignore')).default({ ignorecase: false, allowRelativePaths: true }).add(patterns);
-  return (path, isFolder) => rules.ignores(isFolder ? `${path}/` : path);
+  const rules = (await import('ignore'))
+    .default({ ignorecase: false, allowRelativePaths: true })
+    .add(patterns.map((pattern) => pattern.normalize()));
+  return (path, isFolder) => rules.ignores((isFolder ? `${path}/` : path).normalize());
 }
 
-/** Lists a folder, shallow entries first, without following links. It enters no more folders after `most` entries. */
-export async function scan(root: string, most: number, isExcluded?: IsExcluded): Promise<Scan> {
-  const result: Scan = { found: [], unknown: new Set(), skipped: [] };
-  const giveUp = (path: string, reason: string): void => {
-    result.unknown.add(path);
-    result.skipped.push({ path: path || '.', reason });
-  };
-  const names = new Map<string, LiveEntry[]>();
-  const folders = [''];
-  for (const folder of folders) {
-    restrainHeapFor(result.found.length);
-    if (result.found.length >= most) {
-      giveUp(folder, 'the session has more entries than the maxEntries setting allows');
-      continue;
-    }
-    for (const name of list(root, folder, giveUp)) {
-      const path = folder ? `${folder}/${name}` : name;
-      if (!folder && name.startsWith(OWN_PREFIX)) continue;
-      if (result.found.length % 64 === 0 && needsBreak()) await takeBreak();
-      try {
-        const stats = fs.lstatSync(onDisk(`${root}/${path}`));
-        if (isExcluded?.(path, stats.isDirectory())) continue;
-        const found = describe(path, stats);
-        if (found) result.found.push(found);
+export const scan = (root: string, most: number, isExcluded?: IsExcluded): Promise<Scan> =>
+  scanScope(new Source(root), new Scope(), { most, isExcluded });
+
+/** Lists what is in the scope, without following links. */
+export async function scanScope(source: Source, scope: Scope, options: ScanOptions): Promise<Scan> {
+  const scanner = new Scanner(source, scope, options);
+  const starts = [
+    ...source.mounts.map(({ path }) => path).filter((path) => scope.has(path)),
+    ...[...scope.only].filter((path) => ![undefined, path].includes(source.mountOf(path)?.path)),
+  ];
+  for (const path of starts) await scanner.start(path);
+  const { result } = scanner;
+  const trees = new Set(result.trees);
+  return trees.size === 0 ? result : { ...result, found: result.found.filter(({ path }) => !trees.has(path)) };
+}
+
+class Scanner {
+  readonly result: Scan = { found: [], unknown: new Set(), skipped: [], leftovers: [], trees: [], isShaky: false };
+  private readonly source: Source;
+  private readonly scope: Scope;
+  private readonly options: ScanOptions;
+  private isExcluded: IsExcluded | undefined;
+
+  constructor(source: Source, scope: Scope, options: ScanOptions) {
+    this.source = source;
+    this.scope = scope;
+    this.options = options;
+  }
+
+  async start(path: string): Promise<void> {
+    this.isExcluded = this.source.mountOf(path)?.isWhole ? undefined : this.options.isExcluded;
+    const file = this.source.fileOf(path);
+    if (path === '') return this.enter(path, file.slice(0, -1));
+    const isReachable = bestEffort(() => this.source.isReachable(path));
+    if (isReachable === undefined) this.result.unknown.add(path);
+    const { isShaky } = this.result;
+    const isFolder = isReachable && this.look(path, file);
+    this.result.isShaky = isShaky;
+    if (isFolder) await this.enter(path, file);
+  }
+
+  /** Returns whether it is a folder to enter. */
+  private look(path: string, file: string): boolean {
+    const { result } = this;
+    try {
+      const isLeftover =
+        isGitLeftover(path) || (path.endsWith('-shm') && fs.existsSync(onDisk(`${file.slice(0, -3)}wal`)));
+      const stats = fs.lstatSync(onDisk(file), { throwIfNoEntry: false });
+      if (!stats) result.isShaky ||= !isLeftover;
+      else if (this.scope.except.has(path)) result.trees.push(path);
+      else if (isLeftover && stats.isFile()) result.leftovers.push(path);
+      else if (!this.isExcluded?.(path, stats.isDirectory())) {
+        const live = describe(path, stats);
+        if (live) result.found.push(live);
         else result.skipped.push({ path, reason: 'sockets, FIFOs and devices hold no data', harmless: true });
-        if (found?.type === 'dir') folders.push(path);
-        if (found?.type === 'file' && stats.nlink > 1) addTo(names, `${stats.dev}:${stats.ino}`, found);
-      } catch (error) {
-        if (!isAbsence(error)) giveUp(path, reasonOf(error));
+        return live?.type === 'dir';
       }
+    } catch (error) {
+      this.giveUp(path, error);
+    }
+    return false;
+  }
+
+  private async enter(folder: string, file: string): Promise<void> {
+    const { found } = this.result;
+    const { treeSize = Number.POSITIVE_INFINITY } = this.options;
+    const start = found.length;
+    const isTooLarge = (): boolean => found.length - start > treeSize && !repositoryOf(folder);
+    // A top folder is never a tree, or nothing would be left to save quickly. Its larger subfolders are.
+    const mayBeTree = folder.includes('/');
+    const subfolders: string[] = [];
+    for (const name of this.list(folder, file)) {
+      if (!folder && name.startsWith(OWN_PREFIX)) continue;
+      if (found.length % 64 === 0 && needsBreak()) await takeBreak();
+      if (this.look(folder ? `${folder}/${name}` : name, `${file}/${name}`)) subfolders.push(name);
+      if (mayBeTree && isTooLarge()) return this.leaveOut(folder, start);
+    }
+    for (const name of subfolders) {
+      const path = folder ? `${folder}/${name}` : name;
+      const before = found.length;
+      await this.enter(path, `${file}/${name}`);
+      if (!folder || !isTooLarge()) continue;
+      if (mayBeTree) return this.leaveOut(folder, start);
+      if (found.length - before >= SMALLEST_TREE) this.leaveOut(path, before);
     }
   }
-  for (const group of names.values()) if (group.length > 1) for (const found of group) found.hardlink = group[0]?.path;
-  return result;
-}
 
-/** Strings are much faster than buffers, and lose something only when they hold a replacement character. */
-function readNames(dir: string): string[] {
-  const names = fs.readdirSync(onDisk(dir));
-  if (!names.some((name) => name.includes('\ufffd'))) return names;
-  return fs.readdirSync(onDisk(dir), 'buffer').map(decodeName);
-}
-
-function list(root: string, folder: string, giveUp: (path: string, reason: string) => void): string[] {
-  try {
-    return readNames(`${root}/${folder}`);
-  } catch (error) {
-    if (!isAbsence(error)) giveUp(folder, reasonOf(error));
-    return [];
+  /** `start` is where the entries beneath the folder begin. */
+  private leaveOut(folder: string, start: number): void {
+    const { result } = this;
+    result.found.length = start;
+    result.trees = [...result.trees.filter((tree) => !isAtOrUnder(tree, folder)), folder];
   }
-}
 
-function addTo(groups: Map<string, LiveEntry[]>, key: string, found: LiveEntry): void {
-  const group = groups.get(key);
-  if (group) group.push(found);
-  else groups.set(key, [found]);
+  /** Sorted, so that git's loose objects are listed before the packs that they move to. */
+  private list(folder: string, file: string): string[] {
+    const { most, signal, onFolder } = this.options;
+    try {
+      if (signal?.aborted) throw new CrError(STOPPED);
+      if (this.result.found.length >= most)
+        throw new CrError('the session has more entries than the maxEntries setting allows');
+      onFolder?.(folder, file);
+      // Strings are much faster than buffers, and lose something only when they hold a replacement character.
+      const names = fs.readdirSync(onDisk(file));
+      const isExact = !names.some((name) => name.includes('\ufffd'));
+      return (isExact ? names : fs.readdirSync(onDisk(file), 'buffer').map(decodeName)).sort();
+    } catch (error) {
+      this.giveUp(folder, error);
+      return [];
+    }
+  }
+
+  private giveUp(path: string, error: unknown): void {
+    if (!isExpected(error)) throw error;
+    this.result.isShaky ||= isAbsence(error);
+    if (isAbsence(error)) return;
+    this.result.unknown.add(path);
+    this.result.skipped.push({ path: path || '.', reason: reasonOf(error) });
+  }
 }

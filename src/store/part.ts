@@ -1,6 +1,6 @@
 // A listing is cut into parts, and the manifest sums each one up, so a save reads and writes only the parts that changed.
 import { isObject } from '../base/jsonc.ts';
-import { isCount, isNumber, isText, listOf, optional, shaped } from '../base/shape.ts';
+import { isCount, isNumber, isText, listOf, oneOf, optional, shaped } from '../base/shape.ts';
 import { attachmentOf, type Entry, isCurrent } from './entry.ts';
 import { isHash } from './seal.ts';
 
@@ -20,6 +20,8 @@ export interface Summary {
   /** By live folder. `stamp` is the sum of `stampOf` over what it holds. */
   folders: Record<number, [held: number, lost: number, stamp: number]>;
   deleted?: [count: number, bytes: number, oldest: number];
+  /** It has entries that the next snapshot must leave out. */
+  displaced?: true;
 }
 
 const ENTRIES_PER_PART = 256;
@@ -52,6 +54,8 @@ export function summaryOf(entries: Entry[]): Summary {
       summary.entries++;
       if (entry.type !== 'dir') summary.files++;
       summary.bytes += entry.size;
+    } else if (entry.state === 'displaced') {
+      summary.displaced = true;
     } else if (entry.state === 'deleted') {
       const [count, bytes, oldest] = summary.deleted ?? [0, 0, Number.POSITIVE_INFINITY];
       summary.deleted = [count + 1, bytes + entry.size, Math.min(oldest, entry.deletedAt ?? 0)];
@@ -107,6 +111,7 @@ export const isPart = shaped<Part>({
       bytes: isNumber,
       folders: (value) => isObject(value) && Object.values(value).every(listOf(isCount)),
       deleted: optional(listOf(isNumber)),
+      displaced: oneOf(undefined, true),
     }),
   ),
 });

@@ -1,8 +1,10 @@
 // Drives the snapshot and store layers inside the test process, on real files.
+
 import fs from 'node:fs';
 import { DEFAULT_CONFIG } from '../../src/base/config.ts';
 import { plantMarker } from '../../src/snapshot/marker.ts';
 import { restore } from '../../src/snapshot/restore/restore.ts';
+import { recordPlaced } from '../../src/snapshot/save/record-restore.ts';
 import { save } from '../../src/snapshot/save/save.ts';
 import { isCurrent } from '../../src/store/entry.ts';
 import { openNewest } from '../../src/store/history.ts';
@@ -10,14 +12,20 @@ import { SessionStore } from '../../src/store/session-store.ts';
 
 export const storeOf = (box) => new SessionStore(box.store, box.session.split('/').at(-1));
 
-export const saveNow = (sessionStore, dirs, { config, ...request } = {}) =>
+/** By default as `cr save` does it, of a session that is open. */
+export const saveNow = (sessionStore, dirs, { config, activity = 'open', mounts, ...request } = {}) =>
   save(sessionStore, {
     cause: 'manual',
-    believe: (deleted) => deleted,
-    locate: () => ({ dirs: [dirs].flat(), about: {} }),
+    preferred: 'scratchpad',
+    settlesDeletions: true,
+    locate: () => ({ dirs: [dirs].flat(), mounts, about: {}, activity: () => activity }),
     config: { ...DEFAULT_CONFIG, ...config },
     ...request,
   });
+
+/** As a run's loop does it. */
+export const checkpointNow = (sessionStore, dirs, request) =>
+  saveNow(sessionStore, dirs, { cause: 'checkpoint', run: 'a run', settlesDeletions: false, ...request });
 
 export async function restoreNow(sessionStore, root, request = {}) {
   const { manifest, history, entries } = await openNewest(sessionStore);
@@ -29,9 +37,8 @@ export async function restoreNow(sessionStore, root, request = {}) {
 export async function resumeNow(sessionStore, dir) {
   fs.mkdirSync(dir, { recursive: true });
   plantMarker(dir);
-  const { identical, written } = await restoreNow(sessionStore, dir);
-  const entries = new Map([...identical, ...written].map((entry) => [entry.path, entry]));
-  await saveNow(sessionStore, dir, { cause: 'restore', lookOnly: true, believe: () => [], placed: { dir, entries } });
+  const { placed } = await restoreNow(sessionStore, dir);
+  await recordPlaced(sessionStore, dir, placed, { config: DEFAULT_CONFIG, aboutAfter: () => ({}) });
 }
 
 /** The text of each file in the newest snapshot. */

@@ -2,154 +2,166 @@ import { messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { log } from '../../base/log.ts';
 import { releaseMemory } from '../../base/memory.ts';
-import { SECOND, sum } from '../../base/units.ts';
+import { MiB, SECOND, sum } from '../../base/units.ts';
+import { findTranscript } from '../../claude/transcripts.ts';
 import type { Context } from '../../session/context.ts';
 import { markWatched } from '../../session/running.ts';
+import { holdToRoot } from '../../store/root.ts';
 import type { Run } from '../journal.ts';
-import type { SessionFinder } from '../session-finder.ts';
-import { Pacer } from './pacer.ts';
-import type { Pass, SessionSaver } from './session-saver.ts';
+import { SHORTEST_WAIT } from './lane.ts';
+import type { SessionSaver } from './session-saver.ts';
+
+/** A session whose folders this run keeps. One that is not its own is a fork's parent, or holds its task output. */
+export interface KeptSession {
+  id: string;
+  folders: string[];
+  cwd?: string;
+  isOwn: boolean;
+}
+
+export interface SessionSource {
+  poll(): Promise<void>;
+  /** The current session first. */
+  sessions(isFinal: boolean): KeptSession[];
+  afterCommit?(id: string): void;
+}
 
 const TICK_MS = 200;
-const FIRST_PASS_AFTER = 2 * SECOND;
+/** Slows the quick pass only where a top folder itself holds a great many files. */
+const WAIT_PER_ENTRY = 0.125;
 /** Leaves time to commit within the 3 s that a shutdown is given. */
-const SHUTDOWN_READING_MS = 2300;
+const SHUTDOWN_READING_MS = 2000;
+const RELEASE = { afterBytes: 4 * MiB, afterQuiet: 9 * SECOND };
 
-const COSTLY_PASS_MS = 150;
-const RELEASE_AFTER = 9 * SECOND;
-
-const now = (): number => process.uptime() * SECOND;
-
-/** The checkpoint loop of one claude. Its host is the wrapper, or a detached process that a hook started. */
+/** The checkpoint loop of one claude. Its host is the wrapper, or a watcher that a hook started. */
 export class CheckpointLoop {
-  private readonly context: Context;
-  private readonly run: Run;
-  private readonly finder: SessionFinder;
+  readonly context: Context;
+  readonly run: Run;
+  extraWait = 0;
+  private readonly source: SessionSource;
   private readonly savers = new Map<string, SessionSaver>();
-  private readonly pacer = new Pacer();
-  private claudePid: number | undefined;
   private releaseTimer: NodeJS.Timeout | undefined;
   private timer: NodeJS.Timeout | undefined;
   private stopper = new AbortController();
   private passing: Promise<void> | undefined;
   private polling: Promise<void> | undefined;
-  private dueAt = now() + FIRST_PASS_AFTER;
+  private dueAt = performance.now() + SHORTEST_WAIT;
+  /** Set while the machine may be going down. */
   private deadline: number | undefined;
-  private onProgress: Progress | undefined;
+  private isStopped = false;
 
-  constructor(context: Context, run: Run, finder: SessionFinder) {
+  constructor(context: Context, run: Run, source: SessionSource) {
     this.context = context;
     this.run = run;
-    this.finder = finder;
+    this.source = source;
+    holdToRoot(context.store);
   }
 
-  start(claudePid: number): void {
-    this.claudePid = claudePid;
-    this.finder.openInbox(claudePid);
+  get signal(): AbortSignal {
+    return this.stopper.signal;
+  }
+
+  start(): void {
     // Loading the saving code while claude starts up takes it off the exit.
     setTimeout(() => logged(import('./session-saver.ts').then(({ warmUp }) => warmUp())), TICK_MS).unref();
-    this.timer = setInterval(() => {
-      this.polling ??= logged(this.finder.poll(claudePid)).finally(() => {
-        this.polling = undefined;
-      });
-      if (!this.passing && (now() >= this.dueAt || [...this.savers.values()].some((saver) => saver.needsPassNow())))
-        this.queuePass();
-    }, TICK_MS);
+    this.timer = setInterval(() => this.tick(), TICK_MS);
   }
 
-  /** On SIGTERM or SIGHUP. A pass that is deep in a large file starts over, so that small files come first. */
+  /** On SIGTERM or SIGHUP. Whatever is deep in a large file stops, so that small files come first. */
   hurry(): void {
-    if (this.deadline !== undefined && now() < this.deadline) return;
-    this.deadline = now() + SHUTDOWN_READING_MS;
-    this.stopper.abort();
-    this.stopAfter(SHUTDOWN_READING_MS);
+    if (this.deadline !== undefined && performance.now() < this.deadline) return;
+    this.deadline = performance.now() + SHUTDOWN_READING_MS;
+    this.startOver(SHUTDOWN_READING_MS);
     this.queuePass();
   }
 
   /** On Ctrl-C during the exit save. What has been read is still committed. */
   stop(): void {
+    this.isStopped = true;
     this.stopper.abort();
   }
 
   /** The exit save. Returns the sessions that were looked after, the current one first. */
-  async finish(onProgress?: Progress): Promise<SessionSaver[]> {
+  async finish({ isCutOff, onProgress }: { isCutOff: boolean; onProgress?: Progress }): Promise<SessionSaver[]> {
     clearInterval(this.timer);
-    this.onProgress = onProgress;
-    // Claude took longer to end than the shutdown's checkpoint was given.
-    if (this.deadline !== undefined && this.stopper.signal.aborted) this.stopAfter(SHUTDOWN_READING_MS / 2);
     await this.polling;
-    if (this.claudePid) await this.finder.readInbox(this.claudePid);
+    await logged(this.source.poll());
     while (this.passing) await this.passing;
-    const savers = await this.pass('exit');
+    // Claude may have taken longer to end than the shutdown's checkpoint was given.
+    const left = this.deadline && Math.max(this.deadline - performance.now(), SHUTDOWN_READING_MS / 2);
+    if (!this.isStopped) this.startOver(left);
+    for (const saver of this.savers.values()) await saver.prepareExit();
+    const savers = await this.forEachSession(true, (saver) => saver.saveAtExit(isCutOff, onProgress));
     while (this.passing) await this.passing;
     return savers;
   }
 
-  private stopAfter(ms: number): void {
+  afterCommit(id: string, addedBytes: number): void {
+    this.source.afterCommit?.(id);
+    if (addedBytes < RELEASE.afterBytes) return;
+    clearTimeout(this.releaseTimer);
+    this.releaseTimer = setTimeout(releaseMemory, RELEASE.afterQuiet).unref();
+  }
+
+  private tick(): void {
+    this.polling ??= logged(this.source.poll()).finally(() => {
+      this.polling = undefined;
+    });
+    const now = performance.now();
+    // A shutdown that did not happen after all must not leave all later work stopped.
+    if (this.deadline !== undefined && now > this.deadline + SHUTDOWN_READING_MS) {
+      this.deadline = undefined;
+      this.startOver();
+    }
+    const savers = [...this.savers.values()];
+    if (this.signal.aborted) return;
+    if (!this.passing && (now >= this.dueAt || savers.some((saver) => saver.isPassUrgent()))) this.queuePass();
+    if (this.deadline === undefined) for (const saver of savers) saver.startSlowWork();
+  }
+
+  /** Stops all that is being read. What starts from now on is stopped after `limit`, if that is given. */
+  private startOver(limit?: number): void {
     const stopper = new AbortController();
+    this.stopper.abort();
     this.stopper = stopper;
-    setTimeout(() => stopper.abort(), ms).unref();
+    if (limit !== undefined) setTimeout(() => stopper.abort(), limit).unref();
   }
 
   private queuePass(): void {
-    const passing = logged(Promise.resolve(this.passing).then(() => this.checkpoint())).finally(() => {
+    const passing = logged(Promise.resolve(this.passing).then(() => this.quickPass())).finally(() => {
       if (this.passing === passing) this.passing = undefined;
     });
     this.passing = passing;
   }
 
-  private async checkpoint(): Promise<void> {
-    const before = process.cpuUsage();
-    const total = (of: 'committed' | 'entries'): number => sum([...this.savers.values()], (saver) => saver[of]);
-    const committedBefore = total('committed');
+  private async quickPass(): Promise<void> {
     try {
-      const savers = await this.pass('checkpoint');
-      if (this.deadline === undefined || now() > this.deadline)
-        for (const saver of savers) await saver.healIfDue(this.stopper.signal);
-      const home = this.run.all('visit').at(-1)?.home;
-      (await import('../calm.ts')).updateCalm(
-        this.run,
-        savers[0]?.manifest?.homes.find(({ dir }) => dir === home),
-      );
+      const savers = await this.forEachSession(false, (saver) => saver.saveQuickly());
+      this.extraWait = Math.max(0, sum(savers, ({ result }) => result?.scanned ?? 0) * WAIT_PER_ENTRY - SHORTEST_WAIT);
+      if (this.deadline === undefined) for (const saver of savers) await saver.healIfDue();
     } finally {
-      const { user, system } = process.cpuUsage(before);
-      const cpu = (user + system) / 1000;
-      const isIdle = total('committed') === committedBefore;
-      this.dueAt = now() + this.pacer.waitAfter(now(), cpu, isIdle ? total('entries') : 0);
-      if (!isIdle && cpu > COSTLY_PASS_MS) {
-        clearTimeout(this.releaseTimer);
-        this.releaseTimer = setTimeout(releaseMemory, RELEASE_AFTER).unref();
-      }
-      // A shutdown that did not happen after all must not leave every later pass stopped.
-      if (this.deadline !== undefined && now() > this.deadline + SHUTDOWN_READING_MS) {
-        this.deadline = undefined;
-        this.stopper = new AbortController();
-      }
+      this.dueAt = performance.now() + SHORTEST_WAIT + this.extraWait;
     }
   }
 
-  private async pass(cause: Pass['cause']): Promise<SessionSaver[]> {
-    const { signal } = this.stopper;
-    const visits = this.run.all('visit');
-    for (const { id } of visits) markWatched(this.context, id);
-    const isBlind = visits.every(({ source }) => source === 'arguments');
-    const ids = new Set([
-      ...visits.map(({ id }) => id).reverse(),
-      ...(cause === 'exit' || isBlind ? this.finder.strays() : []),
-    ]);
+  private async forEachSession(
+    isFinal: boolean,
+    save: (saver: SessionSaver) => Promise<void>,
+  ): Promise<SessionSaver[]> {
+    const sessions = new Map(this.source.sessions(isFinal).map((session) => [session.id, session]));
     const savers: SessionSaver[] = [];
-    for (const id of ids) {
-      const [{ SessionSaver }, { findTranscript }] = await Promise.all([
-        import('./session-saver.ts'),
-        import('../../claude/transcripts.ts'),
-      ]);
-      const saver = this.savers.get(id) ?? new SessionSaver(this.context, this.run, id);
+    for (const [id, session] of sessions) {
+      const saver = this.savers.get(id) ?? new (await import('./session-saver.ts')).SessionSaver(this, session);
+      if (!isFinal && session.isOwn) markWatched(this.context, id);
+      saver.session = session;
       this.savers.set(id, saver);
       savers.push(saver);
-      await saver.save({ cause, signal, onProgress: (done, total) => this.onProgress?.(done, total) });
+      await save(saver);
       // Under `-p -c`, task output goes to a random id that has no conversation of its own.
-      for (const used of saver.memory.about?.uses ?? [])
-        if (!findTranscript(this.context.configDir, used)) ids.add(used);
+      for (const used of saver.memory.metadata?.uses ?? []) {
+        if (!sessions.has(used) && !findTranscript(this.context.configDir, used))
+          sessions.set(used, { id: used, folders: [], isOwn: false });
+      }
     }
     return savers;
   }

@@ -1,26 +1,29 @@
 import { bestEffort, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { log } from '../../base/log.ts';
-import { MINUTE, SECOND, sum } from '../../base/units.ts';
-import type { SessionMetadata } from '../../claude/metadata.ts';
+import { SECOND } from '../../base/units.ts';
 import type { Context } from '../../session/context.ts';
-import { saveSession } from '../../session/save.ts';
+import { type SaveMemory, type SaveResult, type SessionSave, saveSession } from '../../session/save.ts';
+import { isThinningDue, thin } from '../../session/thinning.ts';
 import { readMarker } from '../../snapshot/marker.ts';
-import { QUIET_MS } from '../../snapshot/save/classify-changes.ts';
-import type { SaveResult } from '../../snapshot/save/save.ts';
-import { type LiveFolder, type Manifest, readHead } from '../../store/manifest.ts';
+import { QUIET_MS } from '../../snapshot/save/folder-state.ts';
+import { type Manifest, readHead } from '../../store/manifest.ts';
 import { encodeRecord } from '../../store/packs/frame.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Run } from '../journal.ts';
-import { foldersInUse, hasFreshLoss, heal } from './heal.ts';
+import { awaitsHealing, foldersInUse, heal } from './heal.ts';
+import type { KeptSession } from './loop.ts';
+import { SlowParts } from './slow-parts.ts';
 
-/** An agent that never stops deleting never leaves the folder quiet, but a sweep takes the marker within this time. */
-const LONGEST_DOUBT = 2 * MINUTE;
-
-export interface Pass {
-  cause: 'checkpoint' | 'exit';
-  signal: AbortSignal;
-  onProgress?: Progress;
+/** What a saver needs of its loop. */
+export interface SaverHost {
+  context: Context;
+  run: Run;
+  /** Stops whatever is being read. */
+  readonly signal: AbortSignal;
+  /** How much longer than usual the wait between quick passes is. */
+  readonly extraWait: number;
+  afterCommit(id: string, addedBytes: number): void;
 }
 
 export const warmUp = async (): Promise<void> => void (await encodeRecord(Buffer.from('warm'), []));
@@ -28,104 +31,132 @@ export const warmUp = async (): Promise<void> => void (await encodeRecord(Buffer
 /** Looks after one session for the length of a run. */
 export class SessionSaver {
   readonly id: string;
-  readonly memory: { about?: SessionMetadata } = {};
+  readonly memory: SaveMemory = {};
+  readonly problems = new Set<string>();
+  session: KeptSession;
   manifest: Manifest | undefined;
-  /** Of the last save, unless that failed. */
+  /** Of the last save that started at the top, unless that failed. */
   result: SaveResult | undefined;
   /** The latest stretch of failing saves. It stays after they recover. */
-  trouble: { reason: string; from: number; to: number; lastGood: number | undefined } | undefined;
+  trouble: { reason: string; from: number; to: number; lastGood: number | undefined; isOver?: true } | undefined;
   committed = 0;
-  readonly problems = new Set<string>();
-  private readonly context: Context;
-  private readonly run: Run;
-  private missingSince = new Map<string, number>();
+  private readonly host: SaverHost;
+  private readonly slowParts = new SlowParts((part) => this.save(part));
   private lastGood: number | undefined;
-  private isFailing = false;
-  private markerAlarm = false;
-  private healAt: number | undefined;
+  private needsThinning = false;
+  private wasMarkerGone = false;
+  /** The wipes that await healing, and when they will have been quiet for long enough. */
+  private wipes: { key: string; healAt: number } | undefined;
 
-  constructor(context: Context, run: Run, id: string) {
-    this.context = context;
-    this.run = run;
-    this.id = id;
+  constructor(host: SaverHost, session: KeptSession) {
+    this.host = host;
+    this.session = session;
+    this.id = session.id;
   }
 
-  get entries(): number {
-    return sum(this.manifest?.homes ?? [], (home) => home.held);
+  /** Saves all that is quick to save, and hands the rest to the slow lanes. */
+  async saveQuickly(): Promise<void> {
+    this.result = await this.save(this.slowParts.rest);
+    if (this.result) this.slowParts.takeOver(this.result);
   }
 
-  async save(pass: Pass): Promise<void> {
-    const visits = this.run.all('visit').filter((visit) => visit.id === this.id);
-    // Only a session that this claude ran is known to have ended.
-    const isFinal = pass.cause === 'exit' && visits.length > 0;
+  startSlowWork(): void {
+    this.slowParts.startDueJobs();
+    const lane = this.slowParts.lane('thinning');
+    if (!this.needsThinning || !lane.isFree) return;
+    this.needsThinning = false;
+    lane.start(() => this.thin());
+  }
+
+  /** Slow work must have been told to stop. The small files go first, in case there is no time for more. */
+  async prepareExit(): Promise<void> {
+    if (!this.slowParts.isEmpty) await this.saveQuickly();
+    await this.slowParts.untilIdle();
+    this.slowParts.close();
+  }
+
+  async saveAtExit(isCutOff: boolean, onProgress?: Progress): Promise<void> {
+    const lastRun = this.session.isOwn ? (isCutOff ? 'open' : 'ended') : undefined;
+    this.result = await this.save({ cause: 'exit', lastRun, expectsWriters: isCutOff, onProgress });
+    if (this.needsThinning && !isCutOff) await this.thin();
+  }
+
+  /** True once when a marker has gone that no pass has missed yet, and when a wipe has been quiet for long enough. */
+  isPassUrgent(): boolean {
+    const isMarkerGone = this.manifest?.homes.some(({ marker, dir }) => marker && !readMarker(dir)) ?? false;
+    return (
+      (isMarkerGone && !this.wasMarkerGone) || performance.now() >= (this.wipes?.healAt ?? Number.POSITIVE_INFINITY)
+    );
+  }
+
+  async healIfDue(): Promise<void> {
+    const { context, run, signal } = this.host;
+    const { manifest, id, session } = this;
+    const folders = manifest ? foldersInUse(id, manifest, session.folders) : [];
+    const { heals } = run.read();
+    // While saves fail, a wipe is not on record, and only the marker shows it.
+    const wiped = folders.filter(
+      (folder) => awaitsHealing(folder, heals) || (!this.result && folder.marker && !readMarker(folder.dir)),
+    );
+    const key = wiped.map(({ wipedAt }) => wipedAt).join();
+    // A sweep must be over before its marker is planted again. With nothing left to take, it is.
+    const quiet = wiped.some(({ held }) => held > 0) && this.result ? QUIET_MS : SECOND;
+    if (wiped.length === 0) this.wipes = undefined;
+    else if (key !== this.wipes?.key) this.wipes = { key, healAt: performance.now() + quiet };
+    if (!this.wipes || performance.now() < this.wipes.healAt) return;
+    this.wipes.healAt = Number.POSITIVE_INFINITY;
+    await heal(context, run, id, session.folders, signal).catch((error) =>
+      log(`healing ${id} failed: ${messageOf(error)}`),
+    );
+    this.readManifest();
+  }
+
+  /** Undefined if it failed. */
+  private async save(options: Partial<SessionSave>): Promise<SaveResult | undefined> {
+    const { context, run, signal, extraWait } = this.host;
+    const { folders, cwd, isOwn } = this.session;
+    const isFromTop = options.scope?.startsAtTop !== false;
+    if (isFromTop)
+      this.wasMarkerGone = this.manifest?.homes.some(({ marker, dir }) => marker && !readMarker(dir)) ?? false;
     try {
-      this.result = await saveSession(this.context, this.id, {
-        ...pass,
-        run: this.run.name,
-        homes: visits.map(({ home }) => home),
-        cwd: visits[0]?.cwd,
-        memory: this.memory,
-        believe: (deleted) => (isFinal ? deleted : this.settled(deleted)),
+      const result = await saveSession(context, this.id, {
+        ...{ cause: 'checkpoint', run: run.name, folders, cwd, signal, memory: this.memory },
+        ...{ isAtWork: true, expectsWriters: true, thinsLater: true, lastRun: isOwn ? 'open' : undefined },
+        blindFor: this.slowParts.blindFor + extraWait,
+        ...options,
       });
-      this.manifest = this.result.manifest;
-      for (const problem of this.result.problems) this.problems.add(problem);
-      this.committed += this.result.committed;
-      this.lastGood = Date.now();
-      this.isFailing = false;
+      if (isFromTop) this.manifest = result.manifest;
+      if (isFromTop) this.lastGood = Date.now();
+      if (isFromTop && this.trouble) this.trouble.isOver = true;
+      for (const problem of result.problems) this.problems.add(problem);
+      this.needsThinning ||= isThinningDue(result);
+      this.committed += result.committed;
+      if (result.committed > 0) this.host.afterCommit(this.id, result.addedBytes);
+      return result;
     } catch (error) {
       this.noteFailure(messageOf(error));
+      return undefined;
     }
   }
 
-  /** True once for each wipe that a pass has not seen yet, and when one has been quiet for long enough to be healed. */
-  needsPassNow(): boolean {
-    const isBroken = this.manifest?.homes.some((home) => home.marker && !readMarker(home.dir)) ?? false;
-    const isNews = isBroken && !this.markerAlarm;
-    this.markerAlarm = isBroken;
-    const isRipe = this.healAt !== undefined && Date.now() >= this.healAt;
-    if (isRipe) this.healAt = undefined;
-    return isNews || isRipe;
-  }
-
-  async healIfDue(signal: AbortSignal): Promise<void> {
-    if (!this.manifest?.homes.some((home) => home.lost > 0) && !(this.isFailing && this.markerAlarm)) return;
-    const wiped = foldersInUse(this.run, this.id, this.manifest as Manifest).filter((home) =>
-      hasFreshLoss(this.run, this.id, home),
-    );
-    const dueAt = Math.max(...wiped.map(quietAt));
-    if (Date.now() < dueAt) {
-      this.healAt = dueAt;
-    } else if (wiped.length > 0 || this.isFailing) {
-      await heal(this.context, this.run, this.id, signal).catch((error) =>
-        log(`healing ${this.id} failed: ${messageOf(error)}`),
-      );
-      this.manifest = this.readManifest();
-    }
-  }
-
-  private settled(deleted: string[]): string[] {
-    const now = Date.now();
-    const since = new Map(deleted.map((path) => [path, this.missingSince.get(path) ?? now]));
-    const goneFor = (path: string): number => now - (since.get(path) ?? now);
-    this.missingSince = since;
-    return deleted.every((path) => goneFor(path) >= QUIET_MS)
-      ? deleted
-      : deleted.filter((path) => goneFor(path) >= LONGEST_DOUBT);
+  private async thin(): Promise<void> {
+    const { context, signal } = this.host;
+    const warnings = await thin(context, new SessionStore(context.store, this.id), signal).catch((error) => [
+      messageOf(error),
+    ]);
+    for (const warning of warnings) this.problems.add(warning);
   }
 
   private noteFailure(reason: string): void {
-    this.manifest = this.readManifest();
-    if (!this.isFailing || reason !== this.trouble?.reason) log(`saving ${this.id} failed: ${reason}`);
-    const from = this.isFailing && this.trouble ? this.trouble.from : Date.now();
-    this.trouble = { reason, from, to: Date.now(), lastGood: this.lastGood ?? this.manifest?.savedAt };
-    this.result = undefined;
-    this.isFailing = true;
+    this.readManifest();
+    const ongoing = this.trouble?.isOver ? undefined : this.trouble;
+    if (reason !== this.trouble?.reason) log(`saving ${this.id} failed: ${reason}`);
+    const lastGood = this.lastGood ?? this.manifest?.savedAt;
+    this.trouble = { reason, from: ongoing?.from ?? Date.now(), to: Date.now(), lastGood };
   }
 
-  private readManifest(): Manifest | undefined {
-    return bestEffort(() => readHead(new SessionStore(this.context.store, this.id)).manifest) ?? this.manifest;
+  private readManifest(): void {
+    this.manifest =
+      bestEffort(() => readHead(new SessionStore(this.host.context.store, this.id)).manifest) ?? this.manifest;
   }
 }
-
-/** A sweep must be over before its marker is planted again. With nothing left to take, it is. */
-const quietAt = (home: LiveFolder): number => (home.wipedAt ?? 0) + (home.held > 0 ? QUIET_MS : SECOND);

@@ -27,7 +27,6 @@ export function saveByHand(context: Context, id: string, options: ManualSave) {
   return saveSession(context, id, {
     ...options,
     cause: 'manual',
-    believe: (deleted) => deleted,
     cwd: isHere ? context.cwd : undefined,
   });
 }

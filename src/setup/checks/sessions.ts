@@ -5,10 +5,7 @@ import { liveSessions } from '../../claude/pid-files.ts';
 import type { Context } from '../../session/context.ts';
 import { readFailures } from '../../session/failures.ts';
 import { watchedSessions } from '../../session/running.ts';
-import { classifyChanges } from '../../snapshot/save/classify-changes.ts';
-import { surveyFolders } from '../../snapshot/save/survey.ts';
-import { openNewest } from '../../store/history.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { unsavedChanges } from '../../session/save.ts';
 
 import type { Finding } from './finding.ts';
 
@@ -43,10 +40,5 @@ export async function sessionFindings(context: Context): Promise<Finding[]> {
   return findings.length > 0 ? findings : [{ name, detail: 'all that are in the temp folder are saved' }];
 }
 
-async function hasUnsavedWork({ store, config }: Context, id: string, dirs: string[]): Promise<boolean> {
-  const { manifest, entries } = await openNewest(new SessionStore(store, id));
-  const surveys = await surveyFolders(manifest?.homes ?? [], dirs, config);
-  return surveys.some((survey) =>
-    classifyChanges(entries, survey, Date.now()).changed.some(({ type }) => type !== 'dir'),
-  );
-}
+const hasUnsavedWork = async (context: Context, id: string, dirs: string[]): Promise<boolean> =>
+  (await unsavedChanges(context, id, dirs)).some(({ type }) => type !== 'dir');

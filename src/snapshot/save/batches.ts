@@ -1,44 +1,45 @@
-import type { Omission } from '../../base/errors.ts';
-import { MiB, SECOND } from '../../base/units.ts';
-import { withPin } from '../../store/amend.ts';
-import { Draft } from '../../store/draft.ts';
-import { type Entry, isCurrent, totalsOf } from '../../store/entry.ts';
-import type { History } from '../../store/history.ts';
-import type { Head, LiveFolder, Manifest } from '../../store/manifest.ts';
-import { isLargeDrop, MOST_DROPS } from '../../store/retention.ts';
-import type { LiveEntry } from '../live-entry.ts';
-import { keepHomes, type Observation, reconcile } from './reconcile.ts';
-import type { SaveRequest } from './save.ts';
+import { SECOND } from '../../base/units.ts';
+import { Draft, type Fields } from '../../store/draft.ts';
+import type { Entry } from '../../store/entry.ts';
+import { type Head, type Manifest, readHead } from '../../store/manifest.ts';
+import { PartedListing } from '../../store/parted-listing.ts';
+import type { FolderUpdate } from './folder-state.ts';
+import { assertStillTrue, type CommitSettings, nextSnapshot } from './next-snapshot.ts';
+import type { Base } from './open-base.ts';
+import type { Observation } from './reconcile.ts';
 
-export const MAX_RECORDED_OMISSIONS = 100;
-const LARGE_FILE_BYTES = 64 * MiB;
 const LONGEST_BATCH_MS = 3 * SECOND;
+const LARGEST_BATCH = 30_000;
 
-interface Settings extends Pick<SaveRequest, 'cause' | 'run' | 'config' | 'placed'> {
-  about: object;
-  homes: LiveFolder[];
-  damaged: Set<string> | undefined;
-  followsWipe: boolean;
-}
+/** By session: the commits of this process take turns, so that its saves of different parts do not defeat each other. */
+const lastCommits = new Map<string, Promise<unknown>>();
 
-/** Commits one save as one snapshot, or as several if it is long, so that a crash loses only the last of them. */
+/**
+ * Commits one save as one snapshot, or as several if it is long, so that a crash loses only the last of them.
+ * Each is laid on whatever is the newest snapshot by then.
+ */
 export class Batches {
   draft: Draft;
+  listing: PartedListing;
   committed = 0;
-  readonly conflicts: string[] = [];
-  private readonly history: History;
-  private readonly settings: Settings;
+  addedBytes = 0;
+  readonly problems: string[] = [];
+  readonly damaged: Set<string> | undefined;
+  private readonly settings: CommitSettings;
+  private readonly reusable = new Map<string, string>();
+  private readonly firstHead: Head;
   private head: Head;
-  private entries: Entry[];
-  private news: Observation[] = [];
-  private startedAt = Date.now();
+  private updates: FolderUpdate[];
+  private observations: Observation[] = [];
+  private startedAt = performance.now();
   /** How much of the draft's data belongs to files that were read to the end. */
   private usefulBytes = 0;
 
-  constructor(history: History, head: Head, entries: Entry[], settings: Settings) {
-    this.history = history;
-    this.head = head;
-    this.entries = entries;
+  constructor({ head, listing, damaged }: Base, updates: FolderUpdate[], settings: CommitSettings) {
+    this.head = this.firstHead = head;
+    this.listing = listing;
+    this.damaged = damaged;
+    this.updates = updates;
     this.settings = settings;
     this.draft = this.newDraft();
   }
@@ -47,8 +48,14 @@ export class Batches {
     return this.head.manifest;
   }
 
-  add(news: Observation[]): void {
-    for (const item of news) this.news.push(item);
+  get hasNews(): boolean {
+    const changesFolder = ({ isNew, after }: FolderUpdate): boolean => isNew || Object.keys(after).length > 0;
+    return this.observations.length > 0 || this.updates.some(changesFolder) || this.listing.problems.size > 0;
+  }
+
+  /** What is added at once is committed at once. */
+  add(observations: Observation[]): void {
+    for (const item of observations) this.observations.push(item);
     this.usefulBytes = this.draft.addedBytes;
   }
 
@@ -57,14 +64,9 @@ export class Batches {
     return entry.chunks.every((id) => this.draft.has(id));
   }
 
-  isDueBefore(next: LiveEntry): boolean {
-    return this.usefulBytes > 0 && (next.size >= LARGE_FILE_BYTES || Date.now() - this.startedAt > LONGEST_BATCH_MS);
-  }
-
-  async commitSoFar(): Promise<void> {
-    await this.commit(this.manifest?.skipped ?? [], undefined);
-    this.history.data.refresh();
-    this.draft = this.newDraft();
+  isDue(isBeforeLargeRead: boolean): boolean {
+    const isLong = isBeforeLargeRead || performance.now() - this.startedAt > LONGEST_BATCH_MS;
+    return this.observations.length >= LARGEST_BATCH || (this.observations.length > 0 && isLong);
   }
 
   /** A large file has a batch to itself, so the space of one that was given up comes back at once. */
@@ -74,55 +76,61 @@ export class Batches {
     this.draft = this.newDraft();
   }
 
-  async finish(skipped: Omission[], fingerprint: string | undefined, isNeededAnyway: boolean): Promise<void> {
-    const recorded = skipped.slice(0, MAX_RECORDED_OMISSIONS);
-    const hasNewOmissions = JSON.stringify(recorded) !== JSON.stringify(this.manifest?.skipped ?? []);
-    if (this.news.length > 0 || hasNewOmissions || isNeededAnyway) await this.commit(recorded, fingerprint);
+  /** `fieldsFor` gives what only the save's last snapshot says. */
+  async commit(fieldsFor?: (parent: Manifest | undefined) => Partial<Fields>): Promise<void> {
+    await this.draft.flush();
+    const { dir } = this.listing.history.sessionStore;
+    const turn = Promise.allSettled([lastCommits.get(dir)]).then(() => this.commitOnNewest(fieldsFor));
+    lastCommits.set(dir, turn);
+    await turn;
   }
 
   abandon(): void {
     this.draft.abandon();
   }
 
-  private async commit(skipped: Omission[], _fingerprint: string | undefined): Promise<void> {
-    const { cause, run, about, homes, placed, followsWipe } = this.settings;
-    const parent = this.manifest;
-    const now = Date.now();
-    const reconciled = reconcile(this.entries, this.news, now);
-    const entries = keepHomes(reconciled, new Set(homes.map((home) => home.id)));
-    const outvoted = entries.filter(({ state }) => state === 'displaced');
-    // A restore from history makes old versions current, and must not be the end of the newer ones.
-    const rewinds = placed && this.draft.addedBytes > 0;
-    const pinned = (followsWipe && this.committed === 0) || rewinds ? withPin(parent) : [...(parent?.pinned ?? [])];
-    if (outvoted.length > 0) pinned.push(this.draft.number);
-    const isDrop = parent && isLargeDrop(parent, totalsOf(entries.filter(isCurrent)));
-    const drops = isDrop ? [...(parent.drops ?? []), parent.number].slice(-MOST_DROPS) : parent?.drops;
-    const manifest = await this.draft.commit(entries, {
-      cause,
-      run,
-      about,
-      homes,
-      pinned,
-      drops,
-      skipped,
+  private async commitOnNewest(fieldsFor?: (parent: Manifest | undefined) => Partial<Fields>): Promise<void> {
+    const { history } = this.listing;
+    const { observations, updates, draft } = this;
+    if (history.sessionStore.numbers().highest !== this.head.highest) this.moveTo(readHead(history.sessionStore));
+    if (this.head !== this.firstHead) await assertStillTrue(this.listing, observations, draft.reused);
+    const isFirst = this.committed === 0;
+    const next = await nextSnapshot(this.listing, observations, updates, {
+      ...this.settings,
+      number: draft.number,
+      isFirst,
     });
-    for (const { path } of outvoted) {
-      this.conflicts.push(
+    const fields = { ...next.fields, ...fieldsFor?.(this.manifest) };
+    const manifest = await draft.commitStretches(next.stretches, fields, this.listing.problems.size === 0);
+
+    this.problems.push(...this.listing.problems.values());
+    for (const path of next.outvoted) {
+      this.problems.push(
         `${path} differs between two of the session's folders; the newer is kept, and the other is in snapshot ${manifest.number}`,
       );
     }
-    this.head = { manifest, highest: manifest.number, problems: [] };
-    this.entries = outvoted.length > 0 ? entries.filter(({ state }) => state !== 'displaced') : entries;
-    this.news = [];
     this.committed++;
+    this.addedBytes += draft.addedBytes;
+    this.updates = updates.map(({ before, after }) => ({ before: { ...before, ...after }, isNew: false, after: {} }));
+    this.observations = [];
+    this.moveTo({ manifest, highest: manifest.number, problems: [] });
+    this.draft = this.newDraft();
+    // Remembering every small file would cost more memory than their copies cost space.
+    const isCostlyTwice = ({ kind, entry }: Observation): boolean =>
+      kind === 'seen' && (entry.chunks.length > 1 || entry.hardlink !== undefined);
+    this.draft.mayReuse(observations.filter(isCostlyTwice).map(({ entry }) => entry));
+  }
+
+  private moveTo(head: Head): void {
+    this.head = head;
+    this.listing = new PartedListing(this.listing.history, head.manifest);
+    this.draft.moveTo(head);
   }
 
   private newDraft(): Draft {
-    this.startedAt = Date.now();
+    this.startedAt = performance.now();
     this.usefulBytes = 0;
-    const { config, damaged } = this.settings;
-    const draft = new Draft(this.history, this.head, { minFreeSpace: config.minFreeSpace, damaged });
-    draft.mayReuse(this.entries.filter((entry) => entry.chunks.every((id) => this.history.data.locate(id))));
-    return draft;
+    const options = { minFreeSpace: this.settings.config.minFreeSpace, damaged: this.damaged };
+    return new Draft(this.listing.history, this.head, options, this.reusable);
   }
 }

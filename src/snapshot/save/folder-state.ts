@@ -1,24 +1,92 @@
-import type { LiveFolder } from '../../store/manifest.ts';
-import { plantMarker } from '../marker.ts';
-import { QUIET_MS, type Verdicts } from './classify-changes.ts';
+// What a snapshot says of each live folder: its marker, its last wipe, and the deletions that are still in doubt.
+import { MINUTE, SECOND } from '../../base/units.ts';
+import type { Entry } from '../../store/entry.ts';
+import type { Doubt, LiveFolder } from '../../store/manifest.ts';
+import type { PartedListing } from '../../store/parted-listing.ts';
+import { birthOf, markerGoneAt, plantMarker } from '../marker.ts';
+import { isMarkerIntact } from './classify-absences.ts';
+import type { SaveRequest } from './request.ts';
 import type { Survey } from './survey.ts';
 
-const MAX_VACANT_HOMES = 4;
+/** How long nothing more must vanish before a wipe counts as over, and a deletion as no part of one. */
+export const QUIET_MS = 10 * SECOND;
+/** An agent that never stops deleting never leaves the folder quiet, but a sweep takes the marker within this time. */
+export const LONGEST_DOUBT = 2 * MINUTE;
+const MAX_VACANT_FOLDERS = 4;
 
-/** What the next snapshot says of a surveyed home. Plants its marker when that is safe. */
-export function nextHome({ home, isNew, marker, found }: Survey, { lost }: Verdicts, now: number): LiveFolder {
-  const justBroke = home.marker !== undefined && marker === undefined;
-  const wipedAt = lost.length > 0 || justBroke ? now : home.wipedAt;
-  // A marker planted while a sweep is still going would make the rest of the sweep look like deletions.
-  const mayPlant = isNew || (found.length > 0 && Math.abs(now - (wipedAt ?? 0)) >= QUIET_MS);
-  return { ...home, wipedAt, marker: (marker ?? (mayPlant ? plantMarker(home.dir) : undefined))?.stamp };
+/** A change to one folder's state. It holds only while the folder's marker is the one that the save started from. */
+export interface FolderUpdate {
+  before: LiveFolder;
+  isNew: boolean;
+  after: Partial<LiveFolder>;
+}
+
+type Settings = Pick<SaveRequest, 'run' | 'blindFor' | 'settlesDeletions'>;
+
+/** Plants the folder's marker when that is safe. */
+export function updateFor(survey: Survey, hasLoss: boolean, now: number, { settlesDeletions }: Settings): FolderUpdate {
+  const { folder, isNew, marker, scope } = survey;
+  const after: Partial<LiveFolder> = {};
+  const isBroken = !isMarkerIntact(survey);
+  if (hasLoss || (scope.startsAtTop && folder.marker && !marker)) after.wipedAt = now;
+  if (!isBroken && settlesDeletions && isRecent(folder.doubt, now, LONGEST_DOUBT)) after.doubt = undefined;
+  if (isBroken && scope.startsAtTop) {
+    // A marker planted while a sweep is still going would make the rest of the sweep look like deletions.
+    const isQuiet = Math.abs(now - (after.wipedAt ?? folder.wipedAt ?? 0)) >= QUIET_MS;
+    const stamp = (marker ?? (isNew || (survey.scanned > 0 && isQuiet) ? plantMarker(folder.dir) : undefined))?.stamp;
+    if (stamp !== folder.marker) Object.assign(after, { marker: stamp, doubt: undefined });
+  }
+  return { before: folder, isNew, after };
+}
+
+export const isRecent = (doubt: Doubt | undefined, now: number, within: number): doubt is Doubt =>
+  doubt !== undefined && Math.abs(now - doubt.latest) <= within;
+
+/** The folder's doubt once more has vanished from it. */
+export function doubtAfter({ dir, doubt }: LiveFolder, now: number, { run, blindFor = 0 }: Settings): Doubt {
+  const id = isRecent(doubt, now, QUIET_MS + blindFor) ? doubt.id : Math.floor(Math.random() * 2 ** 31);
+  return { id, latest: now, run, birth: birthOf(dir) ?? '' };
+}
+
+/** The deletions that were the start of a sweep, as the loss of the marker soon after them shows. */
+export async function revokedIn(
+  survey: Survey,
+  listing: PartedListing,
+  now: number,
+  { run, blindFor = 0 }: Settings,
+): Promise<Entry[]> {
+  const { dir, doubt } = survey.folder;
+  if (!doubt || !survey.scope.startsAtTop || isMarkerIntact(survey)) return [];
+  const isSameFolder = birthOf(dir) === doubt.birth;
+  // A run sees a marker go at once. If it did not, and the whole folder is gone, a reboot ended them both.
+  if (doubt.run !== undefined && doubt.run !== run && !isSameFolder) return [];
+  const goneAt = markerGoneAt(dir);
+  const wasWatched = doubt.run !== undefined || !isSameFolder;
+  const time = goneAt >= doubt.latest - SECOND ? Math.min(now, goneAt) : now;
+  if (!isRecent(doubt, time, wasWatched ? QUIET_MS + blindFor : LONGEST_DOUBT)) return [];
+  const entries = await listing.entriesOf([...listing.parts.keys()].filter((i) => listing.parts[i]?.summary?.deleted));
+  return entries.filter((entry) => isInDoubt(entry, doubt));
+}
+
+export const isInDoubt = (entry: Entry, doubt: Doubt): boolean =>
+  entry.doubt === doubt.id && doubt.latest - (entry.deletedAt ?? 0) <= LONGEST_DOUBT;
+
+/** Undefined if another writer has changed what the updates rest on. */
+export function applyUpdates(known: LiveFolder[], updates: FolderUpdate[]): LiveFolder[] | undefined {
+  const folders = new Map(known.map((folder) => [folder.id, folder]));
+  for (const { before, isNew, after } of updates) {
+    const rival = known.find(({ id, dir }) => id === before.id || dir === before.dir);
+    const isAsSeen = rival?.id === before.id && rival.dir === before.dir && rival.marker === before.marker;
+    if (isNew ? rival : !isAsSeen) return undefined;
+    folders.set(before.id, { ...(rival ?? before), ...after });
+  }
+  return [...folders.values()];
 }
 
 /** A session that gets a new temp folder each day must not remember them all. The first stays: it is the project's own. */
-export function mergeHomes(known: LiveFolder[], surveyed: LiveFolder[]): LiveFolder[] {
-  const homes = [...new Map([...known, ...surveyed].map((home) => [home.id, home])).values()];
-  const isVacant = (home: LiveFolder): boolean =>
-    known.includes(home) || (home.held === 0 && home.lost > 0 && !home.marker);
-  const dropped = homes.slice(1).filter(isVacant).slice(0, -MAX_VACANT_HOMES);
-  return homes.filter((home) => !dropped.includes(home));
+export function withoutOldVacancies(folders: LiveFolder[], updates: FolderUpdate[]): LiveFolder[] {
+  const isVacant = ({ id, held, lost, marker }: LiveFolder): boolean =>
+    !updates.some(({ before }) => before.id === id) || (held === 0 && lost > 0 && !marker);
+  const dropped = folders.slice(1).filter(isVacant).slice(0, -MAX_VACANT_FOLDERS);
+  return folders.filter((folder) => !dropped.includes(folder));
 }

@@ -1,65 +1,134 @@
+// The first step of a save: what is on disk, and how that differs from the listing. It writes nothing.
 import type { Config } from '../../base/config.ts';
+import { ATTACHED_FOLDER, type Entry, isCurrent, sightingIn } from '../../store/entry.ts';
 import type { LiveFolder } from '../../store/manifest.ts';
-import { sha256 } from '../../store/seal.ts';
+import { addStamps, stampOf } from '../../store/part.ts';
+import { isUnchanged, type LiveEntry } from '../live-entry.ts';
 import { type Marker, readMarker } from '../marker.ts';
-import { exclusion, type IsExcluded, type Scan, scan } from '../scan.ts';
+import { exclusion, type IsExcluded, type Scan, type ScanOptions, scanScope } from '../scan.ts';
+import { covers, Scope } from '../scope.ts';
+import { Source } from '../source.ts';
+import type { Base } from './open-base.ts';
+import type { Subject } from './request.ts';
 
-/** One look at one live folder. */
-export interface Survey extends Scan {
+/** Something live that is new, or not as it was saved. */
+export interface Change {
+  live: LiveEntry;
+  /** The version that this folder last held. */
+  held: Entry | undefined;
+  current: Entry | undefined;
+}
+
+/** A live folder, or the attached files taken together. */
+export interface Place {
+  source: Source;
   /** As the last snapshot knew it. */
-  home: LiveFolder;
+  folder: LiveFolder;
   isNew: boolean;
+}
+
+/** One look at one place. */
+export interface Survey extends Place, Omit<Scan, 'found'> {
+  scope: Scope;
   /** Set only if the same marker was there before and after the scan. */
   marker: Marker | undefined;
   isExcluded: IsExcluded | undefined;
+  scanned: number;
+  changes: Change[];
+  /** What it held, and no longer does. */
+  absent: Entry[];
 }
 
-/** A folder that was never saved is left out until it holds more than empty top folders. */
-export async function surveyFolders(known: LiveFolder[], dirs: string[], config: Config): Promise<Survey[]> {
-  const isExcluded = await exclusion(config.exclude);
+export interface SurveyOptions extends Pick<ScanOptions, 'treeSize' | 'onFolder' | 'signal'> {
+  config: Config;
+  scope?: Scope;
+}
+
+export const isAttachedPlace = ({ folder }: Place): boolean => folder.id === ATTACHED_FOLDER;
+
+/** A place that was never saved is left out until it holds more than empty top folders. */
+export async function surveyAll(
+  base: Base,
+  { dirs, mounts }: Pick<Subject, 'dirs' | 'mounts'>,
+  options: SurveyOptions,
+): Promise<Survey[]> {
+  const known = base.head.manifest?.homes ?? [];
+  let nextId = Math.max(-1, ...known.map(({ id }) => id)) + 1;
   const surveys: Survey[] = [];
-  let nextId = Math.max(-1, ...known.map((home) => home.id)) + 1;
   for (const dir of [...new Set(dirs)].sort()) {
-    const before = readMarker(dir);
-    const scanned = await scan(dir, 2 * config.maxEntries + 1000, isExcluded);
-    const marker = before?.stamp === readMarker(dir)?.stamp ? before : undefined;
-    const home = known.find((candidate) => candidate.dir === dir);
-    const hasContent =
-      scanned.unknown.size > 0 || scanned.found.some(({ type, path }) => type !== 'dir' || path.includes('/'));
-    if (!home && !hasContent) continue;
-    surveys.push({
-      ...scanned,
-      home: home ?? { id: nextId++, dir, held: 0, lost: 0 },
-      isNew: !home,
-      marker,
-      isExcluded,
-    });
+    const folder = known.find((candidate) => candidate.dir === dir);
+    if (!folder && options.scope?.startsAtTop === false) continue;
+    const place = { source: new Source(dir), folder: folder ?? { id: nextId, dir, held: 0, lost: 0 }, isNew: !folder };
+    // A new marker vouches for all that the folder holds, so until there is one, no tree may go unseen.
+    const isInDoubt =
+      folder?.held && options.scope?.startsAtTop && (!folder.marker || folder.marker !== readMarker(dir)?.stamp);
+    const looked = await survey(
+      base,
+      place,
+      isInDoubt ? { ...options, scope: undefined, treeSize: undefined } : options,
+    );
+    const hasContent = (): boolean =>
+      looked.unknown.size + looked.trees.length > 0 ||
+      looked.changes.some(({ live }) => live.type !== 'dir' || live.path.includes('/'));
+    if (!folder && !hasContent()) continue;
+    if (!folder) nextId++;
+    surveys.push(looked);
   }
-  return surveys;
+  if (!mounts) return surveys;
+  const folder = { id: ATTACHED_FOLDER, dir: '', held: 0, lost: 0 };
+  const attached = await survey(base, { source: new Source(mounts), folder, isNew: false }, options);
+  const isEmpty = attached.trees.length === 0 && attached.changes.every(({ live }) => live.type === 'dir');
+  return isEmpty && !base.head.manifest && surveys.length === 0 ? [] : [...surveys, attached];
 }
 
-/**
- * Equal fingerprints mean that a save has nothing to do, which it then knows without reading a listing.
- * The markers are given later, since a save may plant them.
- */
-export function fingerprintOf(surveys: Survey[], config: Config): (markers: (string | undefined)[]) => string {
-  const parts = surveys.map(({ home, found, skipped }) => {
-    const numbers = new Float64Array(found.length * 5);
-    let at = 0;
-    for (const { type, mode, size, mtime, ctime, inode } of found) {
-      numbers[at++] = mode;
-      numbers[at++] = size;
-      numbers[at++] = mtime;
-      numbers[at++] = type === 'dir' ? 0 : ctime;
-      numbers[at++] = type === 'dir' ? 0 : inode;
+export async function survey(
+  base: Pick<Base, 'listing' | 'damaged'>,
+  place: Place,
+  { config, scope = new Scope(), treeSize, onFolder, signal }: SurveyOptions,
+): Promise<Survey> {
+  const { source, folder, isNew } = place;
+  const isExcluded = await exclusion(config.exclude);
+  const lookAtMarker = (): Marker | undefined => (isAttachedPlace(place) ? undefined : readMarker(folder.dir));
+  const before = lookAtMarker();
+  const most = 2 * config.maxEntries + 1000;
+  const { found, ...scan } = await scanScope(source, scope, { most, isExcluded, treeSize, onFolder, signal });
+  const marker = before && before.stamp === lookAtMarker()?.stamp ? before : undefined;
+  const seen = scope.without(scan.trees);
+  const differences = await compare(base, folder.id, found, seen, scan.unknown);
+  return { source, folder, isNew, ...scan, scope: seen, marker, isExcluded, scanned: found.length, ...differences };
+}
+
+/** Reads only the parts of the listing whose stamp is not that of the live entries. */
+async function compare(
+  { listing, damaged }: Pick<Base, 'listing' | 'damaged'>,
+  folder: number,
+  found: LiveEntry[],
+  scope: Scope,
+  unknown: Set<string>,
+): Promise<Pick<Survey, 'changes' | 'absent'>> {
+  const byPart = new Map([...scope.partsOf(listing)].map((index) => [index, [] as LiveEntry[]]));
+  for (const live of found) byPart.get(listing.indexOf(live.path))?.push(live);
+  const changes: Change[] = [];
+  const absent: Entry[] = [];
+  for (const [index, lives] of byPart) {
+    const summary = listing.parts[index]?.summary;
+    const stamp = lives.reduce((total, live) => addStamps(total, stampOf(live, live.ctime, live.inode)), 0);
+    if (summary && !damaged && !listing.problems.has(index) && stamp === (summary.folders[folder]?.[2] ?? 0)) continue;
+    const [helds, currents] = [new Map<string, Entry>(), new Map<string, Entry>()];
+    for (const entry of await listing.load(index)) {
+      if (sightingIn(entry, folder)) helds.set(entry.path, entry);
+      if (isCurrent(entry)) currents.set(entry.path, entry);
     }
-    return [
-      home.dir,
-      skipped,
-      sha256(JSON.stringify(found.map(({ path }) => path))),
-      sha256(new Uint8Array(numbers.buffer)),
-    ];
-  });
-  return (markers) =>
-    sha256(JSON.stringify([parts, markers, config.maxFileSize, config.maxSessionSize, config.maxEntries]));
+    for (const live of lives) {
+      const held = helds.get(live.path);
+      helds.delete(live.path);
+      const isSettled = held && !held.writing && !held.chunks.some((id) => damaged?.has(id));
+      if (!isSettled || !isUnchanged(live, held, folder))
+        changes.push({ live, held, current: currents.get(live.path) });
+    }
+    for (const [path, entry] of helds) {
+      if (sightingIn(entry, folder)?.length !== 1 && scope.has(path) && !covers(unknown, path)) absent.push(entry);
+    }
+  }
+  return { changes, absent };
 }

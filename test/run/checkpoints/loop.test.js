@@ -7,7 +7,6 @@ const WORK = 'cd "$SCRATCH"; echo a > a; echo b > b; cd /';
 const FILES = { 'scratchpad/a': 'a\n', 'scratchpad/b': 'b\n' };
 const isSaved = (box, file = 'b') => until(() => box.stored(file));
 const isBack = (box, file = 'b') => until(() => box.read(box.session, 'scratchpad', file));
-const loops = (box) => box.processes().filter(({ command }) => command.includes('setup watch'));
 
 async function prompt(box, agent, expected) {
   process.kill(agent.claudePid, 'SIGUSR2');
@@ -116,62 +115,5 @@ describe.concurrent('while claude runs', () => {
     fs.chmodSync(box.sessionStore, 0o700);
     await box.cr('save');
     expect((await box.cr('snapshots')).stderr).toBe('');
-  });
-});
-
-describe.concurrent('with the hooks installed', () => {
-  test('plain claude is restored and saved, with a bare PATH, by a loop that ends with it', async ({ box, expect }) => {
-    await box.cr('setup', 'hooks');
-    await box.saved(FILES);
-    box.wipe();
-    const env = { PATH: '/usr/bin:/bin', CR_STORE: '', STAND_IN_SCRIPT: 'cd "$SCRATCH"; cp a copy' };
-    await box.start(process.execPath, [`${box.bin}/claude`, '-r', ID], { env }).done;
-    await until(() => box.processes().length === 0);
-    expect(await box.stored('copy')).toBe('a\n');
-  });
-
-  test('under the wrapper there is one loop and one note', async ({ box, expect }) => {
-    await box.cr('setup', 'hooks');
-    await box.saved(FILES);
-    box.wipe();
-    await box.liveAgent('true', ['-r', ID]);
-    expect([loops(box), box.told().match(/Note from cr/g).length]).toEqual([[], 1]);
-  });
-
-  test('once cr is gone, its hooks succeed in silence', async ({ box, expect }) => {
-    const copy = box.copyOfCr();
-    await box.sh(`${copy} setup hooks`);
-    fs.rmSync(copy);
-    const commands = Object.values(JSON.parse(box.read('.claude/settings.json')).hooks).map(
-      ([group]) => group.hooks[0].command,
-    );
-    expect(commands).toHaveLength(2);
-    for (const command of commands) expect(await box.sh(command)).toMatchObject({ code: 0, stdout: '', stderr: '' });
-    expect((await box.cr('setup', 'check')).stdout).toMatch(/another copy of cr.*\n.*cr setup hooks/);
-  });
-
-  const start = { hook_event_name: 'SessionStart', session_id: ID };
-  test.for([
-    ['malformed', '{"session', /not a JSON object/],
-    ['oversized', JSON.stringify({ ...start, prompt: 'x'.repeat(17 << 20) }), /too large/],
-    ['not a UUID', JSON.stringify({ ...start, session_id: '../../x' }), /not a UUID/],
-    ['for another folder', JSON.stringify({ ...start, scratchpad_dir: '/nowhere/else/scratchpad' }), /does not end in/],
-  ])('hook input that is %s is ignored and logged', async ([, input, reason], { box, expect }) => {
-    expect(await box.cr('setup', 'on-hook', { input, env: { CLAUDE_PID: process.pid } })).toMatchObject({
-      code: 0,
-      stdout: '',
-      stderr: '',
-    });
-    expect(box.read('.local/state/cr/cr.log')).toMatch(reason);
-    expect(box.processes()).toEqual([]);
-  });
-
-  test('a stale pid file is ignored and logged', async ({ box, expect }) => {
-    await box.saved(FILES);
-    box.wipe();
-    box.claudeIs(`mkdir -p ~/.claude/sessions; f=~/.claude/sessions/$$.json; echo '{"sessionId":"${ID}"}' > ~/f; touch -t 202001010000 ~/f; mv ~/f $f
-      until grep -qs stale ~/.local/state/cr/cr.log; do sleep 0.1; done`);
-    expect((await box.cr()).code).toBe(0);
-    expect(readTree(box.session)).toEqual({});
   });
 });

@@ -1,1 +1,0 @@
-export const updateCalm = (..._: unknown[]): void => {};

@@ -1,0 +1,148 @@
+// The parts of a session that cost much to look at or to read: large trees, and large or many changed files.
+// Each kind has a lane of its own, beside the quick pass that saves the rest, so no large thing delays a small one.
+import { MINUTE, MiB, SECOND } from '../../base/units.ts';
+import type { SaveResult, SessionSave } from '../../session/save.ts';
+import type { Deferred } from '../../snapshot/save/request.ts';
+import { covers, Scope } from '../../snapshot/scope.ts';
+import { databaseOf, repositoryOf, sidecarsOf } from '../../snapshot/units.ts';
+import { Lane } from './lane.ts';
+import { TreeEvents } from './tree-events.ts';
+
+export const TREE_ENTRIES = 2000;
+const LARGE_BYTES = 8 * MiB;
+const QUICK_PASS = { bytes: 16 * MiB, count: 2000 };
+/** Between whole scans of the trees. With events they only catch what was missed, and are kept near 1% of a core. */
+const SCAN_EVERY = { withoutEvents: 22 * SECOND, withEvents: MINUTE, perEntry: 0.8 };
+
+export type Part = Pick<SessionSave, 'scope' | 'defers' | 'treeSize' | 'onFolder'>;
+
+export class SlowParts {
+  private readonly save: (part: Part) => Promise<SaveResult | undefined>;
+  private readonly lanes = new Map<string, Lane>();
+  private readonly events = new TreeEvents();
+  /** By the unit's path. They stay here until their job is done. */
+  private readonly deferred = new Map<string, Deferred>();
+  private trees = new Set<string>();
+  /** Trees that have gone, and whose absence is yet to be recorded. */
+  private readonly vanished = new Set<string>();
+  private scanAt = 0;
+  private hintsAt = 0;
+  private isScanUrgent = false;
+
+  /** `save` gives undefined if it failed. */
+  constructor(save: (part: Part) => Promise<SaveResult | undefined>) {
+    this.save = save;
+  }
+
+  get isEmpty(): boolean {
+    return this.trees.size + this.vanished.size + this.deferred.size === 0;
+  }
+
+  /** How long a change in a tree can go unseen. */
+  get blindFor(): number {
+    if (this.trees.size === 0) return 0;
+    return this.events.isComplete && !this.isScanUrgent ? 0 : SCAN_EVERY.withoutEvents;
+  }
+
+  /** All that is not a slow part. */
+  get rest(): Part {
+    return {
+      scope: new Scope([''], [...this.trees, ...this.vanished]),
+      treeSize: TREE_ENTRIES,
+      defers: ({ path, size }, { bytes, count }) =>
+        size > 0 &&
+        (size >= LARGE_BYTES ||
+          bytes + size > QUICK_PASS.bytes ||
+          count >= QUICK_PASS.count ||
+          this.deferred.has(path)),
+    };
+  }
+
+  /** Takes on what a save of the rest has left. */
+  takeOver({ trees, deferred }: SaveResult): void {
+    const met = new Set(trees);
+    for (const tree of this.trees) if (!met.has(tree)) this.vanished.add(tree);
+    for (const tree of met) this.vanished.delete(tree);
+    this.isScanUrgent ||= met.size !== this.trees.size || trees.some((tree) => !this.trees.has(tree));
+    this.trees = met;
+    this.defer(deferred);
+  }
+
+  startDueJobs(): void {
+    const byLane = new Map<Lane, Deferred[]>();
+    for (const unit of this.deferred.values()) {
+      // Files of a like size share a lane.
+      const lane = this.lane(`files ${Math.ceil(Math.log2(Math.max(1, unit.size / LARGE_BYTES)) / 3)}`);
+      if (lane.isFree && !byLane.get(lane)?.push(unit)) byLane.set(lane, [unit]);
+    }
+    for (const [lane, units] of byLane) lane.start(() => this.saveFiles(units));
+
+    const lane = this.lane('trees');
+    if (lane.job || this.trees.size + this.vanished.size === 0) return;
+    if (performance.now() >= this.scanAt || (this.isScanUrgent && lane.isFree)) lane.start(() => this.scanTrees());
+    else if (this.events.hasHints && performance.now() >= this.hintsAt) lane.start(() => this.followHints());
+  }
+
+  lane(name: string): Lane {
+    const lane = this.lanes.get(name) ?? new Lane();
+    this.lanes.set(name, lane);
+    return lane;
+  }
+
+  async untilIdle(): Promise<void> {
+    await Promise.all([...this.lanes.values()].map(({ job }) => job));
+  }
+
+  close(): void {
+    this.events.reset();
+  }
+
+  private defer(deferred: Deferred[]): void {
+    for (const unit of deferred) this.deferred.set(unit.paths[0] as string, unit);
+  }
+
+  private async saveFiles(units: Deferred[]): Promise<void> {
+    const result = await this.save({ scope: new Scope(units.flatMap(({ paths }) => paths)) });
+    if (result) for (const { paths } of units) this.deferred.delete(paths[0] as string);
+  }
+
+  private async scanTrees(): Promise<void> {
+    const vanished = [...this.vanished];
+    this.isScanUrgent = false;
+    this.events.reset();
+    const startedAt = performance.now();
+    const result = await this.saveInTrees([...this.trees, ...vanished]);
+    if (result) for (const tree of vanished) this.vanished.delete(tree);
+    const withEvents = Math.max(SCAN_EVERY.withEvents, (result?.scanned ?? 0) * SCAN_EVERY.perEntry);
+    const wait = result && this.events.isComplete ? withEvents : SCAN_EVERY.withoutEvents;
+    this.scanAt = Math.max(startedAt + wait, performance.now() + wait / 2);
+  }
+
+  private async followHints(): Promise<void> {
+    const startedAt = performance.now();
+    const hints = this.events.take();
+    const paths = hints?.filter((path) => covers(this.trees, path)).flatMap(withItsUnit);
+    const result = paths?.length ? await this.saveInTrees(paths) : undefined;
+    const isMissed = !paths || (paths.length > 0 && !result) || !this.events.isComplete;
+    this.isScanUrgent ||= !paths;
+    if (isMissed) this.scanAt = Math.min(this.scanAt, startedAt + SCAN_EVERY.withoutEvents);
+    // Paced by their own cost, and not by that of the scans in the same lane.
+    this.hintsAt = performance.now() + Math.max(SECOND, 5 * (performance.now() - startedAt));
+  }
+
+  private async saveInTrees(paths: string[]): Promise<SaveResult | undefined> {
+    const result = await this.save({
+      scope: new Scope(paths),
+      defers: ({ path, size }) => size >= LARGE_BYTES || this.deferred.has(path),
+      onFolder: (path, file) => this.events.watch(path, file),
+    });
+    this.defer(result?.deferred ?? []);
+    return result;
+  }
+}
+
+/** A repository, or a database with its sidecars, is never looked at in part. */
+function withItsUnit(path: string): string[] {
+  const database = databaseOf(path) ?? path;
+  return [repositoryOf(path) ?? [database, ...sidecarsOf(database)]].flat();
+}

@@ -1,0 +1,89 @@
+// Keeping history small: as time passes, and when the newest version needs the room.
+import { isExpected, messageOf } from '../base/errors.ts';
+import { log } from '../base/log.ts';
+import { roomIn } from '../base/space.ts';
+import { formatSize, MINUTE, MiB, sum } from '../base/units.ts';
+import type { SaveResult } from '../snapshot/save/request.ts';
+import type { Entry } from '../store/entry.ts';
+import { readHead } from '../store/manifest.ts';
+import type { PruneOptions } from '../store/prune.ts';
+import { allSessionStores, type SessionStore } from '../store/session-store.ts';
+import type { Context } from './context.ts';
+
+const SNAPSHOTS_BETWEEN_THINNINGS = 10;
+const BYTES_WORTH_A_THINNING = 16 * MiB;
+const MOST_SESSIONS_ASKED = 20;
+/** A file is taken to shrink by no more than this. History is not given up for one that could not fit anyway. */
+const HOPED_COMPRESSION = 4;
+
+export function isThinningDue({ manifest, committed, addedBytes }: SaveResult): boolean {
+  const { number = 0 } = manifest ?? {};
+  return (
+    number > committed && (number % SNAPSHOTS_BETWEEN_THINNINGS < committed || addedBytes >= BYTES_WORTH_A_THINNING)
+  );
+}
+
+/** Returns a warning if it fails. */
+export async function thin(
+  context: Context,
+  sessionStore: SessionStore,
+  signal?: AbortSignal,
+  options?: PruneOptions,
+): Promise<string[]> {
+  if (signal?.aborted) return [];
+  const { minFreeSpace, maxHistorySize } = context.config;
+  try {
+    await (await import('../store/prune.ts')).prune(sessionStore, { minFreeSpace, maxHistorySize, signal, ...options });
+    return [];
+  } catch (error) {
+    if (!isExpected(error)) throw error;
+    return [`its history is not being thinned (${messageOf(error)}); see \`cr snapshots prune\``];
+  }
+}
+
+/**
+ * Gives up as much history as files of these sizes need: the session's own old versions, then other sessions', then its
+ * deleted files. Pinned snapshots stay. Returns whether anything was freed.
+ */
+export async function makeRoom(context: Context, own: SessionStore, sizes: number[]): Promise<boolean> {
+  const { historyBytes } = await import('../store/prune.ts');
+  const others = allSessionStores(context.store)
+    .filter((other) => other.id !== own.id && other.numbers().snapshots.length > 1)
+    .map((other) => ({ other, bytes: other.storedBytes() }))
+    .sort((a, b) => b.bytes - a.bytes)
+    .slice(0, MOST_SESSIONS_ASKED);
+  const spare = new Map<SessionStore, number>();
+  for (const store of [own, ...others.map(({ other }) => other)])
+    spare.set(store, await historyBytes(store).catch(() => 0));
+  const deleted = sum(readHead(own).manifest?.parts ?? [], ({ summary }) => summary?.deleted?.[1] ?? 0);
+  const room = roomIn(own.dir, context.config.minFreeSpace);
+  const reach = room + sum([...spare.values()], (bytes) => bytes) + deleted;
+  const hopeful = sizes.filter((size) => size / HOPED_COMPRESSION <= reach);
+  if (hopeful.length === 0) return false;
+
+  const needed = sum(hopeful, (size) => size) + MiB - room;
+  let freed = 0;
+  const giveUp = async (store: SessionStore, maxHistorySize: number): Promise<void> => {
+    const before = store.storedBytes();
+    await thin(context, store, undefined, { maxHistorySize, isShortOfRoom: true, minFreeSpace: 0 });
+    freed += Math.max(0, before - store.storedBytes());
+  };
+  for (const [store, bytes] of spare)
+    if (freed < needed && bytes > 0) await giveUp(store, Math.max(0, bytes - (needed - freed)));
+  if (freed === 0 && deleted > 0 && (await dropDeletedFiles(own))) await giveUp(own, 0);
+  if (freed > 0) log(`gave up ${formatSize(freed)} of history to make room for ${own.id}`);
+  return freed > 0;
+}
+
+async function dropDeletedFiles(sessionStore: SessionStore): Promise<boolean> {
+  const { amend } = await import('../store/amend.ts');
+  const mayBeRevoked = ({ doubt, deletedAt = 0 }: Entry): boolean =>
+    doubt !== undefined && Math.abs(Date.now() - deletedAt) < MINUTE / 2;
+  const manifest = await amend(sessionStore, {}, async ({ entries }) => {
+    const kept = entries.filter((entry) => entry.state !== 'deleted' || mayBeRevoked(entry));
+    return kept.length < entries.length
+      ? { entries: kept, fields: { cause: 'checkpoint', saved: 'nothing' } }
+      : undefined;
+  });
+  return manifest !== undefined;
+}

@@ -1,0 +1,111 @@
+// Reads a `.git` against the order in which git writes it, so that all that its refs name is there:
+// loose refs before `packed-refs`, into which they move, and both before the objects.
+import { isAtOrUnder } from '../../base/names.ts';
+import { type Entry, isCurrent, isLostFrom, sameContent } from '../../store/entry.ts';
+import { sameStamp } from '../live-entry.ts';
+import { readEntry, UnreadError } from '../read-entry.ts';
+import { STOPPED } from '../scan.ts';
+import { Scope } from '../scope.ts';
+import { isGitState } from '../units.ts';
+import { classifyAbsences } from './classify-absences.ts';
+import { DATABASE, type Reading, readFile } from './read-file.ts';
+import type { Observation } from './reconcile.ts';
+import type { Activity } from './request.ts';
+import { type Change, type Place, survey } from './survey.ts';
+
+const MOST_ROUNDS = 8;
+
+/** All of it or nothing, but for files that `onUnread` is told of. */
+export async function readRepository(
+  reading: Reading,
+  place: Place,
+  dir: string,
+  activity: () => Activity,
+  onUnread: (path: string, reason: string) => void,
+): Promise<Observation[]> {
+  const [packedRefs, objects] = [`${dir}/packed-refs`, `${dir}/objects`];
+  const refs = new Scope([dir], [packedRefs, objects]);
+  const observations: Observation[] = [];
+  for (const scope of [refs, new Scope([packedRefs]), new Scope([objects])]) {
+    const stage = await readUntilSteady(reading, place, scope, activity, scope.has(objects) ? undefined : onUnread);
+    for (const item of stage) observations.push(item);
+  }
+  const { listing } = reading.batches;
+  const saved = (await listing.entriesOf(new Scope([dir], [objects]).partsOf(listing))).filter(({ path }) =>
+    isAtOrUnder(path, dir),
+  );
+  return withSuperseded(observations, saved, place.folder.id, packedRefs);
+}
+
+/** Whatever vanishes under the read has moved to where it may have been missed, so the scope is looked at again. */
+async function readUntilSteady(
+  reading: Reading,
+  place: Place,
+  scope: Scope,
+  activity: () => Activity,
+  onUnread?: (path: string, reason: string) => void,
+): Promise<Observation[]> {
+  const { batches, request } = reading;
+  const done = new Map<string, { change: Change; observation?: Observation }>();
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const looked = await survey(batches, place, { config: request.config, scope, signal: reading.signal });
+    const unseen = looked.skipped.find(({ path }) => looked.unknown.has(path));
+    if (unseen && (!onUnread || unseen.reason === STOPPED)) throw new UnreadError(unseen.reason);
+    let isSteady = !looked.isShaky;
+    for (const change of looked.changes) {
+      const { path } = change.live;
+      if (sameStamp(change.live, done.get(path)?.change.live)) continue;
+      try {
+        done.set(path, { change, observation: await readMember(reading, place, change) });
+      } catch (error) {
+        if (!(error instanceof UnreadError) || error.message === STOPPED || (!error.isGone && !onUnread)) throw error;
+        if (error.isGone) isSteady = false;
+        else onUnread?.(path, error.message);
+      }
+    }
+    if (!isSteady) continue;
+    const { deleted } = classifyAbsences(looked, activity, Date.now());
+    return [
+      ...looked.changes.flatMap(({ live }) => done.get(live.path)?.observation ?? []),
+      ...deleted.map((entry): Observation => ({ kind: 'deleted', folder: place.folder.id, entry, held: entry })),
+    ];
+  }
+  throw new UnreadError('git kept moving its files while it was being saved');
+}
+
+async function readMember(reading: Reading, place: Place, change: Change): Promise<Observation | undefined> {
+  const folder = place.folder.id;
+  const read = await readFile(reading, place, change, false);
+  if (read !== DATABASE) return read;
+  return {
+    kind: 'seen',
+    folder,
+    entry: await readEntry(place.source, change.live, folder, reading.batches.draft),
+    held: change.held,
+  };
+}
+
+/** Once git has written again, a ref that went was git's doing. One that a wipe took is outdated by new packed refs. */
+function withSuperseded(
+  observations: Observation[],
+  saved: Entry[],
+  folder: number,
+  packedRefs: string,
+): Observation[] {
+  const edits = observations.filter(
+    ({ kind, entry, held }) => kind === 'seen' && entry.type === 'file' && !(held && sameContent(held, entry)),
+  );
+  if (edits.length === 0) return observations;
+  const hasRepacked = edits.some(({ entry }) => entry.path === packedRefs);
+  const present = new Set(observations.filter(({ kind }) => kind !== 'deleted').map(({ entry }) => entry.path));
+  const isSuperseded = (entry: Entry): boolean =>
+    entry.doubt !== undefined || (hasRepacked && isCurrent(entry) && isLostFrom(entry, folder));
+  const deleted = observations
+    .filter(({ kind }) => kind === 'deleted')
+    .map(({ entry }) => entry)
+    .filter(isCurrent);
+  const superseded = [...deleted, ...saved.filter(isSuperseded)].filter(
+    ({ path, type }) => type === 'file' && isGitState(path) && !present.has(path),
+  );
+  return [...observations, ...superseded.map((entry): Observation => ({ kind: 'superseded', folder, entry }))];
+}

@@ -1,0 +1,113 @@
+// Records what a restore has put in a live folder, so that the next save need not read it and can tell a deletion from a gap.
+import type { Config } from '../../base/config.ts';
+import { bestEffort } from '../../base/errors.ts';
+import { lstatIfPresent } from '../../base/files.ts';
+import { byPath, onDisk } from '../../base/names.ts';
+import { retryIfOvertaken } from '../../store/draft.ts';
+import { type Entry, isCurrent, isSpare, sameVersion, sightingIn } from '../../store/entry.ts';
+import type { Manifest } from '../../store/manifest.ts';
+import type { SessionStore } from '../../store/session-store.ts';
+import { describe, entryOf, isUnchanged, type LiveEntry } from '../live-entry.ts';
+import { readMarker } from '../marker.ts';
+import { readEntry, UnreadError } from '../read-entry.ts';
+import { Batches } from './batches.ts';
+import type { FolderUpdate } from './folder-state.ts';
+import { type Base, openBase } from './open-base.ts';
+import type { Observation } from './reconcile.ts';
+
+/** An entry of some snapshot, and the live file that now has its content. */
+export interface Placed {
+  entry: Entry;
+  live: LiveEntry;
+}
+
+export const recordPlaced = (
+  sessionStore: SessionStore,
+  dir: string,
+  placed: Placed[],
+  { config, aboutAfter }: { config: Config; aboutAfter(parent: Manifest | undefined): object },
+): Promise<void> =>
+  retryIfOvertaken(async () => {
+    const base = await openBase(sessionStore);
+    const parent = base.head.manifest;
+    const update = updateOf(parent, dir);
+    if (update.isNew && placed.length === 0) return;
+    const folder = update.before.id;
+    const { lost, mayBeStubs } = await lookAtTheRest(base, update, new Set(placed.map(({ entry }) => entry.path)));
+    const batches = new Batches(base, [update], {
+      cause: 'restore',
+      config,
+      about: aboutAfter(parent),
+      pinsParent: false,
+    });
+    try {
+      batches.add(lost);
+      let pinsParent = lost.length > 0 || mayBeStubs;
+      const pin = (newest: Manifest | undefined) =>
+        pinsParent && parent ? { pinned: [...new Set([...(newest?.pinned ?? []), parent.number])] } : {};
+      for (const { entry, live } of placed.toSorted((a, b) => byPath(a.entry, b.entry))) {
+        if (batches.isDue(false)) await batches.commit(pin);
+        const versions = await batches.listing.versionsOf(entry.path);
+        const held = versions.find((version) => sightingIn(version, folder));
+        const current = versions.find(isCurrent);
+        // Old versions become current here, and spare copies will soon go. Neither must be the end of the others.
+        pinsParent ||=
+          versions.some(isSpare) || (current !== undefined && entry.type !== 'dir' && !sameVersion(current, entry));
+        if (held && held === current && isUnchanged(live, held, folder)) continue;
+        batches.draft.mayReuse(versions);
+        const restored = await entryFor(batches, dir, folder, { entry, live });
+        if (restored) batches.add([{ kind: 'restored', folder, entry: restored, held }]);
+      }
+      if (batches.hasNews) await batches.commit(pin);
+    } finally {
+      batches.abandon();
+    }
+  });
+
+/** The restore planted the marker before it wrote anything, so the marker vouches for all that is recorded here. */
+function updateOf(parent: Manifest | undefined, dir: string): FolderUpdate {
+  const known = parent?.homes ?? [];
+  const folder = known.find((candidate) => candidate.dir === dir);
+  const before = folder ?? { id: Math.max(-1, ...known.map(({ id }) => id)) + 1, dir, held: 0, lost: 0 };
+  const marker = readMarker(dir)?.stamp;
+  const after = {
+    ...(marker !== before.marker && { marker, doubt: undefined }),
+    ...(before.wipedAt && { wipedAt: undefined }),
+  };
+  return { before, isNew: !folder, after };
+}
+
+/** What the folder held and has not got back is lost. Under a new marker, it would pass for deleted. */
+async function lookAtTheRest({ listing }: Base, { before: { id, dir }, after }: FolderUpdate, placed: Set<string>) {
+  const lost: Observation[] = [];
+  let mayBeStubs = false;
+  for (const [index, { summary }] of listing.parts.entries()) {
+    if (summary && !summary.folders[id]?.[0]) continue;
+    for (const entry of await listing.load(index)) {
+      if (placed.has(entry.path) || (sightingIn(entry, id)?.length ?? 1) === 1) continue;
+      const stats = bestEffort(() => lstatIfPresent(onDisk(`${dir}/${entry.path}`)));
+      const live = stats && describe(entry.path, stats);
+      if (!live) lost.push({ kind: 'lost', folder: id, entry, held: entry });
+      else mayBeStubs ||= 'marker' in after && entry.type === 'file' && !isUnchanged(live, entry, id);
+    }
+    listing.unload(index);
+  }
+  return { lost, mayBeStubs };
+}
+
+/** A version from history or from another session is read again, since only the newest snapshot's chunks may be reused. */
+async function entryFor(
+  batches: Batches,
+  dir: string,
+  folder: number,
+  { entry, live }: Placed,
+): Promise<Entry | undefined> {
+  const { salvaged, writing } = entry;
+  if (batches.holds(entry)) return { ...entryOf(live, folder, entry.chunks, entry.target), salvaged, writing };
+  try {
+    return await readEntry(dir, live, folder, batches.draft);
+  } catch (error) {
+    if (error instanceof UnreadError) return undefined;
+    throw error;
+  }
+}

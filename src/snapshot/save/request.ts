@@ -1,0 +1,74 @@
+import type { Config } from '../../base/config.ts';
+import type { Omission } from '../../base/errors.ts';
+import type { Progress } from '../../base/event-loop.ts';
+import type { Cause, Manifest } from '../../store/manifest.ts';
+import type { ScanOptions } from '../scan.ts';
+import type { Scope } from '../scope.ts';
+import type { Mount } from '../source.ts';
+
+/**
+ * What the session was doing since its files were last seen, which decides whose doing an absence is.
+ * `idle`: nothing. `open`: it was running. `working`: it was also seen to act.
+ */
+export type Activity = 'idle' | 'open' | 'working';
+
+/** The session as it is now. */
+export interface Subject {
+  /** Its live folders. */
+  dirs: string[];
+  /** Its files elsewhere. */
+  mounts?: Mount[];
+  about: object;
+  /** `about` is worth a snapshot by itself. */
+  hasNewFacts?: boolean;
+  /** Asked only if something is absent. */
+  activity(): Activity;
+}
+
+export interface SaveRequest extends Pick<ScanOptions, 'treeSize' | 'onFolder'> {
+  /** Given the snapshot that the save builds on. */
+  locate(parent: Manifest | undefined): Subject;
+  cause: Cause;
+  run?: string;
+  config: Config;
+  /** The top folder whose small files come first. */
+  preferred?: string;
+  /** Deletions, these and earlier ones, can no longer be revoked. */
+  settlesDeletions?: boolean;
+  /** Programs may be in the middle of writing, so a file that changed just now is marked as unfinished. */
+  expectsWriters?: boolean;
+  /** By default, everything. */
+  scope?: Scope;
+  /** Whether to leave something for another save, having taken on `bytes` and `count` already. */
+  defers?(unit: { path: string; size: number }, taken: { bytes: number; count: number }): boolean;
+  /** How long some of the folder may go unseen between two looks. */
+  blindFor?: number;
+  /** Stops the reading. What is done by then is committed. */
+  signal?: AbortSignal;
+  onProgress?: Progress;
+}
+
+/** Files that must be read together, and that a save has left for another. */
+export interface Deferred {
+  paths: string[];
+  size: number;
+}
+
+export interface SaveResult {
+  /** The newest snapshot. Unset for a session that has nothing to save. */
+  manifest: Manifest | undefined;
+  committed: number;
+  /** Before compression. */
+  addedBytes: number;
+  skipped: Omission[];
+  /** The sizes of what was skipped for lack of room. */
+  unfitted: number[];
+  /** Damage and conflicts that the save worked around. */
+  problems: string[];
+  /** Whether a live folder with something in it was found. */
+  isLive: boolean;
+  scanned: number;
+  deferred: Deferred[];
+  /** The folders that it met and did not enter. */
+  trees: string[];
+}

@@ -1,0 +1,42 @@
+import { lstatIfPresent } from '../base/files.ts';
+import { isAtOrUnder, onDisk, parentOf } from '../base/names.ts';
+
+/** A file or folder on disk, and the path under which a listing has it. */
+export interface Mount {
+  path: string;
+  file: string;
+  /** Nothing that vanishes from it counts as deleted. */
+  keepsAbsent?: boolean;
+  /** The exclude setting does not apply to it. */
+  isWhole?: boolean;
+}
+
+/** Where a listing's paths lie on disk: in one live folder, or in several mounts. */
+export class Source {
+  readonly mounts: Mount[];
+
+  constructor(place: string | Mount[]) {
+    this.mounts = typeof place === 'string' ? [{ path: '', file: place }] : place;
+  }
+
+  mountOf(path: string): Mount | undefined {
+    return this.mounts.find((mount) => mount.path === '' || isAtOrUnder(path, mount.path));
+  }
+
+  fileOf(path: string): string {
+    const { file, path: top } = this.mountOf(path) as Mount;
+    return top === '' ? `${file}/${path}` : file + path.slice(top.length);
+  }
+
+  /** Whether all above `path` are real folders. A link on the way would lead out of the session. */
+  isReachable(path: string): boolean {
+    const top = this.mountOf(path)?.path;
+    const parent = parentOf(path);
+    if (top === undefined || top === path || parent === '') return top !== undefined;
+    return this.isReachable(parent) && this.hasFolder(parent);
+  }
+
+  hasFolder(path: string): boolean {
+    return lstatIfPresent(onDisk(this.fileOf(path)))?.isDirectory() ?? false;
+  }
+}
