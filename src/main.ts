@@ -12,7 +12,7 @@ async function main(words: string[]): Promise<number> {
   const [first = '', second, ...rest] = words;
   if (first === 'setup' && second === 'on-hook') return (await import('./cli/commands/on-hook.ts')).onHook(rest);
   if (first === 'setup' && (second === 'watch' || second === 'take-over'))
-    return (await import('./run/watcher.ts')).runWatcher(rest);
+    return (await import('./cli/commands/claude.ts')).watch(rest);
   // The alias from `cr setup shell` sets this, so that `claude --version` stays claude's.
   const isCalledClaude = process.env.CR_ALIAS === '1' || path.basename(process.argv[1] ?? '') === 'claude';
   delete process.env.CR_ALIAS;

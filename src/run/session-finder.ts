@@ -9,7 +9,7 @@ import { findAllLiveFolders } from '../claude/folders.ts';
 import { sameSlug, tempRootOf } from '../claude/paths.ts';
 import { liveSessions, pidFile, readLiveSession } from '../claude/pid-files.ts';
 import { type Context, liveFolderFor } from '../session/context.ts';
-import { watchedSessions } from '../session/running.ts';
+import { markWatched, watchedSessions } from '../session/running.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Run, Visit } from './journal.ts';
 
@@ -22,6 +22,7 @@ export class SessionFinder {
   private readonly args: Args;
   private readonly startedAt: number;
   private readonly foldersBefore: Set<string>;
+  private readonly held = new Set<string>();
   private pidFileSeen: { mtime?: number; id?: string } = {};
 
   /** A pid file from before `startedAt` is an earlier process's. */
@@ -42,6 +43,7 @@ export class SessionFinder {
   async poll(_pid?: number): Promise<void> {
     const { visits } = this.run.read();
     this.followLauncher(visits);
+    this.holdAncestors(visits);
     const current = visits.at(-1);
     if (current?.fork === 'waiting') await this.enter(current);
     // Once a hook has spoken, hooks work, and they know the folder better.
@@ -71,6 +73,14 @@ export class SessionFinder {
       if (configDir) this.context.configDir = configDir;
       if (!this.context.roots.includes(tempRootOf(folder)))
         this.context.roots = [...this.context.roots, tempRootOf(folder)];
+    }
+  }
+
+  /** Keeps `cr save --free` from taking a folder that a fork may be writing to. */
+  private holdAncestors(visits: Visit[]): void {
+    for (const id of visits.flatMap(({ ancestors = [] }) => ancestors)) {
+      if (!this.held.has(id)) markWatched(this.context, id);
+      this.held.add(id);
     }
   }
 

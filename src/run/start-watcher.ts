@@ -17,11 +17,17 @@ export const startWatcher = (context: Context, run: Run): Promise<void> =>
  * Leaves a shell waiting on a pipe from this process. However this process ends, the pipe closes and the shell becomes
  * a watcher. Returns what calls that off. On Windows claude cannot outlive the wrapper.
  */
-export function watchIfKilled(run: Run, claudePid: number): () => void {
-  if (process.platform === 'win32') return () => {};
+export function watchIfKilled(run: Run, claudePid: number): (() => Promise<void>) | undefined {
+  if (process.platform === 'win32') return undefined;
   const watcher = [process.execPath, ownScript(), 'setup', 'take-over', run.dir, `${process.pid}`, `${claudePid}`];
   const guard = detach('/bin/sh', ['-c', 'read -r _; exec "$@"', 'cr', ...watcher], 'pipe');
-  return () => void guard.kill('SIGKILL');
+  const ended = new Promise((resolve) => guard.on('exit', resolve).on('error', resolve));
+  return async () => {
+    guard.ref();
+    guard.kill('SIGKILL');
+    // In a container with no init, a child that is not collected stays a zombie for good.
+    await ended;
+  };
 }
 
 function detach(program: string, args: string[], stdin: 'ignore' | 'pipe'): ChildProcess {

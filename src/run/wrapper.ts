@@ -6,6 +6,7 @@ import type { Args } from '../claude/args.ts';
 import { distrustOf } from '../claude/folders.ts';
 import { PLUGIN_DIRS } from '../claude/hooks.ts';
 import type { Env } from '../claude/paths.ts';
+import { movesFolders } from '../claude/program.ts';
 import { forbidsPlugins } from '../claude/settings.ts';
 import { type Context, loadContext, runsDirOf, storeObstacle } from '../session/context.ts';
 import { type Ending, isCutOff, relaySignals, startChild } from './child.ts';
@@ -39,7 +40,7 @@ export async function wrap(
   if (protection instanceof CrError) throw protection;
 
   let running: ChildProcess | undefined;
-  let callOffWatcher: (() => void) | undefined;
+  let callOffWatcher: (() => Promise<void>) | undefined;
   relaySignals(() => running, protection?.host);
   try {
     const { child, ended } = await startChild(launch.program, launch.words, launch.env);
@@ -56,7 +57,7 @@ export async function wrap(
     if (protection) await finish(protection, launch, ending, reporter).catch(warnThat('the exit save failed'));
     return ending;
   } finally {
-    callOffWatcher?.();
+    await callOffWatcher?.();
     if (protection) await close(protection).catch(warnThat('a background session is not protected'));
   }
 }
@@ -105,11 +106,14 @@ function addPlugin(context: Context, env: Env, reporter: Reporter): void {
 async function finish(protection: Protected, launch: Launch, ending: Ending, reporter: Reporter): Promise<void> {
   const { context, expected, run, host, afterPurge } = protection;
   const savers = await host.saveAtExit(isCutOff(ending), reporter.progress('Saving'));
-  if (savers.length > 0 || launch.args.opensSession) {
+  const view = run.read();
+  if (savers.length > 0 || (launch.args.opensSession && movesFolders(launch.program))) {
     const { reportExit } = await import('./exit-report.ts');
-    await reportExit({ context, expected, launch, ending, view: run.read(), savers }, reporter);
+    await reportExit({ context, expected, launch, ending, view, savers }, reporter);
   }
-  for (const line of (await afterPurge?.()) ?? []) reporter.say(line);
+  // If a session ran, the word was no command, and what vanished was the clean-up's doing.
+  if (afterPurge && view.visits.length === 0) for (const line of await afterPurge()) reporter.say(line);
+  if (savers.length === 0 && !afterPurge) return;
   // After `-p` the machine may be about to vanish, as a CI runner does.
   for (const warning of await host.pushAtExit(launch.args.print, reporter.progress('Pushing'))) reporter.warn(warning);
 }

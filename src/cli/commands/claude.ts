@@ -15,6 +15,10 @@ export async function claude(words: string[], isAliased: boolean): Promise<numbe
   return 128 + os.constants.signals[ending.signal];
 }
 
+/** `cr setup watch`, which hooks and the wrapper start. */
+export const watch = async (words: string[]): Promise<number> =>
+  (await import('../../run/watcher.ts')).runWatcher(words);
+
 function reporter(isPrintMode: boolean): Reporter {
   const said = new Set<string>();
   const once = (show: (message: string) => void) => (message: string) => {
