@@ -90,8 +90,8 @@ export const SNAPSHOT_COMMANDS: CommandSpec[] = [
   }),
   command({
     usage: 'push [session...]',
-    summary: 'send sessions to the remote; by default, all that it lacks',
-    options: { '--all': 'every session', ...JSON_FLAG },
+    summary: 'send sessions to the remote; by default, all with new work',
+    options: { '--all': 'also list the remote, and send again what it has lost', ...JSON_FLAG },
     examples: ['cr snapshots push', 'cr snapshots push latest'],
     load: async () => (await import('./commands/snapshots/push.ts')).pushCommand,
   }),

@@ -16,12 +16,12 @@ const MAX_PATCH_BYTES = 4 * MiB;
 const PATCH_TIMEOUT_MS = 5000;
 
 export async function compareWithLive(
-  { tree, manifest }: { tree: Entry[]; manifest?: Manifest },
+  { tree, manifest }: { tree: Entry[]; manifest: Manifest },
   folder: string,
   exclude: string[],
 ): Promise<{ deltas: Delta<LiveEntry>[]; skipped: Omission[] }> {
   const { found, skipped } = await scan(folder, Number.POSITIVE_INFINITY, await exclusion(exclude));
-  const folderId = manifest?.homes.find(({ dir }) => dir === folder)?.id;
+  const folderId = manifest.homes.find(({ dir }) => dir === folder)?.id;
   const deltas: Delta<LiveEntry>[] = [];
   for (const delta of compareTrees(tree, found, (before, after) => isUnchanged(after, before, folderId))) {
     const { path, before, after } = delta;

@@ -1,4 +1,4 @@
-import { EXIT, messageOf } from '../../base/errors.ts';
+import { EXIT, messageOf, type Omission } from '../../base/errors.ts';
 import { count, shortId } from '../../base/text.ts';
 import { formatSize, sum } from '../../base/units.ts';
 import { assertTrusted } from '../../claude/folders.ts';
@@ -91,10 +91,12 @@ async function saveAndFree(context: Context, options: Options, id: string, signa
 const hasFreed = ({ freed }: Outcome): boolean => freed !== undefined && freed.files + freed.left.length > 0;
 
 function nameFaults({ id, saved, freed }: Outcome, { quiet }: Options): void {
-  const worthNaming = (omissions: Freed['left'] = []) => omissions.filter(({ harmless }) => !(harmless && quiet));
+  const serious = (omissions: Omission[]): Omission[] => omissions.filter(({ harmless }) => !harmless);
+  const [skipped, left] = [saved?.skipped ?? [], freed?.left ?? []];
   for (const problem of saved?.problems ?? []) warn(`${shortId(id)}: ${problem}`);
-  nameOmissions(`${shortId(id)}: not saved`, worthNaming(saved?.skipped));
-  nameOmissions(`${shortId(id)}: left`, worthNaming(freed?.left));
+  // What is left includes all that was not saved.
+  nameOmissions(`${shortId(id)}: not saved`, quiet || freed ? serious(skipped) : skipped);
+  nameOmissions(`${shortId(id)}: left`, quiet ? serious(left) : left);
 }
 
 function statusOf({ saved, error }: Outcome): 'saved' | 'unchanged' | 'gone' | 'empty' | 'failed' | undefined {

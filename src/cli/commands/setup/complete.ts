@@ -41,12 +41,15 @@ function candidates(context: Context, commands: CommandSpec[], words: string[]):
   }
 
   const options = Object.entries(spec.options ?? {});
-  if (options.some(([flags]) => flags.includes('<') && flags.split(/[ ,]+/).includes(last))) return [];
+  const takesValue = (word = ''): boolean =>
+    options.some(([flags]) => flags.includes('<') && flags.split(/[ ,]+/).includes(word));
+  if (takesValue(last)) return [];
   const found = options.map(([flags, text]): Candidate => [/--[\w-]+/.exec(flags)?.[0] ?? flags, text]);
   if (rest.length === 0)
     for (const command of spec.commands ?? []) if (!command.hidden) found.push([nameOf(command), command.summary]);
   if (spec.usage.includes('<shell>')) return SHELLS.map((name) => [name, '']);
   const wantsSession =
-    spec.usage.includes('session...') || (spec.usage.includes('session') && rest.every((word) => word.startsWith('-')));
+    spec.usage.includes('session...') ||
+    (spec.usage.includes('session') && rest.every((word, i) => word.startsWith('-') || takesValue(rest[i - 1])));
   return wantsSession ? [...sessions(), ...found] : found;
 }

@@ -1,0 +1,45 @@
+import fs from 'node:fs';
+import { expect } from 'vitest';
+import { resolveTarget, sessionFilter } from '../../../src/cli/arguments/session.ts';
+import { ID, OTHER_ID, test } from '../../helpers/box.js';
+
+const FOLDER = `/tmp/claude-1/-p/${ID}`;
+
+function pathsOf(box, [typed, ...paths], reading) {
+  fs.mkdirSync(box.sessionStore, { recursive: true });
+  return resolveTarget({ store: box.store }, typed, paths, reading).paths;
+}
+
+test.for([
+  [[ID], []],
+  [[`${FOLDER}/`], []],
+  [[`${ID}/scratchpad/token`], ['scratchpad/token']],
+  [[`./-p/${ID.toUpperCase()}//scratchpad/x/../token `], ['scratchpad/token']],
+  [[`C:\\Temp\\claude\\p\\${ID}\\scratchpad\\token`], ['scratchpad/token']],
+  [
+    [`${FOLDER}/scratchpad/a`, `${FOLDER}/scratchpad/b`],
+    ['scratchpad/a', 'scratchpad/b'],
+  ],
+  [[`${FOLDER}/tasks`, 'token'], ['token']],
+  [
+    [ID, `${ID}/tasks/`, './a/'],
+    ['tasks', 'a'],
+  ],
+  [[ID, `scratchpad/${OTHER_ID}/a`], [`scratchpad/${OTHER_ID}/a`]],
+])('%j names the paths %j, whatever the command', ([words, paths], { box }) => {
+  expect([pathsOf(box, words), pathsOf(box, words, { isErasing: true })]).toEqual([paths, paths]);
+});
+
+test('the scratchpad, and a file beside the folder, mean the session only where nothing is erased', ({ box }) => {
+  const [scratchpad, transcript] = [`${FOLDER}/scratchpad/`, `/home/.claude/projects/-p/${ID}.jsonl`];
+  expect([pathsOf(box, [scratchpad]), pathsOf(box, [transcript])]).toEqual([[], []]);
+  expect(pathsOf(box, [scratchpad], { isErasing: true })).toEqual(['scratchpad']);
+  for (const words of [[transcript], [ID, `/tmp/claude-1/-p/${OTHER_ID}/scratchpad/a`]])
+    expect(() => pathsOf(box, words, { isErasing: true })).toThrow('is not in the temp folder of session 11111111');
+});
+
+test('since a day means from its start', () => {
+  expect(sessionFilter({ since: '2026-09-19' }).since).toBe(new Date(2026, 8, 19).getTime());
+  expect(sessionFilter({ since: '2026-09-19 20:00' }).since).toBe(new Date(2026, 8, 19, 20).getTime());
+  expect(() => sessionFilter({ since: '7' })).toThrow('"7" is not a time');
+});

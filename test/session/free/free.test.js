@@ -1,0 +1,162 @@
+import fs from 'node:fs';
+import { describe } from 'vitest';
+import { ID, OTHER_ID, PLATFORM, test, testWith, until } from '../../helpers/box.js';
+import {
+  AWKWARD_TREE,
+  describeTree,
+  expectSameTree,
+  filesOf,
+  flipByte,
+  noise,
+  readTree,
+  writeTree,
+} from '../../helpers/tree.js';
+import { freeWith } from './interfere.js';
+
+const DATABASE = 'SQLite format 3\0'.padEnd(512, 'x');
+const leftBy = ({ sessions }, box) =>
+  Object.fromEntries(
+    sessions
+      .flatMap(({ freed }) => freed.left)
+      .map(({ path, reason }) => [path.replace(`${box.session}/`, ''), reason]),
+  );
+
+describe.concurrent('cr save --free', () => {
+  testWith('git', 'python3')(
+    'promise 5: the folder goes, is not taken for deleted, and comes back exact',
+    async ({ box, expect }) => {
+      box.dropRoot();
+      const made = await box.sh(
+        `mkdir -p ${box.session}/scratchpad && chmod 700 ${box.root} && cd ${box.session}/scratchpad && ${AWKWARD_TREE}`,
+      );
+      expect(made).toMatchObject({ code: 0 });
+      const before = describeTree(box.session);
+      expect(await box.cr('save', '--free')).toMatchObject({
+        code: 0,
+        stdout: expect.stringMatching(/^Freed \d/m),
+        stderr: expect.stringMatching(/^cr: 11111111: left: .*fifo: .*\n$/),
+      });
+      expect(fs.readdirSync(box.session, { recursive: true })).toEqual(['scratchpad', 'scratchpad/fifo']);
+      await box.cr('save', ID);
+      await box.cr('restore', ID);
+      expectSameTree(expect, describeTree(box.session), before);
+    },
+  );
+
+  test('promise 3: what was deleted just before stays deleted', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'a', 'scratchpad/b': 'b' });
+    await box.agent('rm $SCRATCH/b').done;
+    await box.cr('save', '--all', '--free');
+    expect(fs.existsSync(box.session)).toBe(false);
+    await box.cr('restore', ID);
+    expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'a' });
+  });
+
+  test('it leaves and names what is excluded or unsaved, with the rest of its database or repository', async ({
+    box,
+    expect,
+  }) => {
+    box.configure({ exclude: ['*.ckpt', 'cache/'], maxFileSize: '1KB' });
+    const staying = {
+      'scratchpad/m.ckpt': 'only copy',
+      'scratchpad/cache/a': 'a',
+      'scratchpad/big': 'x'.repeat(2000),
+      'scratchpad/a.db': DATABASE,
+      'scratchpad/a.db-wal': 'x'.repeat(2000),
+      'scratchpad/repo/.git/HEAD': 'ref',
+      'scratchpad/repo/.git/objects/p.ckpt': 'pack',
+    };
+    writeTree(box.session, { ...staying, 'scratchpad/repo/goes': 'x', 'tasks/goes': 'x' });
+    const result = await box.json('save', '--free');
+    expect(readTree(box.session)).toEqual(staying);
+    expect(result.sessions[0].freed).toMatchObject({ files: 2, bytes: 2 });
+    expect(leftBy(result, box)).toMatchObject({
+      'scratchpad/m.ckpt': expect.stringContaining('exclude'),
+      'scratchpad/cache': expect.stringContaining('exclude'),
+      'scratchpad/big': expect.stringContaining('not saved'),
+      'scratchpad/a.db': expect.any(String),
+      'scratchpad/repo/.git': expect.stringContaining('belongs with'),
+    });
+    await box.cr('save', ID);
+    expect((await box.json('restore', ID)).restored).toEqual(['scratchpad/repo/goes', 'tasks/goes']);
+  });
+
+  testWith('git')('a registered worktree stays', async ({ box, expect }) => {
+    writeTree(box.session, { 'scratchpad/goes': 'x' });
+    const commit = 'git -c user.name=t -c user.email=t@example.invalid commit -qm first';
+    await box.sh(
+      `git init -q && echo a > a && git add a && ${commit} && git worktree add -q ${box.session}/scratchpad/tree`,
+    );
+    expect(leftBy(await box.json('save', '--free'), box)).toEqual({
+      'scratchpad/tree': 'it is a registered git worktree',
+    });
+    expect(Object.keys(readTree(box.session)).sort()).toEqual(['scratchpad/tree/.git', 'scratchpad/tree/a']);
+  });
+
+  test('a running session stays, which in cron is no failure and no message', async ({ box, expect }) => {
+    const agent = await box.liveAgent('echo a > $SCRATCH/a');
+    writeTree(box.homeOf(OTHER_ID), { 'scratchpad/b': 'b' });
+    expect(await box.cr('save', '--all', '--free', '--quiet')).toMatchObject({ code: 0, stdout: '', stderr: '' });
+    expect([readTree(box.session), fs.existsSync(box.homeOf(OTHER_ID))]).toEqual([{ 'scratchpad/a': 'a\n' }, false]);
+    await agent.stop();
+  });
+
+  // Where a Mac is only imitated, there is nothing to ask.
+  test.runIf(PLATFORM === process.platform).for(['cd $S', 'exec 3>>$S/a'])(
+    'a folder stays while a job uses it: %s',
+    async (use, { box, expect }) => {
+      writeTree(box.session, { 'scratchpad/a': 'a' });
+      const job = box.start('sh', ['-c', `${use}; echo ready; exec sleep 300`], {
+        env: { S: `${box.session}/scratchpad` },
+      });
+      await until(() => job.text());
+      expect((await box.cr('save', '--free')).stderr).toContain(`left: ${box.session}: process ${job.pid} `);
+      expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'a' });
+    },
+  );
+
+  test('promise 4: a write between the last look at a file and its removal is kept', async ({ box, expect }) => {
+    writeTree(box.session, { 'scratchpad/log': 'one\n', 'scratchpad/other': 'x' });
+    const { stderr } = await freeWith(box, 'log', 'echo two >> $S/log');
+    expect(stderr).toContain('scratchpad/log: it changed after it was checked');
+    expect(readTree(box.session)).toEqual({ 'scratchpad/log': 'one\ntwo\n' });
+  });
+
+  test('promise 2: nothing goes when the store is damaged, and running it again mends that', async ({
+    box,
+    expect,
+  }) => {
+    await box.saved({ 'scratchpad/a': noise(5000), 'tasks/b': 'b' });
+    const before = describeTree(box.session);
+    flipByte(filesOf(box.sessionStore, '.pack')[0]);
+    expect(await box.cr('save', '--free')).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/NOT freed: .*damaged/),
+    });
+    expect(describeTree(box.session)).toEqual(before);
+    expect((await box.cr('save', '--free')).stdout).toContain('Freed 4.9 KiB');
+    await box.cr('restore', ID);
+    expectSameTree(expect, describeTree(box.session), before);
+  });
+
+  test('promise 2: nothing goes when the store is full', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'a' });
+    writeTree(box.session, { 'scratchpad/b': noise(2 << 20) });
+    box.configure({ minFreeSpace: '1000TB' });
+    expect((await box.cr('save', '--free')).code).not.toBe(0);
+    expect(Object.keys(readTree(box.session))).toEqual(['scratchpad/a', 'scratchpad/b']);
+  });
+
+  test('a dry run says what would go and writes nothing, and a path to one file frees nothing', async ({
+    box,
+    expect,
+  }) => {
+    writeTree(box.session, { 'scratchpad/a': 'abc' });
+    expect((await box.cr('save', '--free', '--dry-run')).stdout).toContain('would free 1 file, 3 B');
+    expect((await box.cr('save', '--free', `${box.session}/scratchpad/a`)).code).toBe(2);
+    expect([fs.readdirSync(box.session, { recursive: true }), fs.existsSync(box.store)]).toEqual([
+      ['scratchpad', 'scratchpad/a'],
+      false,
+    ]);
+  });
+});
