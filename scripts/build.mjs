@@ -30,7 +30,7 @@ const CHUNKS = [
 ];
 
 // These load when they are first used.
-const LAZY_MODULES = ['node:child_process', 'node:crypto', 'node:tty', 'node:v8', 'node:vm', 'node:zlib', 'zstd-codec'];
+const LAZY_MODULES = ['node:child_process', 'node:crypto', 'node:tty', 'node:v8', 'node:zlib', 'zstd-codec'];
 // Importing these as modules would copy all their properties, once for each chunk.
 const PLAIN_MODULES = ['node:fs', 'node:os', 'node:path'];
 const BUNDLED = ['commander', 'env-paths'];

@@ -25,7 +25,7 @@ function installBundlerBinary() {
       ([dir, { os, cpu }]) =>
         dir.includes('@rolldown/') && os?.includes(process.platform) && cpu?.includes(process.arch),
     )
-    .map(([dir, about]) => ({ name: dir.replace('node_modules/', ''), ...about }));
+    .map(([dir, locked]) => ({ name: dir.replace('node_modules/', ''), ...locked }));
   if (fitting.length === 0 || fitting.some(({ name }) => isInstalled(name))) return;
   const ownLibc = process.report.getReport().header.glibcVersionRuntime ? 'glibc' : 'musl';
   const { name, version } = fitting.find(({ libc }) => libc?.includes(ownLibc)) ?? fitting[0];

@@ -14,12 +14,12 @@ def fold(name):
 
 def real(path):
     """The backing file that a path names, however it is spelled."""
-    found = BACKING
+    file = BACKING
     for name in filter(None, path.split("/")):
-        if os.path.isdir(found) and not os.path.lexists(f"{found}/{name}"):
-            name = next((other for other in os.listdir(found) if fold(other) == fold(name)), name)
-        found = f"{found}/{name}"
-    return found
+        if os.path.isdir(file) and not os.path.lexists(f"{file}/{name}"):
+            name = next((other for other in os.listdir(file) if fold(other) == fold(name)), name)
+        file = f"{file}/{name}"
+    return file
 
 
 def on_real(call):
