@@ -1,10 +1,8 @@
 #!/usr/bin/env node
-import path from 'node:path';
-import v8 from 'node:v8';
-import { reportError } from './cli/output.ts';
 
 const OWN_COMMANDS = ['save', 'restore', 'snapshots', 'setup'];
 const OWN_LONE_FLAGS = ['--help', '-h', '--version'];
+const HEAP_FLAGS = '--semi-space-growth-factor=1 --heap-growing-percent=50';
 const LONG_JOB_MS = 80;
 
 /** Each branch loads only what it needs: the wrapper and the hook are on the path of every launch. */
@@ -14,7 +12,7 @@ async function main(words: string[]): Promise<number> {
   if (first === 'setup' && (second === 'watch' || second === 'take-over'))
     return (await import('./cli/commands/claude.ts')).watch(rest);
   // The alias from `cr setup shell` sets this, so that `claude --version` stays claude's.
-  const isCalledClaude = process.env.CR_ALIAS === '1' || path.basename(process.argv[1] ?? '') === 'claude';
+  const isCalledClaude = process.env.CR_ALIAS === '1' || process.argv[1]?.endsWith('/claude') === true;
   delete process.env.CR_ALIAS;
   const isOwnFlag = !isCalledClaude && words.length === 1 && OWN_LONE_FLAGS.includes(first);
   return OWN_COMMANDS.includes(first) || isOwnFlag
@@ -22,10 +20,11 @@ async function main(words: string[]): Promise<number> {
     : (await import('./cli/commands/claude.ts')).claude(words, isCalledClaude);
 }
 
+// Only code that loads after this gets source lines, which is why all of it is imported on demand.
 if (process.env.CR_DEBUG) process.setSourceMapsEnabled(true);
 // On a large tree V8 would grow its heap by some 100 MiB, to no gain. A flag slows the loading of modules, so it waits.
-setTimeout(() => v8.setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=50'), LONG_JOB_MS).unref();
+setTimeout(async () => (await import('node:v8')).default.setFlagsFromString(HEAP_FLAGS), LONG_JOB_MS).unref();
 
 main(process.argv.slice(2))
-  .catch(reportError)
+  .catch(async (error) => (await import('./cli/output.ts')).reportError(error))
   .then((code) => process.exit(code));

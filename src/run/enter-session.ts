@@ -38,11 +38,11 @@ export function enterSession(
 ): Promise<void> {
   // Two hooks and the loop may all report one session at once, and the agent must be told once.
   return takeTurn(context, run.name, async () => {
-    const { id, home: folder } = visit;
+    const { id, folder } = visit;
     const { visits } = run.read();
     const last = visits.at(-1);
     const earlier = visits.findLast((other) => other.id === id);
-    const isReady = last?.id === id && last.home === folder;
+    const isReady = last?.id === id && last.folder === folder;
     let { fork = visit.fork, ancestors }: Partial<Visit> = earlier ?? {};
     try {
       const isWaiting = fork === 'waiting';
@@ -105,7 +105,7 @@ function justLiveSessions(context: Context, run: Run, visits: Visit[]): Set<stri
 
 async function restoreFrom(
   context: Context,
-  { id, home: folder, source }: Visit,
+  { id, folder, source }: Visit,
   { parent, ancestors }: Origin,
   justLive: Set<string>,
   onProgress: Progress | undefined,
@@ -129,7 +129,7 @@ async function restoreFrom(
   return report;
 }
 
-function tell(run: Run, { id, home: folder, source }: Visit, args: Args, report: RestoreReport, parent?: string): void {
+function tell(run: Run, { id, folder, source }: Visit, args: Args, report: RestoreReport, parent?: string): void {
   const note = restoreNote(report, id, folder, parent);
   if (note) run.add('note', note);
   for (const warning of restoreWarnings(report)) run.warn(warning);

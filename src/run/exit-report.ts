@@ -69,7 +69,7 @@ export function warningsOf({ id, result, trouble, problems }: SessionSaver): str
 
 /** This run was saved, since a hook reported the move. Other commands would look in the wrong place. */
 function movedFolders({ expected, view }: EndedRun): string[] {
-  const { home: folder, configDir } = view.visits.findLast(({ source }) => source === 'hook') ?? {};
+  const { folder, configDir } = view.visits.findLast(({ source }) => source === 'hook') ?? {};
   const moves = [
     folder &&
       fs.existsSync(folder) &&

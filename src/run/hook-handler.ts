@@ -1,6 +1,7 @@
 import path from 'node:path';
 import { claim, holderOf } from '../base/claim.ts';
-import { CrError } from '../base/errors.ts';
+import { CrError, messageOf } from '../base/errors.ts';
+import { log } from '../base/log.ts';
 import { argumentsOf, startOf } from '../base/processes.ts';
 import { readArgs } from '../claude/args.ts';
 import { asOnDisk } from '../claude/folders.ts';
@@ -8,8 +9,10 @@ import { type HookInput, hookOutput, redirectedRead, type SessionEvent } from '.
 import { liveSessions } from '../claude/pid-files.ts';
 import { type Context, liveFolderFor, loadContext, runsDirOf } from '../session/context.ts';
 import { takeTurn } from '../session/running.ts';
-import { SessionStore } from '../store/session-store.ts';
+import { heal } from './checkpoints/heal.ts';
+import { enterSession } from './enter-session.ts';
 import { RUN_VARIABLE, Run, type Visit } from './journal.ts';
+import { startWatcher } from './start-watcher.ts';
 
 /** Claude waits for its hooks, so the files are back before the model is asked. Returns what to print. */
 export async function handleHook(input: HookInput): Promise<string> {
@@ -23,13 +26,12 @@ export async function handleHook(input: HookInput): Promise<string> {
 
   const last = visits.at(-1);
   const isKnown =
-    last?.id === visit.id && last.home === visit.home && last.source === 'hook' && last.fork !== 'waiting';
+    last?.id === visit.id && last.folder === visit.folder && last.source === 'hook' && last.fork !== 'waiting';
   if (!isKnown || holderOf(run.hostFile) === undefined) {
     const args = readArgs(argumentsOf(claudePid));
     context.savesNothing = args.noPersistence && args.print;
-    await (await import('./enter-session.ts')).enterSession(context, run, visit, args);
-    if (!context.savesNothing && holderOf(run.hostFile) === undefined)
-      await (await import('./start-watcher.ts')).startWatcher(context, run);
+    await enterSession(context, run, visit, args);
+    if (!context.savesNothing && holderOf(run.hostFile) === undefined) await startWatcher(context, run);
   }
   if (input.event === 'UserPromptSubmit') await healAll(context, run);
   return deliverNotes(context, run, input);
@@ -57,9 +59,9 @@ function visitOf(context: Context, { id, folder, isFork, cwd = context.cwd }: Se
   return {
     id,
     // The hook's cwd follows the shell's `cd`, so it is the last resort.
-    home:
+    folder:
       (folder && asOnDisk(folder)) ??
-      visits.findLast((visit) => visit.id === id)?.home ??
+      visits.findLast((visit) => visit.id === id)?.folder ??
       liveFolderFor(context, id, cwd),
     cwd,
     source: 'hook',
@@ -71,9 +73,9 @@ function visitOf(context: Context, { id, folder, isFork, cwd = context.cwd }: Se
 async function healAll(context: Context, run: Run): Promise<void> {
   const { visits } = run.read();
   const ids = new Set(visits.flatMap(({ id, ancestors = [] }) => [id, ...ancestors]));
-  for (const id of [...ids].filter((id) => new SessionStore(context.store, id).exists())) {
-    const folders = visits.filter((visit) => visit.id === id).map(({ home }) => home);
-    await (await import('./checkpoints/heal.ts')).heal(context, run, id, folders);
+  for (const id of ids) {
+    const folders = visits.filter((visit) => visit.id === id).map(({ folder }) => folder);
+    await heal(context, run, id, folders).catch((error) => log(`healing ${id} failed: ${messageOf(error)}`));
   }
 }
 

@@ -16,7 +16,7 @@ export class Host {
 
   /** `startedAt` is a time before that claude started. */
   static async open(context: Context, run: Run, args: Args, startedAt: number): Promise<Host> {
-    const pushes = context.config.remote && !context.savesNothing && (args.opensSession || args.purges);
+    const pushes = context.config.remote && !context.savesNothing;
     const pusher = pushes ? new (await import('../remote/pusher.ts')).Pusher(context) : undefined;
     return new Host(context, run, new SessionFinder(context, run, args, startedAt), pusher);
   }

@@ -13,7 +13,7 @@ export const RUN_VARIABLE = 'CR_RUN';
 /** The process came to a session. */
 export interface Visit {
   id: string;
-  home: string;
+  folder: string;
   cwd: string;
   source: 'arguments' | 'hook' | 'pid file';
   /** Whose pid file it was. */
@@ -109,14 +109,6 @@ export class Run {
       else if (row.kind === 'told') view.untold = view.untold.filter(({ id }) => id !== row.id);
     }
     return view;
-  }
-
-  all<Kind extends 'visit' | 'heal'>(kind: Kind): Rows[Kind][] {
-    return this.read()[`${kind}s`] as Rows[Kind][];
-  }
-
-  exclusively<T>(action: () => Promise<T>): Promise<T> {
-    return action();
   }
 
   remove(): void {

@@ -82,7 +82,7 @@ export async function enterNamedSession(context: Context, run: Run, launch: Laun
   if (!id) return;
   const folder = liveFolderFor(context, id);
   const fork = args.fork ? 'waiting' : undefined;
-  const visit = { id, home: folder, cwd: context.cwd, source: 'arguments', fork } as const;
+  const visit = { id, folder, cwd: context.cwd, source: 'arguments', fork } as const;
   await enterSession(context, run, visit, args, reporter.progress('Restoring'));
 }
 

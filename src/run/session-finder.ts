@@ -11,6 +11,7 @@ import { liveSessions, pidFile, readLiveSession } from '../claude/pid-files.ts';
 import { type Context, liveFolderFor } from '../session/context.ts';
 import { markWatched, watchedSessions } from '../session/running.ts';
 import { SessionStore } from '../store/session-store.ts';
+import type { KeptSession } from './checkpoints/loop.ts';
 import type { Run, Visit } from './journal.ts';
 
 /** Learns which sessions a claude uses: from its hooks, else from its pid file, else from the folders that appear. */
@@ -34,13 +35,7 @@ export class SessionFinder {
     this.foldersBefore = new Set(this.projectSessions());
   }
 
-  openInbox(pid: number): void {
-    this.claudePid = pid;
-  }
-
-  async readInbox(_pid: number): Promise<void> {}
-
-  async poll(_pid?: number): Promise<void> {
+  async poll(): Promise<void> {
     const { visits } = this.run.read();
     this.followLauncher(visits);
     this.holdAncestors(visits);
@@ -52,7 +47,7 @@ export class SessionFinder {
   }
 
   /** What the loop must save, the current session first. */
-  sessions(isFinal: boolean): { id: string; folders: string[]; cwd?: string; isOwn: boolean }[] {
+  sessions(isFinal: boolean): KeptSession[] {
     const { visits } = this.run.read();
     this.followLauncher(visits);
     const isBlind = visits.every(({ source }) => source === 'arguments');
@@ -63,13 +58,13 @@ export class SessionFinder {
     ]);
     return [...ids].map((id) => {
       const own = visits.filter((visit) => visit.id === id);
-      return { id, folders: [...new Set(own.map(({ home }) => home))], cwd: own[0]?.cwd, isOwn: own.length > 0 };
+      return { id, folders: [...new Set(own.map(({ folder }) => folder))], cwd: own[0]?.cwd, isOwn: own.length > 0 };
     });
   }
 
   /** A launcher may give claude its own temp folder or profile, and then only the hooks know where things are. */
   private followLauncher(visits: Visit[]): void {
-    for (const { home: folder, configDir } of visits) {
+    for (const { folder, configDir } of visits) {
       if (configDir) this.context.configDir = configDir;
       if (!this.context.roots.includes(tempRootOf(folder)))
         this.context.roots = [...this.context.roots, tempRootOf(folder)];
@@ -101,7 +96,7 @@ export class SessionFinder {
     const awaitsFork = args.fork && visits.every(({ fork }) => fork !== 'copied');
     const isFork = isNew && (awaitsFork || parentInTranscript(context.configDir, id, false) !== undefined);
     const folder = liveFolderFor(context, id, cwd);
-    await this.enter({ id, cwd, home: folder, source: 'pid file', pid, fork: isFork ? 'waiting' : undefined });
+    await this.enter({ id, cwd, folder, source: 'pid file', pid, fork: isFork ? 'waiting' : undefined });
   }
 
   private async enter(visit: Visit): Promise<void> {
@@ -109,7 +104,7 @@ export class SessionFinder {
   }
 
   /** This project's sessions that appeared during the run and that no other running claude accounts for. */
-  strays(): string[] {
+  private strays(): string[] {
     const appeared = this.projectSessions().filter((id) => !this.foldersBefore.has(id));
     if (appeared.length === 0) return [];
     const ours = [this.claudePid, holderOf(this.run.claudeFile)];

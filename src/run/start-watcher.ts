@@ -5,6 +5,9 @@ import { type Context, ownScript } from '../session/context.ts';
 import { takeTurn } from '../session/running.ts';
 import type { Run } from './journal.ts';
 
+/** Claude is still starting then, and its first hook would start a watcher if the wrapper were gone. */
+const GUARD_AFTER_MS = 100;
+
 /** Starts a watcher for the claude of `run`, unless something hosts its loop already. */
 export const startWatcher = (context: Context, run: Run): Promise<void> =>
   takeTurn(context, run.name, async () => {
@@ -20,13 +23,16 @@ export const startWatcher = (context: Context, run: Run): Promise<void> =>
 export function watchIfKilled(run: Run, claudePid: number): (() => Promise<void>) | undefined {
   if (process.platform === 'win32') return undefined;
   const watcher = [process.execPath, ownScript(), 'setup', 'take-over', run.dir, `${process.pid}`, `${claudePid}`];
-  const guard = detach('/bin/sh', ['-c', 'read -r _; exec "$@"', 'cr', ...watcher], 'pipe');
-  const ended = new Promise((resolve) => guard.on('exit', resolve).on('error', resolve));
+  let guard: ChildProcess | undefined;
+  const timer = setTimeout(() => {
+    guard = detach('/bin/sh', ['-c', 'read -r _; exec "$@"', 'cr', ...watcher], 'pipe');
+  }, GUARD_AFTER_MS);
   return async () => {
+    clearTimeout(timer);
+    if (!guard?.kill('SIGKILL')) return;
     guard.ref();
-    guard.kill('SIGKILL');
     // In a container with no init, a child that is not collected stays a zombie for good.
-    await ended;
+    await new Promise((resolve) => guard?.on('exit', resolve));
   };
 }
 

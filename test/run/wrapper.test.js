@@ -68,6 +68,11 @@ describe.concurrent('promise 1, transparent', () => {
     expect(await box.sh('claude', { env })).toMatchObject({ code: 127, stderr: expect.stringContaining('CR_CLAUDE') });
   });
 
+  test('CR_DEBUG adds a stack with source lines', async ({ box, expect }) => {
+    const { stderr } = await box.cr({ env: { CR_CLAUDE: '/nowhere/claude', CR_DEBUG: '1' } });
+    expect(stderr).toMatch(/^ +at .*src\/claude\/program\.ts:\d+/m);
+  });
+
   test.for([
     ['an unwritable store', (box) => ({ CR_STORE: `${box.bin}/cr/store` }), /cannot be written[\s\S]*NOT saved/],
     ['a store in the temp folder', (box) => ({ CR_STORE: `${box.tmp}/store` }), /inside the temp folder/],
@@ -103,6 +108,7 @@ describe.concurrent('saving and resuming', () => {
     box,
     expect,
   }) => {
+    box.configure({ keepConversations: false });
     expect(await box.agent('echo ran', ['--resume', ID]).done).toMatchObject({ stdout: 'ran\n', stderr: '' });
     expect([box.told(), fs.existsSync(box.store)]).toEqual(['', false]);
   });

@@ -6,7 +6,7 @@ import type { Finding } from './finding.ts';
 const MOST_IDS = 10;
 
 export function conversationFindings(context: Context): Finding[] {
-  const name = 'transcripts';
+  const name = 'conversation';
   const { keeping, days = 0, setBy, vanishedEarly } = conversationFacts(context);
   const whose = setBy === 'managed' ? "your organisation's" : 'your';
   const detail = {

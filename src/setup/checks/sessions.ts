@@ -6,7 +6,6 @@ import type { Context } from '../../session/context.ts';
 import { readFailures } from '../../session/failures.ts';
 import { watchedSessions } from '../../session/running.ts';
 import { unsavedChanges } from '../../session/save.ts';
-
 import type { Finding } from './finding.ts';
 
 export async function sessionFindings(context: Context): Promise<Finding[]> {

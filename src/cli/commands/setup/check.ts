@@ -3,7 +3,7 @@ import type { Context } from '../../../session/context.ts';
 import { checkUp } from '../../../setup/checks/all.ts';
 import { columnsOf, isTerminal, print, printJson, STDOUT } from '../../output.ts';
 
-const LABEL_WIDTH = 13;
+const LABEL_WIDTH = 15;
 
 export async function check(context: Context, options: { json?: boolean }): Promise<number> {
   const findings = await checkUp(context);
