@@ -1,6 +1,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { test as base } from 'vitest';
 import { findProgram, makeSandbox, REPO, removeTree } from '../../scripts/sandbox.mjs';
 import { writeTree } from './tree.js';
@@ -23,13 +24,12 @@ export const test = base.extend({
 export const testWith = (...programs) => test.runIf(process.env.CI || programs.every(findProgram));
 
 export async function until(condition, what = String(condition), timeout = 60_000) {
-  for (
-    const end = performance.now() + timeout;
-    performance.now() < end;
-    await new Promise((resolve) => setTimeout(resolve, 25))
-  ) {
+  for (const end = performance.now() + timeout; performance.now() < end; ) {
+    const start = performance.now();
     const value = await condition();
     if (value) return value;
+    // A condition that starts a process would otherwise take a whole core from what it is waiting for.
+    await sleep(25 + Math.min(performance.now() - start, 250));
   }
   throw new Error(`timed out waiting for ${typeof what === 'function' ? await what() : what}`);
 }
