@@ -16,7 +16,7 @@ export async function startS3(dir) {
   const bucket = path.join(dir, 'data/bucket');
   fs.mkdirSync(bucket, { recursive: true });
   const env = { HOME: dir, TMPDIR: dir };
-  const flags = ['--addr=127.0.0.1:0', `--auth-key=${DUMMY.key},${DUMMY.secret}`, '--dir-cache-time=0'];
+  const flags = ['--addr=127.0.0.1:0', `--auth-key=${DUMMY.key},${DUMMY.secret}`];
   const server = spawn(RCLONE, ['serve', 's3', path.dirname(bucket), ...flags], {
     env,
     stdio: ['ignore', 'ignore', 'pipe'],
@@ -54,6 +54,8 @@ export async function startS3(dir) {
       ];
       fs.writeFileSync(box.env.RCLONE_CONFIG, lines.join('\n'));
     },
+    /** Makes the server notice files that were put straight into its folder. */
+    rescan: () => server.kill('SIGHUP'),
     async stop() {
       relay.close().closeAllConnections();
       server.kill('SIGKILL');

@@ -9,7 +9,7 @@ import { ID, inSandbox, printTable } from './measure.mjs';
 
 const FILES = 20_000;
 const CHANGE_BYTES = 50_000;
-const ROUNDS = 40;
+const ROUNDS = 25;
 
 export async function remote() {
   if (!RCLONE) return console.log('The remote part needs rclone on PATH.\n');
@@ -79,6 +79,7 @@ async function addSessions(s3, box, count) {
     fs.writeFileSync(path.join(dir, '000001.snapshot'), 'x');
   }
   await box.run('rclone', 'copy', source, `s3crypt,remote="${s3.bucket}":cr/sessions`);
+  s3.rescan();
 }
 
 const kB = (bytes) => Math.round(bytes / 1000).toLocaleString('en');

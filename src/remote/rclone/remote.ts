@@ -9,7 +9,7 @@ import { type Output, type Patience, RemoteError, type RunOptions, runRclone } f
 
 type OnBytes = RunOptions['onBytes'];
 
-const COPY_LISTED = ['copy', '--files-from-raw=-', '--no-traverse', '--no-check-dest'];
+const COPY_LISTED = ['copy', '--files-from-raw=-', '--no-traverse'];
 const isListing = listOf(shaped({ Path: isText, Size: isNumber }));
 
 export function remoteOf({ config }: Context, signal?: AbortSignal, patience?: Patience): Remote {
@@ -62,7 +62,9 @@ export class Remote {
   }
 
   async upload(from: string, names: string[], dir: string, onBytes: OnBytes = () => {}): Promise<void> {
-    const output = await this.onEach(names, [...COPY_LISTED, '--', from, this.at(dir)], onBytes);
+    // A manifest that `forget` rewrote can look the same by size, and crypt has no hashes to tell it by.
+    const always = names.some((name) => name.endsWith('.snapshot')) ? ['--ignore-times'] : [];
+    const output = await this.onEach(names, [...COPY_LISTED, ...always, '--', from, this.at(dir)], onBytes);
     if (output?.isAbsent)
       throw new RemoteError(`${this.shownPath(dir)} cannot be made`, ['Check that its path is right.']);
   }

@@ -34,8 +34,8 @@ export interface Output {
 const FLAGS = [
   '--use-json-log',
   '--ask-password=false',
-  '--retries=1',
-  '--low-level-retries=3',
+  '--retries=2',
+  '--low-level-retries=2',
   '--contimeout=15s',
   '--timeout=60s',
 ];

@@ -1,0 +1,133 @@
+import fs from 'node:fs';
+import path from 'node:path';
+import { expect } from 'vitest';
+import { ID } from '../helpers/box.js';
+import { describeTree, filesOf, noise } from '../helpers/tree.js';
+import { copiesIn, said, test } from './machines.js';
+
+const standing = async (box) => (await box.json('snapshots', '--remote')).sessions[0].here;
+
+test('a restore that is pushed is no new work, and a change back to old content is', async ({ machine }) => {
+  const [a, b] = [machine(), machine()];
+  a.transcript([said('first')]);
+  await a.workAndPush({ 'a.txt': 'one' });
+  expect(await standing(b)).toBe('missing');
+  await b.pull();
+  await b.restored();
+  await b.workAndPush({ 'a.txt': 'two' });
+  a.wipe();
+  await a.restored();
+  await a.push();
+
+  expect([await standing(a), (await b.pull()).outcome]).toEqual(['older', 'current']);
+  expect((await a.pull()).outcome).toBe('pulled');
+  await a.restored();
+  await a.workAndPush({ 'a.txt': 'one' });
+  expect((await b.pull()).outcome).toBe('pulled');
+  expect(await b.restored()).toEqual({ 'a.txt': 'one' });
+});
+
+test('--force switches to the other side, conversation and all, and the two go on as one', async ({ machine }) => {
+  const [a, b] = [machine(), machine()];
+  const transcript = a.transcript([said('first')]);
+  await a.workAndPush({ 'a.txt': 'base' });
+  await b.pull();
+  await b.restored();
+  for (const [box, name] of [
+    [a, 'a'],
+    [b, 'b'],
+  ]) {
+    box.transcript([said('first'), said(`turn on ${name}`)]);
+    await box.workAndPush({ 'a.txt': `from ${name}` });
+  }
+  const { snapshot, outcome } = await a.pull();
+  expect(outcome).toBe('diverged');
+  expect(await a.pull()).toMatchObject({ outcome, snapshot });
+  await a.restored();
+  expect(a.read(transcript)).toContain('turn on a');
+
+  expect((await a.pull('--force')).outcome).toBe('pulled');
+  expect(await a.restored()).toEqual({ 'a.txt': 'from b' });
+  expect(a.read(transcript)).toContain('turn on b');
+  expect((await a.must('snapshots', 'find', '--grep', 'from a')).stdout).toContain('a.txt');
+  await a.workAndPush({ 'a.txt': 'together' });
+  expect((await b.pull()).outcome).toBe('pulled');
+});
+
+test('a lost store erases nothing, and gets its sessions back', async ({ machine, shared }) => {
+  const a = machine();
+  const transcript = a.transcript([said('first'), said('second')]);
+  await a.workAndPush({ 'a.txt': 'one' });
+  const before = describeTree(shared);
+  fs.rmSync(a.store, { recursive: true });
+  a.wipe();
+  a.transcript([said('first')]);
+
+  await a.must('snapshots', 'push', '--all');
+  expect(describeTree(shared)).toEqual(before);
+  await a.must('snapshots', 'pull', '--all');
+  expect(await a.restored()).toEqual({ 'a.txt': 'one' });
+  expect(a.read(transcript)).toContain('second');
+});
+
+test('a copied store, and one that was rolled back in place, write to folders of their own', async ({
+  machine,
+  shared,
+}) => {
+  const [a, b] = [machine(), machine()];
+  await a.workAndPush({ 'a.txt': 'one' });
+  fs.cpSync(a.store, b.store, { recursive: true, preserveTimestamps: true });
+  await b.push();
+  expect(copiesIn(shared)).toHaveLength(2);
+
+  const image = path.join(a.home, 'image');
+  fs.cpSync(a.sessionStore, image, { recursive: true });
+  await a.workAndPush({ 'a.txt': 'two' });
+  const before = describeTree(shared);
+  fs.rmSync(a.sessionStore, { recursive: true });
+  fs.renameSync(image, a.sessionStore);
+  await a.workAndPush({ 'a.txt': 'three' });
+  expect(describeTree(shared)).toMatchObject(before);
+  expect((await a.pull()).outcome).toBe('diverged');
+});
+
+test('thinning and forgetting a path reach the remote', async ({ machine, shared }) => {
+  const a = machine();
+  const secret = noise(2000, 'secret');
+  const holdsSecret = () =>
+    filesOf(copiesIn(shared)[0], '').some((file) => fs.readFileSync(file).includes(secret.subarray(500, 600)));
+  await a.work({ 'a.txt': 'one' });
+  await a.workAndPush({ key: secret });
+  expect(holdsSecret()).toBe(true);
+  a.wipe();
+  await a.must('snapshots', 'forget', ID, 'key', '--yes');
+  expect(holdsSecret()).toBe(false);
+  const copied = { env: { CR_STORE: path.join(a.home, 'copied'), CR_REMOTE: '' } };
+  fs.cpSync(copiesIn(shared)[0], path.join(a.home, 'copied/sessions', ID), { recursive: true });
+  expect((await a.cr('snapshots', 'verify', copied)).code).toBe(0);
+
+  await a.must('snapshots', 'prune', '--older-than', '0s', '--yes');
+  expect(copiesIn(shared).flatMap((dir) => filesOf(dir, '.snapshot')).length).toBeLessThan(2);
+});
+
+test('a session that is forgotten while the remote is away is erased by the next push', async ({ machine, shared }) => {
+  const a = machine();
+  await a.workAndPush({ 'a.txt': 'one' });
+  fs.renameSync(shared, `${shared}.away`);
+  expect((await a.must('snapshots', 'forget', ID, '--yes')).stderr).toContain('is not there');
+  expect(fs.existsSync(shared)).toBe(false);
+  fs.renameSync(`${shared}.away`, shared);
+  expect((await a.cr('snapshots')).stderr).toContain('still has 1 forgotten session');
+  await a.must('snapshots', 'push');
+  expect(fs.readdirSync(path.join(shared, 'sessions'))).toEqual([]);
+});
+
+test('push --all sends again what the remote has lost', async ({ machine, shared }) => {
+  const [a, b] = [machine(), machine()];
+  await a.workAndPush({ 'a.txt': 'one' });
+  expect((await a.json('snapshots', 'push', '--all')).sessions).toEqual([]);
+  fs.rmSync(filesOf(copiesIn(shared)[0], '.pack')[0]);
+  await a.must('snapshots', 'push', '--all');
+  await b.pull();
+  expect(await b.stored('a.txt')).toBe('one');
+});
