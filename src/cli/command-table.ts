@@ -12,7 +12,7 @@ export const OVERVIEW = {
     'cr --resume 3f2a        resume a session with its files',
     'cr snapshots            see which sessions ended and which were cut off',
     'cr restore --all        bring every temp folder back after a reboot',
-    'cr save --all --free    save every session, and free the temp space of ended ones',
+    'cr save --all --free    save all, and free the temp space of ended sessions',
   ],
 };
 
@@ -70,7 +70,7 @@ export const COMMANDS: CommandSpec[] = [
     examples: [
       'cr save',
       'cr save --all --quiet      in a cron job',
-      'cr save --all --free       give the temp space back; files return on resume',
+      'cr save --all --free       give the temp space back until a resume',
     ],
     load: async () => (await import('./commands/save.ts')).save,
   }),

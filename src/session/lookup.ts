@@ -161,7 +161,7 @@ function fileHint(typed: string): string[] {
   const name = idInPath(`/${typed}`)
     ? undefined
     : /[^\\/]*\.\w{1,8}$|[^\\/]*\*[^\\/]*$|(?<=[\\/])[^\\/]+$/.exec(typed)?.[0];
-  return name ? [`If that is a file, \`cr snapshots find ${shownWord(name)}\` says which sessions have it.`] : [];
+  return name ? [`If that is a file, \`cr snapshots find ${shownWord(name)}\` looks for it.`] : [];
 }
 
 function suggestions(all: Session[], query: string): string[] {

@@ -1,10 +1,11 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { describe } from 'vitest';
+import { RCLONE } from '../../scripts/s3-server.mjs';
 import { REPO } from '../../scripts/sandbox.mjs';
 import { nameOf } from '../../src/cli/command-spec.ts';
 import { COMMANDS } from '../../src/cli/command-table.ts';
-import { ID, test, testWith } from '../helpers/box.js';
+import { ID, test } from '../helpers/box.js';
 
 const commandsIn = (specs, words = []) =>
   specs
@@ -82,9 +83,10 @@ describe.concurrent('every command', () => {
     for (const row of ['save --free', 'restore --all']) await expectDocumentedJson({ box, expect }, row);
   });
 
-  testWith('rclone')('has them with a remote too', async ({ box, expect }) => {
+  test.runIf(process.env.CI || RCLONE)('has them with a remote too', async ({ box, expect }) => {
     await box.saved({ 'scratchpad/a': 'a' });
     fs.mkdirSync(`${box.home}/remote`);
+    fs.symlinkSync(RCLONE, `${box.bin}/rclone`);
     for (const [row, operands] of Object.entries(WITH_REMOTE))
       await expectDocumentedJson({ box, expect }, row, operands);
   });

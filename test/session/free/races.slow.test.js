@@ -15,7 +15,13 @@ const FILES = {
   'tasks/b.output': 'output',
 };
 
-const liveFiles = (box) => (fs.existsSync(box.session) ? readTree(box.session) : {});
+/** What a killed run had moved aside stays out of sight until the next one. */
+const liveFiles = (box) =>
+  Object.fromEntries(
+    Object.entries(fs.existsSync(box.session) ? readTree(box.session) : {}).filter(
+      ([path]) => !path.startsWith('.cr-'),
+    ),
+  );
 
 /** Starts afresh for each step, until `attempt` says that cr had no such step. */
 async function atEveryStep(box, expect, attempt, stride = 1) {

@@ -49,8 +49,11 @@ export async function forget(context: Context, options: Options, name: string, t
       otherCopies,
     });
   else print(`Forgot ${what}`);
-  for (const file of stillLive)
-    warn(`${file} still exists: delete${wanted.length > 0 ? ' or exclude' : ''} it, or a save stores it again`);
+  const advice =
+    wanted.length > 0
+      ? ': delete or exclude it, or the next save stores it again'
+      : ', and a save would store it again';
+  for (const file of stillLive) warn(`${file} still exists${advice}`);
   for (const path of copies) warn(`${path} holds the same bytes, and is still saved`);
   if (transcript)
     warn(
