@@ -1,5 +1,4 @@
 // The one way in which a session comes back, for `cr restore` and for a resume alike.
-
 import fs from 'node:fs';
 import path from 'node:path';
 import { isExpected, messageOf } from '../base/errors.ts';
@@ -39,6 +38,8 @@ export interface PickedSnapshot {
 export interface RestoreOptions {
   /** Unset for all of the newest snapshot. */
   snapshot?: PickedSnapshot;
+  /** From a caller that has opened the newest snapshot and shown its problems, so that no listing is held twice. */
+  history?: History;
   /** The folder is one of the user's own, and not the session's. */
   isCopy?: boolean;
   force?: boolean;
@@ -71,11 +72,9 @@ async function restoreInSteps(context: Context, id: string, folder: string | und
   const isInPlace = !isCopy && !dryRun;
   if (options.withConversation && !snapshot && !isCopy)
     report.conversation = await restoreConversation(context, id, context.cwd, { dryRun });
-  if (isInPlace) await saveFirst(context, id, folder, options, report);
+  if (!dryRun) await saveFirst(context, id, folder, options, report);
 
-  const { manifest, history, entries } = snapshot
-    ? { ...snapshot, entries: (await snapshot.history.listing(snapshot.manifest)).entries }
-    : await openNewest(new SessionStore(context.store, id), report.problems);
+  const { manifest, history, entries } = await open(new SessionStore(context.store, id), options, report);
   if (manifest) {
     const source = { history, manifest, listing: entries };
     if (folder) await restoreMainFolder(context, id, folder, source, options, report);
@@ -89,19 +88,26 @@ async function restoreInSteps(context: Context, id: string, folder: string | und
   return report;
 }
 
+async function open(sessionStore: SessionStore, options: RestoreOptions, report: RestoreReport) {
+  const history = options.snapshot?.history ?? options.history;
+  if (!history) return openNewest(sessionStore, report.problems);
+  const manifest = options.snapshot?.manifest ?? readHead(sessionStore).manifest;
+  return { manifest, history, entries: (await history.listing(manifest)).entries };
+}
+
 /** What another folder holds may be newer than the snapshot, or may never have been saved. */
 async function saveFirst(
   context: Context,
   id: string,
   folder: string | undefined,
-  { snapshot, force, wasJustLive }: RestoreOptions,
+  { snapshot, force, isCopy, wasJustLive }: RestoreOptions,
   report: RestoreReport,
 ): Promise<void> {
   const { manifest } = readHead(new SessionStore(context.store, id));
   const isElsewhere = knownFolders(context, id, manifest).some((dir) => dir !== folder && fs.existsSync(dir));
   try {
     // A save would make the live files the newest, which are the very ones that `force` is asked to replace.
-    if (!snapshot && !force && (isElsewhere || wasJustLive))
+    if (!snapshot && !force && !isCopy && (isElsewhere || wasJustLive))
       report.problems.push(
         ...(await saveSession(context, id, { cause: 'checkpoint', isAtWork: wasJustLive })).problems,
       );
@@ -137,7 +143,7 @@ async function restoreMainFolder(
   if (isCopy && !dryRun) fs.mkdirSync(root, PRIVATE_DIR);
   if (!isCopy && !dryRun && !snapshot) removeStaleFrom(root, source);
   const result = isCopy
-    ? await restore(history, { ...request, root, minFreeSpace: context.config.minFreeSpace })
+    ? await restore(history, { ...request, root, isCopy, minFreeSpace: context.config.minFreeSpace })
     : await restoreIntoLiveFolder(context, id, root, history, { ...request, hasStarted });
 
   report.addMain(manifest, listing, result);
@@ -145,8 +151,7 @@ async function restoreMainFolder(
   report.unsaved = unsavedPaths(manifest, root, result.written).filter(isAsked);
   report.prunedWorktrees = isCopy ? [] : prunedWorktrees(root, entries);
   if (snapshot) {
-    const asked = new Set((chosen ?? tree).filter(({ type }) => type === 'dir').map(({ path }) => path));
-    const folders = result.placed.map(({ entry }) => entry.path).filter((path) => asked.has(path));
+    const folders = (chosen ?? tree).filter(({ type }) => type === 'dir').map(({ path }) => path);
     report.left = countOthers(root, folders, tree.concat(entries).sort(byPath), result.removed);
   }
 }

@@ -1,8 +1,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { describe } from 'vitest';
+import { restoreSession } from '../../src/session/restore.ts';
+import { amend } from '../../src/store/amend.ts';
 import { ID, OTHER_ID, test, testWith } from '../helpers/box.js';
+import { contextOf } from '../helpers/context.js';
 import { withFaults } from '../helpers/faults.js';
+import { saveNow, storeOf } from '../helpers/store.js';
 import { AWKWARD_TREE, describeTree, expectSameTree, hashFile, noise, readTree, writeTree } from '../helpers/tree.js';
 
 describe.concurrent('promise 5, exact', () => {
@@ -227,5 +231,46 @@ describe.concurrent('naming things', () => {
       code: 2,
       stderr: expect.stringMatching(/ambiguous.*\n.*2026-09-19 20:00/),
     });
+  });
+});
+
+describe('the report', () => {
+  test('going back in time counts the live files that the snapshot lacks, and leaves them', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'one', 'scratchpad/d/': '' });
+    await box.saved({ 'scratchpad/a': 'two', 'scratchpad/d/b': 'b', 'scratchpad/new/c': 'c', 'scratchpad/new/d': 'd' });
+    expect(await box.json('restore', ID, '--at', '1', '--force')).toMatchObject({
+      replaced: ['scratchpad/a'],
+      left: 3,
+    });
+    expect(Object.values(readTree(box.session))).toEqual(['one', 'b', 'c', 'd']);
+  });
+
+  test('promise 8: it names files that are older than the snapshot or were being written', async ({ box, expect }) => {
+    writeTree(box.session, {
+      'scratchpad/busy': 'b',
+      'scratchpad/fine': 'f',
+      'scratchpad/torn': 't',
+      'scratchpad/unread': 'u',
+    });
+    for (const name of ['busy', 'torn', 'unread']) fs.utimesSync(`${box.session}/scratchpad/${name}`, 1000, 1000);
+    await saveNow(storeOf(box), box.session);
+    await amend(storeOf(box), {}, async ({ entries: [folder, busy, fine, torn, unread] }) => ({
+      entries: [
+        folder,
+        { ...busy, writing: true },
+        { ...busy, state: 'earlier' },
+        fine,
+        torn,
+        { ...torn, state: 'torn' },
+        unread,
+      ],
+      fields: { cause: 'checkpoint', pending: [unread.path] },
+    }));
+    box.wipe();
+    expect((await restoreSession(contextOf(box), ID, box.session)).dated).toEqual([
+      { path: 'scratchpad/busy', kind: 'writing', time: 1e6, spare: 'scratchpad/earlier.busy' },
+      { path: 'scratchpad/torn', kind: 'older', time: 1e6, spare: 'scratchpad/torn.torn' },
+      { path: 'scratchpad/unread', kind: 'older', time: 1e6 },
+    ]);
   });
 });

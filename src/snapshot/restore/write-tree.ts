@@ -21,6 +21,8 @@ export interface WriteTreeOptions {
   isFreshened?: (path: string) => boolean;
   /** Whether each file reaches the disk before it gets its name. */
   isSynced?: boolean;
+  /** The folder will not be saved, so nobody needs `placed`. */
+  isCopy?: boolean;
   onProgress?: Progress;
   signal?: AbortSignal;
 }
@@ -60,7 +62,9 @@ class TreeWriter {
   private readonly options: WriteTreeOptions;
   private readonly failures = new Map<string, string>();
   private readonly raced = new Set<string>();
-  private readonly asWritten = new Map<Entry, LiveEntry | undefined>();
+  private readonly placed: Placed[] = [];
+  /** The mtimes of files whose ctime will change once more. */
+  private readonly mtimes = new Map<Entry, number>();
 
   constructor(history: History, plan: Plan, options: WriteTreeOptions) {
     this.history = history;
@@ -96,7 +100,9 @@ class TreeWriter {
         onBytes(0);
         const mtime = isFreshened?.(entry.path) ? undefined : entry.mtime;
         const stats = await writeFile(file, entry, this.history.content(entry), { mtime, isSynced, hasRoom, onBytes });
-        this.asWritten.set(entry, describe(entry.path, stats));
+        const live = describe(entry.path, stats) as LiveEntry;
+        if (!this.keepsItsStats(entry)) this.mtimes.set(entry, live.mtime);
+        else if (!this.options.isCopy) this.placed.push({ entry, live });
         if (entry.hardlink) firstNames.set(entry.hardlink, { entry, file });
       } catch (error) {
         this.failures.set(entry.path, reasonOf(error));
@@ -142,6 +148,7 @@ class TreeWriter {
       (reason || raced.has(path) ? unplaced : result.written).push(entry);
     }
     for (const entry of unplaced.reverse()) this.staging.discard(entry);
+    result.placed = this.placed.filter(({ entry: { path } }) => !failures.has(path) && !raced.has(path));
     result.removed = plan.units
       .flat()
       .filter((path) => plan.replacing.has(path) && !this.staging.tops.has(path))
@@ -150,18 +157,21 @@ class TreeWriter {
     for (const entry of result.written.toReversed()) {
       if (entry.type === 'dir' && entry.mode !== 0o700)
         bestEffort(() => atPath(`${this.options.root}/${entry.path}`, (name) => fs.chmodSync(name, entry.mode)));
-      const live = this.asPlaced(entry);
+      const live = this.keepsItsStats(entry) || this.options.isCopy ? undefined : this.lookIfUntouched(entry);
       if (live) result.placed.push({ entry, live });
     }
     return result;
   }
 
   /** Moving a file, or giving it another name, changes its ctime. Moving its folder does not. */
-  private asPlaced(entry: Entry): LiveEntry | undefined {
-    const written = this.asWritten.get(entry);
-    if (written && !entry.hardlink && !this.staging.tops.has(entry.path)) return written;
+  private keepsItsStats({ type, hardlink, path }: Entry): boolean {
+    return type === 'file' && !hardlink && !this.staging.tops.has(path);
+  }
+
+  private lookIfUntouched(entry: Entry): LiveEntry | undefined {
     const live = bestEffort(() => lookAt(this.options.root, entry.path));
-    const isUntouched = entry.type !== 'file' || Math.abs((live?.mtime ?? 0) - (written ?? entry).mtime) <= 1;
+    const isUntouched =
+      entry.type !== 'file' || Math.abs((live?.mtime ?? 0) - (this.mtimes.get(entry) ?? entry.mtime)) <= 1;
     return live?.type === entry.type && live.size === entry.size && isUntouched ? live : undefined;
   }
 
