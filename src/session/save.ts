@@ -126,7 +126,7 @@ function subjectOf(
   const known = { ...saved, ...memory.metadata };
   const transcript = findTranscript(context.configDir, id);
   const read = readMetadata(transcript, id, known);
-  if (parent && (read.transcriptBytes ?? 0) > (known.transcriptBytes ?? 0)) memory.grewAt = performance.now();
+  if ((read.transcriptBytes ?? 0) > (known.transcriptBytes ?? 0)) memory.grewAt = performance.now();
   memory.metadata = read;
   const about = { ...withPlace(read, parent, dirs, cwd), lastRun: options.lastRun ?? saved.lastRun };
   const hasGrown = memory.grewAt !== undefined && performance.now() - memory.grewAt < WORKING_FOR;
@@ -140,9 +140,9 @@ function subjectOf(
     hasNewFacts: facts(about) !== facts(saved),
     activity(): Activity {
       const isManual = options.cause === 'manual';
-      if (options.isAtWork || (isManual && runningSessions(context).has(id)))
-        return hasGrown || !transcript ? 'working' : 'open';
-      return isManual && hasGrown ? 'working' : options.isUsersWord ? 'open' : 'idle';
+      const isOpen = options.isAtWork || (isManual && runningSessions(context).has(id));
+      if (isOpen ? hasGrown || !transcript : isManual && hasGrown) return 'working';
+      return options.isUsersWord ? 'vouched' : isOpen ? 'open' : 'idle';
     },
   };
 }

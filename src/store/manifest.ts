@@ -19,6 +19,8 @@ export interface LiveFolder {
   dir: string;
   /** The stamp of its marker, while that is unbroken. */
   marker?: string;
+  /** When a save planted that marker, beside files that were there before it. */
+  plantedAt?: number;
   /** How many entries it holds, and how many it has lost to wipes. */
   held: number;
   lost: number;
@@ -156,6 +158,7 @@ const isManifest = shaped<Manifest>({
       marker: optional(isText),
       held: isCount,
       lost: isCount,
+      plantedAt: optional(isTime),
       wipedAt: optional(isTime),
       doubt: optional(shaped<Doubt>({ id: isCount, latest: isTime, run: optional(isText), birth: isText })),
     }),

@@ -12,8 +12,8 @@ import { SessionStore } from '../../src/store/session-store.ts';
 
 export const storeOf = (box) => new SessionStore(box.store, box.session.split('/').at(-1));
 
-/** By default as `cr save` does it, of a session that is open. */
-export const saveNow = (sessionStore, dirs, { config, activity = 'open', mounts, ...request } = {}) =>
+/** By default as `cr save` does it. */
+export const saveNow = (sessionStore, dirs, { config, activity = 'vouched', mounts, ...request } = {}) =>
   save(sessionStore, {
     cause: 'manual',
     preferred: 'scratchpad',
@@ -25,7 +25,13 @@ export const saveNow = (sessionStore, dirs, { config, activity = 'open', mounts,
 
 /** As a run's loop does it. */
 export const checkpointNow = (sessionStore, dirs, request) =>
-  saveNow(sessionStore, dirs, { cause: 'checkpoint', run: 'a run', settlesDeletions: false, ...request });
+  saveNow(sessionStore, dirs, {
+    cause: 'checkpoint',
+    run: 'a run',
+    settlesDeletions: false,
+    activity: 'working',
+    ...request,
+  });
 
 export async function restoreNow(sessionStore, root, request = {}) {
   const { manifest, history, entries } = await openNewest(sessionStore);

@@ -4,8 +4,10 @@ import fc from 'fast-check';
 import { describe, expect } from 'vitest';
 import { REPO, removeTree } from '../../scripts/sandbox.mjs';
 import { CrError } from '../../src/base/errors.ts';
-import { openNewest } from '../../src/store/history.ts';
-import { readManifest } from '../../src/store/manifest.ts';
+import { Draft } from '../../src/store/draft.ts';
+import { folderEntry } from '../../src/store/entry.ts';
+import { History, openNewest } from '../../src/store/history.ts';
+import { readHead, readManifest } from '../../src/store/manifest.ts';
 import { PackWriter } from '../../src/store/packs/pack-writer.ts';
 import { prune } from '../../src/store/prune.ts';
 import { seal, sha256 } from '../../src/store/seal.ts';
@@ -175,7 +177,7 @@ test('promise 7, contained: fuzzed manifests and listings cause no crash and no 
 });
 
 test.for(['written-by-node-zlib', 'written-by-zstd-codec'])(
-  'a store of format 1, %s, opens whole',
+  'a store of format 1, %s, opens whole and takes new saves',
   async (name, { box }) => {
     fs.cpSync(path.join(REPO, 'test/fixtures/store-v1', name), box.store, { recursive: true });
     expect(await box.json('snapshots', 'verify')).toMatchObject({ ok: true, sessions: [{ snapshots: 2 }] });
@@ -187,6 +189,9 @@ test.for(['written-by-node-zlib', 'written-by-zstd-codec'])(
     });
     expect(fs.readlinkSync(`${box.project}/out/scratchpad/link`)).toBe('a.txt');
     expect((await box.cr('snapshots', 'cat', ID, 'a.txt', '--at', '1')).stdout).toBe('one\n');
+    await box.saved({ 'scratchpad/new': 'new' });
+    expect(await box.json('snapshots', 'verify')).toMatchObject({ ok: true, sessions: [{ snapshots: 3 }] });
+    expect([await box.stored('new'), await box.stored('twin')]).toEqual(['new', 'two\n']);
   },
 );
 
@@ -200,4 +205,10 @@ testWith('zstd', 'jq')('the recipe in the docs recovers a file without cr', asyn
     cwd: box.sessionStore,
   }).done;
   expect(stdout === SECOND['scratchpad/large'], stderr).toBe(true);
+});
+
+test('verify names a path that lies beneath something that is not a folder', async ({ box }) => {
+  const entries = [{ ...folderEntry('a'), type: 'link', target: 'x' }, folderEntry('a/b')];
+  await new Draft(new History(storeOf(box)), readHead(storeOf(box))).commit(entries, { cause: 'manual' });
+  expect((await verify(storeOf(box))).problems).toEqual(['snapshot 1 has a/b beneath something that is not a folder']);
 });

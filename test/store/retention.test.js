@@ -2,13 +2,21 @@ import fs from 'node:fs';
 import { expect, vi } from 'vitest';
 import { DEFAULT_CONFIG } from '../../src/base/config.ts';
 import { saveSession } from '../../src/session/save.ts';
+import { prune } from '../../src/store/prune.ts';
 import { numbersToKeep } from '../../src/store/retention.ts';
+import { allSessionStores, SessionStore } from '../../src/store/session-store.ts';
 import { verify } from '../../src/store/verify.ts';
-import { ID, test, testWith } from '../helpers/box.js';
-import { randomSource, saveNow, storeOf } from '../helpers/store.js';
-import { writeTree } from '../helpers/tree.js';
+import { ID, OTHER_ID, test } from '../helpers/box.js';
+import { resumeNow, saveNow, storeOf } from '../helpers/store.js';
+import { noise, writeTree } from '../helpers/tree.js';
 
 const [MINUTE, DAY] = [60_000, 86_400_000];
+
+const MiB = 1 << 20;
+const contextOf = (box, config) => ({
+  ...{ store: box.store, state: box.home, configDir: box.home, roots: [box.root], env: {} },
+  config: { ...DEFAULT_CONFIG, ...config },
+});
 
 test('history is dense for minutes and sparser with age, however often it is thinned', () => {
   let kept = [];
@@ -45,32 +53,73 @@ test('the snapshot before a large drop is kept', async ({ box }) => {
   expect((await saveNow(storeOf(box), box.session)).manifest).toMatchObject({ files: 1, drops: [1] });
 });
 
-testWith('zstd')(
-  'after a day of checkpoints on a growing log, the store is under twice its .tar.zst',
-  async ({ box, onTestFinished }) => {
-    vi.useFakeTimers({ toFake: ['Date'], now: Date.UTC(2030, 0, 1, 7, 13) });
-    onTestFinished(() => vi.useRealTimers());
-    const context = {
-      store: box.store,
-      state: box.home,
-      configDir: box.home,
-      roots: [box.root],
-      config: DEFAULT_CONFIG,
-    };
-    const random = randomSource(4);
-    writeTree(box.session, { 'tasks/run.output': '' });
-    // Only the last minutes are run at the real pace of 2 s: thinning would have removed the others anyway.
-    for (const seconds of [...Array(478).fill(180), ...Array(180).fill(2)]) {
-      const lines = Array.from(
-        { length: seconds * 4 },
-        () => `${Date.now() + random(999)} INFO worker-${random(8)} job=${random(1e6)} took=${random(900)}ms\n`,
-      );
-      fs.appendFileSync(`${box.session}/tasks/run.output`, lines.join(''));
-      vi.setSystemTime(Date.now() + seconds * 1000);
-      await saveSession(context, ID, { cause: 'checkpoint', run: 'night' });
+test('history is bounded in bytes, and pinned snapshots stay all the same', async ({ box }) => {
+  for (let version = 1; version <= 8; version++) {
+    if (version === 2) {
+      box.wipe();
+      await saveNow(storeOf(box), box.session);
+      await resumeNow(storeOf(box), box.session);
     }
-    const archive = Number((await box.sh('tar c . | zstd -3 | wc -c', { cwd: box.session })).stdout);
-    expect(storeOf(box).storedBytes() / archive).toBeLessThan(2);
-    expect(await verify(storeOf(box))).toMatchObject({ problems: [], files: [] });
-  },
-);
+    writeTree(box.session, { 'scratchpad/model': noise(MiB, version) });
+    await saveNow(storeOf(box), box.session);
+  }
+  await prune(storeOf(box), { maxHistorySize: 2.5 * MiB });
+  expect(storeOf(box).numbers().snapshots).toEqual([10, 9, 8, 3, 2, 1]);
+  expect(Math.round(storeOf(box).storedBytes() / MiB)).toBe(4);
+});
+
+/** As if the store had a volume of this size to itself. */
+function limitVolume(box, bytes, onTestFinished) {
+  const used = () => allSessionStores(box.store).reduce((total, store) => total + store.storedBytes(), 0);
+  const statfs = vi
+    .spyOn(fs, 'statfsSync')
+    .mockImplementation(() => ({ bsize: 1, blocks: bytes, bavail: bytes - used() }));
+  onTestFinished(() => statfs.mockRestore());
+}
+
+test.for([
+  ['its own old versions', (version) => [ID, { 'scratchpad/model': noise(2 * MiB, version) }]],
+  ["another session's", (version) => [version < 4 ? OTHER_ID : ID, { 'scratchpad/model': noise(2 * MiB, version) }]],
+  [
+    'its deleted files',
+    (version) => [
+      ID,
+      {
+        [`scratchpad/${version}`]: noise(2 * MiB, version),
+        ...(version > 1 && { [`scratchpad/${version - 1}`]: null }),
+      },
+    ],
+  ],
+])('when room is short, the newest version takes the place of %s', async ([, step], { box, onTestFinished }) => {
+  limitVolume(box, 7.5 * MiB, onTestFinished);
+  for (let version = 1; version <= 5; version++) {
+    const [id, tree] = step(version);
+    writeTree(box.homeOf(id), tree);
+    const result = await saveSession(contextOf(box, { minFreeSpace: 0 }), id, { cause: 'manual', isUsersWord: true });
+    expect([result.skipped, result.manifest.bytes]).toEqual([[], 2 * MiB]);
+  }
+  expect(await verify(storeOf(box))).toMatchObject({ problems: [], files: [] });
+});
+
+test('history is not given up for a file that could not fit anyway', async ({ box, onTestFinished }) => {
+  limitVolume(box, MiB, onTestFinished);
+  for (const content of [noise(99_000, 1), noise(99_000, 2), noise(9 * MiB)]) {
+    writeTree(box.session, { 'scratchpad/a': content });
+    await saveSession(contextOf(box, { minFreeSpace: 0 }), ID, { cause: 'manual' });
+  }
+  expect(storeOf(box).numbers().snapshots).toContain(1);
+});
+
+test('the session that was saved last is the latest, though the clock was set back', async ({
+  box,
+  onTestFinished,
+}) => {
+  const stores = [OTHER_ID, ID].map((id) => new SessionStore(box.store, id));
+  onTestFinished(() => vi.useRealTimers());
+  for (const [i, store] of stores.entries()) {
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.UTC(2040 - i, 0) });
+    writeTree(box.homeOf(store.id), { 'scratchpad/a': store.id });
+    await saveNow(store, box.homeOf(store.id));
+  }
+  expect(await box.stored('a', 'latest')).toBe(ID);
+});

@@ -33,6 +33,8 @@ const WAIT_PER_ENTRY = 0.125;
 const SHUTDOWN_READING_MS = 2000;
 const RELEASE = { afterBytes: 4 * MiB, afterQuiet: 9 * SECOND };
 
+const now = (): number => process.uptime() * SECOND;
+
 /** The checkpoint loop of one claude. Its host is the wrapper, or a watcher that a hook started. */
 export class CheckpointLoop {
   readonly context: Context;
@@ -45,7 +47,7 @@ export class CheckpointLoop {
   private stopper = new AbortController();
   private passing: Promise<void> | undefined;
   private polling: Promise<void> | undefined;
-  private dueAt = performance.now() + SHORTEST_WAIT;
+  private dueAt = now() + SHORTEST_WAIT;
   /** Set while the machine may be going down. */
   private deadline: number | undefined;
   private isStopped = false;
@@ -69,8 +71,8 @@ export class CheckpointLoop {
 
   /** On SIGTERM or SIGHUP. Whatever is deep in a large file stops, so that small files come first. */
   hurry(): void {
-    if (this.deadline !== undefined && performance.now() < this.deadline) return;
-    this.deadline = performance.now() + SHUTDOWN_READING_MS;
+    if (this.deadline !== undefined && now() < this.deadline) return;
+    this.deadline = now() + SHUTDOWN_READING_MS;
     this.startOver(SHUTDOWN_READING_MS);
     this.queuePass();
   }
@@ -88,8 +90,8 @@ export class CheckpointLoop {
     await logged(this.source.poll());
     while (this.passing) await this.passing;
     // Claude may have taken longer to end than the shutdown's checkpoint was given.
-    const left = this.deadline && Math.max(this.deadline - performance.now(), SHUTDOWN_READING_MS / 2);
-    if (!this.isStopped) this.startOver(left);
+    const left = this.deadline && Math.max(this.deadline - now(), SHUTDOWN_READING_MS / 2);
+    if (!this.isStopped && (left || this.savers.size > 0)) this.startOver(left);
     for (const saver of this.savers.values()) await saver.prepareExit();
     const savers = await this.forEachSession(true, (saver) => saver.saveAtExit(isCutOff, onProgress));
     while (this.passing) await this.passing;
@@ -107,15 +109,14 @@ export class CheckpointLoop {
     this.polling ??= logged(this.source.poll()).finally(() => {
       this.polling = undefined;
     });
-    const now = performance.now();
     // A shutdown that did not happen after all must not leave all later work stopped.
-    if (this.deadline !== undefined && now > this.deadline + SHUTDOWN_READING_MS) {
+    if (this.deadline !== undefined && now() > this.deadline + SHUTDOWN_READING_MS) {
       this.deadline = undefined;
       this.startOver();
     }
     const savers = [...this.savers.values()];
     if (this.signal.aborted) return;
-    if (!this.passing && (now >= this.dueAt || savers.some((saver) => saver.isPassUrgent()))) this.queuePass();
+    if (!this.passing && (now() >= this.dueAt || savers.some((saver) => saver.isPassUrgent()))) this.queuePass();
     if (this.deadline === undefined) for (const saver of savers) saver.startSlowWork();
   }
 
@@ -140,7 +141,7 @@ export class CheckpointLoop {
       this.extraWait = Math.max(0, sum(savers, ({ result }) => result?.scanned ?? 0) * WAIT_PER_ENTRY - SHORTEST_WAIT);
       if (this.deadline === undefined) for (const saver of savers) await saver.healIfDue();
     } finally {
-      this.dueAt = performance.now() + SHORTEST_WAIT + this.extraWait;
+      this.dueAt = now() + SHORTEST_WAIT + this.extraWait;
     }
   }
 

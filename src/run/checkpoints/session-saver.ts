@@ -6,7 +6,7 @@ import type { Context } from '../../session/context.ts';
 import { type SaveMemory, type SaveResult, type SessionSave, saveSession } from '../../session/save.ts';
 import { isThinningDue, thin } from '../../session/thinning.ts';
 import { readMarker } from '../../snapshot/marker.ts';
-import { QUIET_MS } from '../../snapshot/save/folder-state.ts';
+import { QUIET_MS } from '../../snapshot/save/classify-absences.ts';
 import { type Manifest, readHead } from '../../store/manifest.ts';
 import { encodeRecord } from '../../store/packs/frame.ts';
 import { SessionStore } from '../../store/session-store.ts';

@@ -1,6 +1,6 @@
 // Wiped or deleted?
 import { bestEffort } from '../../base/errors.ts';
-import { DAY } from '../../base/units.ts';
+import { DAY, SECOND } from '../../base/units.ts';
 import { type Entry, sightingIn } from '../../store/entry.ts';
 import type { Activity } from './request.ts';
 import { isAttachedPlace, type Survey } from './survey.ts';
@@ -12,8 +12,10 @@ export interface Absences {
   lost: Entry[];
 }
 
+/** How long nothing more must vanish before a wipe counts as over, and a deletion as no part of one. */
+export const QUIET_MS = 10 * SECOND;
 /** macOS's cleaner goes by ctime, and so takes a marker of this age even if it takes nothing else. */
-const MARKER_LIFE = process.platform === 'darwin' ? 3 * DAY : Number.POSITIVE_INFINITY;
+const MARKER_LIFE = 3 * DAY;
 
 export const isMarkerIntact = ({ marker, folder }: Survey): boolean =>
   marker !== undefined && marker.stamp === folder.marker;
@@ -44,18 +46,22 @@ function attachedTest({ source }: Survey): Test {
 
 function folderTest(survey: Survey, activity: Activity, now: number): Test {
   const { absent, folder, source, marker } = survey;
-  const plantedAt = Number(folder.marker?.split(':')[1]);
+  const markedAt = Number(folder.marker?.split(':')[1]);
   const hasSurvivors = survey.scanned > survey.changes.length && absent.length < folder.held / 2;
-  const hasMarkerExpired = !marker && now - plantedAt >= MARKER_LIFE && hasSurvivors && activity === 'working';
+  const hasMarkerExpired =
+    process.platform === 'darwin' && !marker && now - markedAt >= MARKER_LIFE && hasSurvivors && activity === 'working';
   const tops = new Set(absent.map(({ path }) => topFolderOf(path)).filter(Boolean));
   const goneTops = new Set([...tops].filter((top) => !bestEffort(() => source.hasFolder(top))));
   const areAllFolders = absent.every(({ type }) => type === 'dir');
+  const mayBeMidSweep = [folder.plantedAt, folder.wipedAt].some((time = 0) => Math.abs(now - time) < QUIET_MS);
   return ({ path }, changedAt) => {
     if (goneTops.has(topFolderOf(path) || path)) return false;
     if (hasMarkerExpired) return now - changedAt < MARKER_LIFE;
+    if (!isMarkerIntact(survey) || activity === 'working') return isMarkerIntact(survey);
+    // A sweep that began before the marker was planted may have passed its place already.
+    if (changedAt <= markedAt && mayBeMidSweep && activity !== 'vouched') return false;
     // A cleaner that goes by age can leave the marker, and take empty folders or what is older than the marker.
-    const mayHaveExpired = now - changedAt >= DAY && (changedAt < plantedAt || areAllFolders);
-    return isMarkerIntact(survey) && (!mayHaveExpired || activity === 'working');
+    return now - changedAt < DAY || (changedAt > markedAt && !areAllFolders);
   };
 }
 

@@ -4,12 +4,10 @@ import type { Entry } from '../../store/entry.ts';
 import type { Doubt, LiveFolder } from '../../store/manifest.ts';
 import type { PartedListing } from '../../store/parted-listing.ts';
 import { birthOf, markerGoneAt, plantMarker } from '../marker.ts';
-import { isMarkerIntact } from './classify-absences.ts';
+import { isMarkerIntact, QUIET_MS } from './classify-absences.ts';
 import type { SaveRequest } from './request.ts';
 import type { Survey } from './survey.ts';
 
-/** How long nothing more must vanish before a wipe counts as over, and a deletion as no part of one. */
-export const QUIET_MS = 10 * SECOND;
 /** An agent that never stops deleting never leaves the folder quiet, but a sweep takes the marker within this time. */
 export const LONGEST_DOUBT = 2 * MINUTE;
 const MAX_VACANT_FOLDERS = 4;
@@ -34,7 +32,8 @@ export function updateFor(survey: Survey, hasLoss: boolean, now: number, { settl
     // A marker planted while a sweep is still going would make the rest of the sweep look like deletions.
     const isQuiet = Math.abs(now - (after.wipedAt ?? folder.wipedAt ?? 0)) >= QUIET_MS;
     const stamp = (marker ?? (isNew || (survey.scanned > 0 && isQuiet) ? plantMarker(folder.dir) : undefined))?.stamp;
-    if (stamp !== folder.marker) Object.assign(after, { marker: stamp, doubt: undefined });
+    if (stamp !== folder.marker)
+      Object.assign(after, { marker: stamp, plantedAt: stamp && !marker ? now : undefined, doubt: undefined });
   }
   return { before: folder, isNew, after };
 }

@@ -98,10 +98,13 @@ function nextFolders(
 ) {
   const updated = applyUpdates(known, updates);
   if (!updated) throw new OvertakenError();
-  const deleting = new Set(observations.filter(({ kind }) => kind === 'deleted').map(({ folder }) => folder));
+  const having = (wanted: Observation['kind']) =>
+    new Set(observations.filter(({ kind }) => kind === wanted).map(({ folder }) => folder));
+  const [deleting, losing] = [having('deleted'), having('lost')];
   const doubts = new Map<number, number>();
   const folders = updated.map((folder) => {
-    if (!deleting.has(folder.id) || !folder.marker || settings.settlesDeletions) return folder;
+    const hasVanishings = deleting.has(folder.id) || (losing.has(folder.id) && folder.doubt);
+    if (!hasVanishings || !folder.marker || settings.settlesDeletions) return folder;
     const doubt = doubtAfter(folder, now, settings);
     doubts.set(folder.id, doubt.id);
     return { ...folder, doubt };

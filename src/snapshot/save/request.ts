@@ -8,9 +8,10 @@ import type { Mount } from '../source.ts';
 
 /**
  * What the session was doing since its files were last seen, which decides whose doing an absence is.
- * `idle`: nothing. `open`: it was running. `working`: it was also seen to act.
+ * `idle`: nothing. `open`: it was running. `vouched`: the user says that the folder is as it should be.
+ * `working`: it was running, and was seen to act.
  */
-export type Activity = 'idle' | 'open' | 'working';
+export type Activity = 'idle' | 'open' | 'vouched' | 'working';
 
 /** The session as it is now. */
 export interface Subject {

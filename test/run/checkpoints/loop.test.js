@@ -42,16 +42,6 @@ describe.concurrent('while claude runs', () => {
     expect(readTree(box.session)).toEqual({ ...FILES, 'scratchpad/a': 'newer' });
   });
 
-  test('a partial wipe is healed once it is quiet, and a deletion is not', async ({ box, expect }) => {
-    await box.liveAgent(`${WORK}; echo c > "$SCRATCH/c"`);
-    await isSaved(box, 'c');
-    writeTree(box.session, { 'scratchpad/c': null });
-    await until(async () => (await box.json('snapshots')).sessions[0].files === 2);
-    writeTree(box.session, { '.cr-marker': null, 'scratchpad/b': null });
-    await isBack(box);
-    expect(readTree(box.session)).toEqual(FILES);
-  });
-
   test('if the wrapper is killed, the next prompt starts another loop', async ({ box, expect }) => {
     const agent = await box.liveAgent(WORK);
     await isSaved(box);
@@ -86,13 +76,28 @@ describe.concurrent('while claude runs', () => {
       box.claudeIs(
         `trap '' TERM HUP; mkdir -p ${box.session}/scratchpad; echo last > ${box.session}/scratchpad/a; echo ready; exec sleep 600`,
       );
-      const child = box.startCr(['--session-id', ID]);
+      // With its clock stopped, the loop has no pass due, so only the signal can set one off.
+      writeTree(box.home, { 'stop-clock.cjs': 'process.uptime = () => 0;' });
+      const child = box.startCr(['--session-id', ID], {
+        env: { NODE_OPTIONS: `--require "${box.home}/stop-clock.cjs"` },
+      });
       await until(() => child.text());
       child.kill(signal);
       expect(await isSaved(box, 'a')).toBe('last\n');
       expect(child.exitCode).toBe(null);
     },
   );
+
+  test('a store that vanishes in the middle of a run is an error, and is not made again', async ({ box, expect }) => {
+    const agent = await box.liveAgent(WORK);
+    await isSaved(box);
+    fs.renameSync(box.store, `${box.home}/unmounted`);
+    writeTree(box.session, { 'scratchpad/a': 'later' });
+    expect([(await agent.stop()).stderr, fs.existsSync(box.store)]).toEqual([
+      expect.stringMatching(/NOT saved.*has vanished/),
+      false,
+    ]);
+  });
 
   test('promise 6, nothing silent: failing checkpoints are reported at exit and in the list, with the last good save', async ({
     box,

@@ -1,20 +1,20 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import fc from 'fast-check';
-import { afterEach, beforeEach, expect, vi } from 'vitest';
+import { expect } from 'vitest';
 import { removeTree } from '../../../scripts/sandbox.mjs';
-import { MARKER_NAME, readMarker } from '../../../src/snapshot/marker.ts';
+import { MARKER_NAME } from '../../../src/snapshot/marker.ts';
+import { Scope } from '../../../src/snapshot/scope.ts';
 import { readHead } from '../../../src/store/manifest.ts';
 import { prune } from '../../../src/store/prune.ts';
 import { verify } from '../../../src/store/verify.ts';
 import { test } from '../../helpers/box.js';
-import { newestFiles, resumeNow, saveNow, storeOf } from '../../helpers/store.js';
+import { useMovableClock } from '../../helpers/clock.js';
+import { checkpointNow, newestFiles, resumeNow, saveNow, storeOf } from '../../helpers/store.js';
 import { readTree, writeTree } from '../../helpers/tree.js';
 
 const DAY = 86_400_000;
-const pass = (ms) => vi.setSystemTime(Date.now() + ms);
-beforeEach(() => vi.useFakeTimers({ toFake: ['Date'] }));
-afterEach(() => vi.useRealTimers());
+const pass = useMovableClock();
 
 const FILES = { 'scratchpad/a': 'a', 'scratchpad/d/b': 'b', 'tasks/c': 'c' };
 
@@ -31,7 +31,7 @@ test.for([
   ['a top folder goes', (box) => writeTree(box.session, { scratchpad: null })],
   [
     'a cleaner that goes by ctime takes a file older than the marker',
-    (box) => pass(2 * DAY) && writeTree(box.session, { 'scratchpad/a': null }),
+    (box) => pass(2 * DAY) ?? writeTree(box.session, { 'scratchpad/a': null }),
   ],
 ])('promise 3, a wipe never wins: %s', async ([, wipe], { box }) => {
   writeTree(box.session, FILES);
@@ -57,15 +57,89 @@ test('the version from before a wipe outlives thinning, even if its path is writ
   expect(storeOf(box).numbers().snapshots).toContain(1);
 });
 
-test('a deletion is believed only once it is quiet, so a sweep that takes the marker last loses nothing', async ({
-  box,
-}) => {
-  writeTree(box.session, FILES);
-  await saveNow(storeOf(box), box.session);
-  writeTree(box.session, { 'scratchpad/a': null });
-  await saveNow(storeOf(box), box.session, { believe: () => [] });
+test('promise 3: a deletion is recorded at once, and revoked if the marker goes next', async ({ box }) => {
+  writeTree(box.session, { ...FILES, 'scratchpad/empty/': '' });
+  await checkpointNow(storeOf(box), box.session);
+  writeTree(box.session, { 'scratchpad/a': null, 'scratchpad/empty/': null });
+  await checkpointNow(storeOf(box), box.session);
+  expect(Object.keys(await newestFiles(storeOf(box)))).toEqual(['scratchpad/d/b', 'tasks/c']);
+  pass(9000);
   writeTree(box.session, { '.cr-marker': null });
   await saveNow(storeOf(box), box.session);
+  await resumeNow(storeOf(box), box.session);
+  expect([readTree(box.session), fs.existsSync(`${box.session}/scratchpad/empty`)]).toEqual([FILES, true]);
+});
+
+test.for([
+  ['the folder has been quiet since', (box) => pass(11_000) ?? writeTree(box.session, { '.cr-marker': null })],
+  ['a reboot ended the run that saw it', (box) => box.wipe()],
+  [
+    'the user has vouched for it',
+    (box) => saveNow(storeOf(box), box.session).then(() => writeTree(box.session, { '.cr-marker': null })),
+  ],
+])('promise 8: a deletion is not revoked if %s', async ([, next], { box }) => {
+  for (const tree of [FILES, { 'scratchpad/a': null }]) {
+    writeTree(box.session, tree);
+    await checkpointNow(storeOf(box), box.session);
+  }
+  await next(box);
+  await checkpointNow(storeOf(box), box.session, { run: undefined });
+  expect(Object.keys(await newestFiles(storeOf(box)))).toEqual(['scratchpad/d/b', 'tasks/c']);
+});
+
+test('promise 3: a sweep of more files than history keeps is revoked whole', async ({ box }) => {
+  const many = Object.fromEntries(Array.from({ length: 2100 }, (_, i) => [`scratchpad/many/${i}`, '']));
+  for (const tree of [
+    { ...FILES, ...many },
+    { 'scratchpad/many': null },
+    { 'tasks/c': null },
+    { '.cr-marker': null },
+  ]) {
+    writeTree(box.session, tree);
+    await checkpointNow(storeOf(box), box.session);
+  }
+  expect(readHead(storeOf(box)).manifest.files).toBe(2103);
+});
+
+test.for([
+  ['idle', 'scratchpad/a', 0, true],
+  ['open', 'scratchpad/a', 11_000, false],
+  ['open', 'scratchpad/a', 4 * DAY, true],
+  ['working', 'scratchpad/a', 4 * DAY, false],
+  ['open', 'scratchpad/later-and-empty', 4 * DAY, true],
+  ['working', 'scratchpad/later-and-empty', 4 * DAY, false],
+])(
+  'promise 3: in a session that is %s, whether %s comes back if it goes after %d ms is %s',
+  async ([activity, name, age, isBack], { box }) => {
+    for (const tree of [FILES, { 'scratchpad/later-and-empty/': '' }]) {
+      writeTree(box.session, tree);
+      await saveNow(storeOf(box), box.session);
+      pass(1);
+    }
+    pass(age);
+    writeTree(box.session, { [name]: null });
+    await checkpointNow(storeOf(box), box.session, { activity });
+    await resumeNow(storeOf(box), box.session);
+    expect(fs.existsSync(`${box.session}/${name}`)).toBe(isBack);
+  },
+);
+
+test('on macOS, what the agent deletes stays deleted after the cleaner has taken the marker for its age', async ({
+  box,
+  onTestFinished,
+}) => {
+  const platform = Object.getOwnPropertyDescriptor(process, 'platform');
+  Object.defineProperty(process, 'platform', { value: 'darwin' });
+  onTestFinished(() => Object.defineProperty(process, 'platform', platform));
+  for (const tree of [
+    FILES,
+    { 'scratchpad/recent': 'r' },
+    { '.cr-marker': null, 'scratchpad/a': null, 'scratchpad/recent': null },
+  ]) {
+    writeTree(box.session, tree);
+    await checkpointNow(storeOf(box), box.session);
+    pass(2 * DAY);
+  }
   expect(await newestFiles(storeOf(box))).toEqual(FILES);
 });
 
@@ -117,64 +191,99 @@ test('a file that takes the name of a wiped folder leaves a tree that restores',
   expect([(await box.cr('restore', 'latest')).code, await box.stored('d/b')]).toEqual([0, 'b']);
 });
 
-const file = fc.constantFrom('scratchpad/a', 'scratchpad/b', 'scratchpad/d/c', 'scratchpad/d/e', 'tasks/f');
-const step = fc.oneof(
+const TREE = 'scratchpad/d';
+const file = fc.constantFrom('scratchpad/a', 'scratchpad/b', `${TREE}/c`, `${TREE}/e`, 'tasks/f');
+const wait = fc.constantFrom(11_000, DAY / 24, 9 * DAY);
+const calmSteps = [
   { weight: 4, arbitrary: fc.tuple(fc.constant('write'), file) },
   { weight: 2, arbitrary: fc.tuple(fc.constant('delete'), file) },
-  { weight: 4, arbitrary: fc.tuple(fc.constantFrom('save', 'checkpoint', 'crash')) },
-  { weight: 2, arbitrary: fc.tuple(fc.constant('sweep'), fc.uniqueArray(file), fc.nat(5)) },
-  {
-    weight: 4,
-    arbitrary: fc.tuple(
-      fc.constantFrom('reboot', 'resume', 'prune', 'wait'),
-      fc.constantFrom(11_000, DAY / 24, 9 * DAY),
-    ),
+  { weight: 5, arbitrary: fc.tuple(fc.constantFrom('save', 'checkpoint', 'checkpoint', 'crash'), fc.boolean()) },
+  { weight: 3, arbitrary: fc.tuple(fc.constantFrom('resume', 'prune', 'wait'), wait) },
+];
+const wipeSteps = [
+  { weight: 2, arbitrary: fc.tuple(fc.constant('sweep'), fc.uniqueArray(file), fc.nat(9), fc.constantFrom(0, 9000)) },
+  { weight: 1, arbitrary: fc.tuple(fc.constant('reboot')) },
+];
+const history = fc
+  .tuple(
+    fc.array(fc.oneof(...calmSteps), { maxLength: 12 }),
+    fc.array(fc.oneof(...calmSteps, ...wipeSteps), { minLength: 8, maxLength: 20 }),
+  )
+  .map((halves) => halves.flat());
+
+/** Plays a history against real files, and checks the newest snapshot after each step. */
+async function play(box, steps, isPacedApart) {
+  const sessionStore = storeOf(box);
+  // What the newest snapshot owes: the last saved text of each file that the agent has not deleted since.
+  const owed = {};
+  const deletedAt = new Map();
+  const blindFor = isPacedApart ? 22_000 : 0;
+  let wipedAt = Number.POSITIVE_INFINITY;
+  let hasActed = false;
+  const look = async (how, scope) => {
+    const activity = hasActed ? 'working' : how === saveNow ? 'vouched' : 'open';
+    const { manifest } = await how(sessionStore, box.session, { scope, activity, blindFor });
+    hasActed &&= scope !== undefined;
+    const inScope = (files) =>
+      Object.fromEntries(Object.entries(files).filter(([name]) => manifest && (scope?.has(name) ?? true)));
+    const live = inScope(readTree(box.session));
+    if (scope?.startsAtTop !== false || manifest?.homes.length) Object.assign(owed, live);
+    if (Date.now() >= wipedAt) return;
+    const saved = inScope(await newestFiles(sessionStore));
+    expect(saved, 'promise 8').toEqual(live);
+    for (const [name, time] of deletedAt) if (!time && (scope?.has(name) ?? true)) deletedAt.set(name, Date.now());
+  };
+  const checkpoint = (isOfTree) =>
+    look(checkpointNow, !isPacedApart ? undefined : isOfTree ? new Scope([TREE]) : new Scope([''], [TREE]));
+  const remove = (name) => fs.rmSync(path.join(box.session, name), { force: true });
+
+  for (const [serial, [kind, subject, markerAt, pause]] of steps.entries()) {
+    if (kind === 'write') writeTree(box.session, { [subject]: `version ${serial % 10}` }) ?? deletedAt.delete(subject);
+    if (kind === 'delete' && subject in readTree(box.session)) {
+      remove(subject);
+      delete owed[subject];
+      deletedAt.set(subject, undefined);
+      hasActed = true;
+    }
+    if (kind === 'save') await look(saveNow);
+    if (kind === 'checkpoint') await checkpoint(subject);
+    if (kind === 'crash') {
+      const onProgress = () => expect.unreachable('crash');
+      await checkpointNow(sessionStore, box.session, { onProgress, blindFor }).catch((error) =>
+        expect(error.message).toMatch(/crash/),
+      );
+    }
+    if (kind === 'sweep' || kind === 'reboot') wipedAt = Math.min(wipedAt, Date.now());
+    if (kind === 'sweep') {
+      if (hasActed) await look(checkpointNow);
+      for (const [i, name] of subject.toSpliced(markerAt, 0, MARKER_NAME).entries()) {
+        if (fs.existsSync(path.join(box.session, name))) pass(pause);
+        remove(name);
+        await checkpoint(name !== MARKER_NAME && i % 2 === 0);
+      }
+    }
+    if (kind === 'reboot') box.wipe();
+    if (kind === 'resume' && readHead(sessionStore).manifest) {
+      await look(checkpointNow);
+      await resumeNow(sessionStore, box.session);
+    }
+    if (kind === 'wait' || kind === 'prune') pass(subject);
+    if (kind === 'prune') await prune(sessionStore);
+    const files = await newestFiles(sessionStore);
+    expect(files, 'promise 3').toMatchObject(owed);
+    for (const [name, time] of deletedAt)
+      if (wipedAt - time > DAY / 48) expect(files, 'deleted long before').not.toHaveProperty([name]);
+  }
+  expect(await verify(sessionStore)).toMatchObject({ problems: [], files: [] });
+}
+
+test.for([false, true])(
+  'promise 3 and promise 8: no history drops a wiped file, and until a wipe each snapshot is a tree that existed (paced apart: %s)',
+  async (isPacedApart, { box }) => {
+    const property = fc.asyncProperty(history, async (steps) => {
+      for (const dir of [box.root, box.store]) removeTree(dir);
+      await play(box, steps, isPacedApart);
+    });
+    await fc.assert(property, { seed: Number(process.env.SEED ?? 3), numRuns: Number(process.env.RUNS ?? 60) });
   },
 );
-
-test('promise 3: no history of writes, deletions, sweeps, crashes, saves and prunes drops a wiped file', async ({
-  box,
-}) => {
-  const sessionStore = storeOf(box);
-  const property = fc.asyncProperty(fc.array(step, { minLength: 10, maxLength: 30 }), async (steps) => {
-    for (const dir of [box.root, box.store]) removeTree(dir);
-    // What the newest snapshot owes: the last saved text of each file that the agent has not deleted since.
-    const owed = {};
-    const checkpoint = async (isQuiet) => {
-      await saveNow(sessionStore, box.session, isQuiet ? {} : { believe: () => [] });
-      Object.assign(owed, readTree(box.session));
-    };
-    const remove = (name) => fs.rmSync(path.join(box.session, name), { force: true });
-    for (const [serial, [kind, subject, markerAt]] of steps.entries()) {
-      // Each version has its own size, since the fake clock blinds the guard against two writes in one tick.
-      if (kind === 'write') writeTree(box.session, { [subject]: 'v'.repeat(serial + 1) });
-      if (kind === 'delete' && subject in readTree(box.session)) remove(subject) ?? delete owed[subject];
-      if (kind === 'save' || kind === 'checkpoint') await checkpoint(kind === 'save');
-      if (kind === 'crash') {
-        const die = () => {
-          throw new Error('crash');
-        };
-        await saveNow(sessionStore, box.session, { onProgress: die }).catch((error) =>
-          expect(error.message).toBe('crash'),
-        );
-      }
-      if (kind === 'sweep') {
-        let tookMarker = false;
-        for (const name of subject.toSpliced(markerAt, 0, MARKER_NAME)) {
-          tookMarker ||= name === MARKER_NAME && readMarker(box.session) !== undefined;
-          remove(name);
-          await checkpoint(false);
-        }
-        // A cleaner takes a marker, even if there was none until after it had begun.
-        if (!tookMarker) remove(MARKER_NAME);
-      }
-      if (kind === 'reboot') box.wipe();
-      if (kind === 'resume' && readHead(sessionStore).manifest) await resumeNow(sessionStore, box.session);
-      if (kind === 'wait' || kind === 'prune') pass(subject);
-      if (kind === 'prune') await prune(sessionStore);
-      expect(await newestFiles(sessionStore)).toMatchObject(owed);
-    }
-    expect(await verify(sessionStore)).toMatchObject({ problems: [], files: [] });
-  });
-  await fc.assert(property, { seed: 3, numRuns: 120 });
-});

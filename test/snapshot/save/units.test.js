@@ -1,0 +1,136 @@
+// Databases and repositories, with the real programs.
+import { execFileSync, spawn } from 'node:child_process';
+import fs from 'node:fs';
+import { expect } from 'vitest';
+import { removeTree } from '../../../scripts/sandbox.mjs';
+import { openNewest } from '../../../src/store/history.ts';
+import { testWith, until } from '../../helpers/box.js';
+import { checkpointNow, newestFiles, restoreNow, resumeNow, storeOf } from '../../helpers/store.js';
+import { writeTree } from '../../helpers/tree.js';
+
+const test = testWith('sqlite3', 'git');
+const GIT = {
+  GIT_AUTHOR_NAME: 't',
+  GIT_AUTHOR_EMAIL: 't@example.invalid',
+  GIT_COMMITTER_NAME: 't',
+  GIT_COMMITTER_EMAIL: 't@example.invalid',
+};
+const rows = (count) => `insert into t select hex(randomblob(100)) from generate_series(1, ${count});`;
+const CHECK = "sqlite3 a.db 'pragma integrity_check; select count(*) from t not indexed'";
+
+function sh(box, script, root = box.session) {
+  fs.mkdirSync(`${root}/scratchpad`, { recursive: true });
+  return execFileSync('sh', ['-ec', script], {
+    cwd: `${root}/scratchpad`,
+    env: { ...box.env, ...GIT },
+    encoding: 'utf8',
+    stdio: 'pipe',
+  }).trim();
+}
+
+async function afterRestore(box, script) {
+  const out = `${box.home}/out`;
+  removeTree(out);
+  expect((await restoreNow(storeOf(box), out)).failed).toEqual([]);
+  return sh(box, script, out);
+}
+
+/** A connection that stays open. The function resolves once the statements have run. */
+function connect(box) {
+  const child = spawn('sqlite3', [`${box.session}/scratchpad/a.db`], { env: box.env });
+  box.children.push(child);
+  let said = '';
+  child.stdout.on('data', (data) => (said += data));
+  return async (statements) => {
+    said = '';
+    child.stdin.write(`${statements}\nselect 'done';\n`);
+    await until(() => said.includes('done'));
+  };
+}
+
+const checkpoint = (box, options) => checkpointNow(storeOf(box), box.session, options);
+const sweepMarker = (box) => writeTree(box.session, { '.cr-marker': null }) ?? checkpoint(box);
+
+test('promise 8: an open transaction is rolled back, and its journal never returns once it has committed', async ({
+  box,
+}) => {
+  sh(box, `sqlite3 a.db "create table t(v); create index i on t(v); ${rows(500)}"`);
+  const sql = connect(box);
+  await sql(`pragma cache_size=10; begin; ${rows(500)}`);
+  await checkpoint(box);
+  expect(await afterRestore(box, `ls | xargs; ${CHECK}`)).toBe('a.db a.db-journal\nok\n500');
+  await sql(`commit; ${rows(500)}`);
+  await checkpoint(box);
+  await sweepMarker(box);
+  expect(await afterRestore(box, `ls | xargs; ${CHECK}`)).toBe('a.db\nok\n1500');
+});
+
+test('promise 8: a log that a sweep took comes back with its database, unless the database has moved on', async ({
+  box,
+}) => {
+  sh(
+    box,
+    `sqlite3 a.db 'pragma journal_mode=wal; create table t(v)'; sqlite3 a.db '.dbconfig no_ckpt_on_close on' "${rows(7)}"`,
+  );
+  await checkpoint(box);
+  sh(box, 'rm -f a.db-wal a.db-shm');
+  await checkpoint(box);
+  await sweepMarker(box);
+  expect(await afterRestore(box, CHECK)).toBe('ok\n7');
+  sh(box, `sqlite3 a.db "${rows(3)}"`);
+  await checkpoint(box);
+  expect(await afterRestore(box, CHECK)).toBe('ok\n3');
+});
+
+test('promise 8: a database that is written under every read keeps its last whole copy', async ({ box }) => {
+  sh(box, `sqlite3 data.bin "create table t(v); ${rows(100)}"; ln -s data.bin a.db`);
+  await checkpoint(box);
+  sh(box, `sqlite3 data.bin "${rows(100)}"`);
+  const file = `${box.session}/scratchpad/data.bin`;
+  const read = fs.readSync;
+  // A commit lands in the middle of each copy.
+  fs.readSync = (fd, buffer, ...rest) => {
+    if (buffer.length > 10_000 && fs.fstatSync(fd).ino === fs.statSync(file).ino)
+      sh(box, `sqlite3 data.bin "${rows(1)}"`);
+    return read(fd, buffer, ...rest);
+  };
+  const { skipped } = await checkpoint(box).finally(() => (fs.readSync = read));
+  expect(skipped).toEqual([{ path: 'scratchpad/data.bin', reason: expect.stringContaining('last whole version') }]);
+  expect(await afterRestore(box, CHECK)).toBe('ok\n100');
+  expect((await openNewest(storeOf(box))).entries.filter(({ state }) => state === 'torn')).toHaveLength(1);
+});
+
+test("promise 8: one folder's database is never paired with another's log", async ({ box }) => {
+  const other = box.homeOf('other');
+  sh(box, "sqlite3 a.db 'pragma journal_mode=wal; create table t(v)'");
+  await checkpoint(box);
+  await resumeNow(storeOf(box), other);
+  sh(box, `sqlite3 a.db '.dbconfig no_ckpt_on_close on' "${rows(7)}"`);
+  await checkpointNow(storeOf(box), [box.session, other]);
+  sh(box, `sqlite3 a.db "${rows(300)}"`, other);
+  await checkpointNow(storeOf(box), [box.session, other]);
+  expect(await afterRestore(box, CHECK)).toBe('ok\n300');
+});
+
+const commit = (text) => `echo ${text} > f; git add f; git commit -qm ${text}`;
+const LOG = 'cd r; git fsck --no-dangling; git log --format=%s | xargs; git add f';
+
+test.for([0, 1, 2, 3, 5, 8, 13])(
+  'promise 8: a repository that commits and packs itself at read %d of a save is sound',
+  async (at, { box }) => {
+    sh(box, `git init -q --template= r; cd r; ${commit('one')}`);
+    await checkpoint(box);
+    sh(box, `cd r; ${commit('two')}; git branch side; ${commit('three')}; touch .git/index.lock`);
+    let reads = 0;
+    await checkpoint(box, {
+      onProgress: () => reads++ === at && sh(box, `cd r; rm .git/index.lock; ${commit('four')}; git gc -q`),
+    });
+    expect(await afterRestore(box, LOG)).toMatch(/^(four )?three two one$/);
+    await checkpoint(box);
+    await sweepMarker(box);
+    expect(await afterRestore(box, LOG)).toBe('four three two one');
+    expect(Object.keys(await newestFiles(storeOf(box))).filter((name) => /lock$|git\/refs\/heads/.test(name))).toEqual(
+      [],
+    );
+  },
+);
