@@ -119,6 +119,15 @@ describe.concurrent('saving and resuming', () => {
     expect([box.processes(), fs.existsSync(box.store)]).toEqual([[], false]);
   });
 
+  test.for([
+    ['exit 1', 'ended'],
+    ['exit 143', 'cut off'],
+    ['kill -KILL $PPID', 'cut off'],
+  ])('after `%s` the session is listed as %s', async ([ending, state], { box, expect }) => {
+    await box.agent(`${WORK}; ${ending}`).done;
+    expect((await box.json('snapshots')).sessions).toMatchObject([{ files: 2, state }]);
+  });
+
   test('with no hooks and no pid file, the folder that appeared is still saved', async ({ box, expect }) => {
     await box.agent(WORK, ['--bare'], { env: { STAND_IN_NO_PID_FILE: '1' } }).done;
     expect(await box.stored('a.txt')).toBe('data\n');

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
-import { describe } from 'vitest';
+import { describe, vi } from 'vitest';
+import { tempFindings } from '../../src/setup/checks/temp.ts';
 import { ID, test } from '../helpers/box.js';
 import { writeTree } from '../helpers/tree.js';
 
@@ -88,4 +89,28 @@ describe.concurrent('cr setup', () => {
     });
     expect(fs.readdirSync(box.home)).toEqual(['project']);
   });
+});
+
+test('check suggests --free when temp space is short and an ended session has a folder', ({
+  box,
+  expect,
+  onTestFinished,
+}) => {
+  const context = {
+    root: box.root,
+    roots: [box.root],
+    state: box.state,
+    configDir: box.home,
+    cwd: box.project,
+    managed: {},
+  };
+  const statfs = vi.spyOn(fs, 'statfsSync');
+  onTestFinished(() => statfs.mockRestore());
+  const isSuggestedWith = (free) => {
+    statfs.mockReturnValue({ bsize: 4096, blocks: 100, bavail: 50, files: 100, ffree: 50, ...free });
+    return tempFindings(context).some(({ detail }) => detail.includes('cr save --all --free'));
+  };
+  expect(isSuggestedWith({ bavail: 1 })).toBe(false);
+  writeTree(box.session, { 'scratchpad/a': 'a' });
+  expect([{ bavail: 1 }, { ffree: 1 }, {}].map(isSuggestedWith)).toEqual([true, true, false]);
 });

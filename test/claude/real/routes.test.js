@@ -131,11 +131,13 @@ test.for(['/fork', '/background'])(
   },
 );
 
-test('--bg returns at once, and its task output is saved', async ({ lab }) => {
-  await lab.launch(`cr --bg '${script('job', [background('echo from the job')])}'`, /backgrounded[\s\S]*sh>$/);
+test("--bg returns at once, and its task output and its job's files are saved", async ({ lab }) => {
+  const calls = [background('echo from the job'), run('echo precious > $CLAUDE_JOB_DIR/tmp/result.txt')];
+  await lab.launch(`cr --bg '${script('job', calls)}'`, /backgrounded[\s\S]*sh>$/);
   const task = outputIn((await until(() => lab.mock.plays.job?.results))[0]);
   const id = /([0-9a-f-]{36})\/tasks/.exec(task)[1];
   await until(async () => (await lab.stored(task, id))?.includes('from the job'));
+  await until(async () => (await lab.cr('snapshots', 'find', '--grep', 'precious')).stdout.includes('result.txt'));
   await lab.killAll();
   lab.wipe();
   expect([(await lab.cr('restore', id)).code, lab.read(task)]).toEqual([0, expect.stringContaining('from the job')]);

@@ -80,7 +80,7 @@ test('Ctrl-Z and fg, Ctrl-C, SIGTERM and a closed terminal end as with plain cla
   await lab.terminal.keys('C-z');
   await lab.terminal.sees(/Stopped[\s\S]*sh>$/);
   await lab.launch('fg');
-  const wrapper = () => lab.processes().find(({ command }) => /bin\/cr\b/.test(command));
+  const wrapper = () => lab.processes().find(({ command }) => command.trim() === 'cr');
   const endings = [
     [
       '0',
