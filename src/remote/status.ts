@@ -45,7 +45,7 @@ export function describeLag(context: Context): string | undefined {
   ].filter(Boolean);
   if (lags.length === 0) return undefined;
   const next = describeFailure(context, remote) ?? '`cr snapshots push` brings it up to date';
-  return `The remote ${remote.name} ${lags.join(' and ')}; ${next}.`;
+  return `The remote ${lags.join(' and ')}; ${next}.`;
 }
 
 /** A row for `cr setup check`. */

@@ -1,6 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { expect } from 'vitest';
+import { CONVERSATION, isConversationPath } from '../../src/claude/conversation.ts';
+import { forgetPaths } from '../../src/store/forget.ts';
+import { hasAttached, readManifests } from '../../src/store/manifest.ts';
+import { SessionStore } from '../../src/store/session-store.ts';
 import { ID } from '../helpers/box.js';
 import { describeTree, filesOf, noise } from '../helpers/tree.js';
 import { copiesIn, said, test } from './machines.js';
@@ -130,4 +134,45 @@ test('push --all sends again what the remote has lost', async ({ machine, shared
   await a.must('snapshots', 'push', '--all');
   await b.pull();
   expect(await b.stored('a.txt')).toBe('one');
+});
+
+test('a pull leaves a running session alone, and a save before the restore does not undo a pull', async ({
+  machine,
+}) => {
+  const [a, b] = [machine(), machine()];
+  const transcript = a.transcript([said('first')]);
+  await a.workAndPush({ 'a.txt': 'old', 'gone.txt': 'x' });
+  await b.pull();
+  await b.restored();
+  b.transcript([said('first'), said('second')]);
+  await b.workAndPush({ 'a.txt': 'new', 'gone.txt': null });
+
+  const open = await a.liveAgent('', ['--session-id', ID], { env: { CR_REMOTE: '' } });
+  expect((await a.pull()).outcome).toBe('running');
+  await open.stop();
+  await a.pull('--force');
+  await a.must('save', '--all');
+  expect(await a.restored()).toEqual({ 'a.txt': 'new' });
+  expect(a.read(transcript)).toContain('second');
+});
+
+test('an expired conversation leaves the remote, and is no change that stops a later pull', async ({
+  machine,
+  shared,
+}) => {
+  const [a, b] = [machine(), machine()];
+  const transcript = a.transcript([said('first')]);
+  await a.workAndPush({ 'a.txt': 'one' });
+  const [own] = copiesIn(shared);
+  await b.pull();
+  await b.restored();
+  await b.workAndPush({ 'a.txt': 'two' });
+
+  fs.rmSync(transcript);
+  await forgetPaths(new SessionStore(a.store, ID), isConversationPath);
+  await a.must('snapshots', 'push');
+  fs.cpSync(own, path.join(a.home, 'copied/sessions', ID), { recursive: true });
+  const copied = new SessionStore(path.join(a.home, 'copied'), ID);
+  expect(readManifests(copied).map((manifest) => hasAttached(manifest, CONVERSATION))).toEqual([false, false]);
+  expect((await a.pull()).outcome).toBe('pulled');
 });

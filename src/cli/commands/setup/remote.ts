@@ -26,14 +26,14 @@ export async function remoteCommand(context: Context, options: Options, typed: s
 async function set(context: Context, { json }: Options, typed: string): Promise<void> {
   const { remote, isEncrypted } = await setRemote(context, typed);
   if (json) return printJson({ remote: remote.name, encrypted: isEncrypted });
-  const conversations = context.config.keepConversations === false ? '' : ', and its whole conversation';
+  const conversations = context.config.keepConversations === false ? '' : 'its whole conversation, ';
   print(
     `The remote is now ${remote.name}, which can be written and read.`,
-    `What goes there: each saved session's files and their history${conversations},`,
-    "with its title, its paths and this machine's name.",
+    'Each saved session goes there: its files and their history,',
+    `${conversations}its title, its paths and this machine's name.`,
     isEncrypted
-      ? "It is encrypted, by rclone's crypt. Without that password nothing can be read back."
-      : 'It is NOT encrypted by rclone: whoever can read it can read all of that. A crypt remote prevents this.',
+      ? "It is encrypted, by rclone's crypt. Keep that password safe."
+      : 'It is NOT encrypted. An rclone crypt remote would keep it from other readers.',
   );
   const unpushed = unpushedSessions(context, remote).map(({ id }) => new SessionStore(context.store, id));
   if (unpushed.length > 0)
