@@ -42,14 +42,15 @@ export const findProgram = (name) =>
 const GNU_TIME = process.platform === 'linux' && fs.existsSync('/usr/bin/time');
 
 /** Runs a whole process. Its peak memory is known only where GNU time is installed. */
-export function timed(box, command, { cwd = box.project, env } = {}) {
+export function timed(box, command, { cwd = box.project, env, input } = {}) {
   const report = path.join(box.dir, 'peak');
   const [program, ...args] = GNU_TIME ? ['/usr/bin/time', '-f', '%M', '-o', report, ...command] : command;
   const start = performance.now();
   const { status, stderr } = spawnSync(program, args, {
     cwd,
     env: { ...box.env, ...env },
-    stdio: ['ignore', 'ignore', 'pipe'],
+    input,
+    stdio: [input ? 'pipe' : 'ignore', 'ignore', 'pipe'],
   });
   const ms = performance.now() - start;
   if (status !== 0) throw new Error(`${command.join(' ')} failed: ${stderr}`);
@@ -70,4 +71,16 @@ export const settle = () => execFileSync('sync');
 export function printTable(header, rows) {
   for (const row of [header, header.map(() => '---'), ...rows]) console.log(`| ${row.join(' | ')} |`);
   console.log();
+}
+
+/** What a running process has used so far. Linux only. */
+export function usageOf(pid) {
+  const read = (file) => fs.readFileSync(`/proc/${pid}/${file}`, 'utf8');
+  const ticks = read('stat').split(') ')[1].split(' ').slice(11, 15);
+  const mibOf = (field) => new RegExp(`${field}:\\s*(\\d+)`).exec(read('status'))[1] / 1024;
+  return {
+    cpuMs: 10 * ticks.reduce((total, count) => total + Number(count), 0),
+    mib: mibOf('VmRSS'),
+    peakMib: mibOf('VmHWM'),
+  };
 }

@@ -3,15 +3,14 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { removeTree } from '../sandbox.mjs';
 import { ID, inSandbox, median, printTable, settle, timed } from './measure.mjs';
-import { generate, WORKLOADS } from './workloads.mjs';
+import { generate, LARGE_TREE, WORKLOADS } from './workloads.mjs';
 
 const cell = ({ ms, mib }) => `${(ms / 1000).toFixed(2)} s, ${mib.toFixed(0)} MiB`;
 
 export async function scale() {
-  const [[, , , pattern]] = WORKLOADS.tree;
   const cases = {
-    '20,000 files': [[20_000, 148e6, 'code', pattern]],
-    '200,000 files': [[200_000, 1480e6, 'code', pattern]],
+    '20,000 files': WORKLOADS.tree,
+    '200,000 files': LARGE_TREE,
     'a 0.5 GB file': [[1, 5e8, 'log', 'scratchpad/log']],
     'a 5 GB file': [[1, 5e9, 'log', 'scratchpad/log']],
   };
@@ -48,5 +47,27 @@ export async function sessions() {
       return [count, run(), run('find', 'verdicts'), run('find', 'figure_20')];
     });
     printTable(['sessions of 452 files', 'cr snapshots', 'find, no match', 'find, a match in each'], rows);
+  });
+}
+
+/** What a cron job costs when nothing has changed. Each session has one file and a conversation. */
+export async function cron() {
+  await inSandbox((box) => {
+    let made = 0;
+    const rows = [300, 3000].map((count) => {
+      for (; made < count; made++) {
+        const [id, slug] = [crypto.randomUUID(), `-project-${Math.floor(made / 3)}`];
+        for (const file of [
+          `${box.root}/${slug}/${id}/scratchpad/a`,
+          `${box.home}/.claude/projects/${slug}/${id}.jsonl`,
+        ]) {
+          fs.mkdirSync(path.dirname(file), { recursive: true });
+          fs.writeFileSync(file, '{}\n');
+        }
+      }
+      const [, ...unchanged] = [0, 1, 2, 3].map(() => timed(box, ['cr', 'save', '--all']).ms);
+      return [count, `${(median(unchanged) / 1000).toFixed(2)} s`];
+    });
+    printTable(['sessions, three to a project', 'an unchanged cr save --all'], rows);
   });
 }

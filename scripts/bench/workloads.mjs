@@ -31,6 +31,9 @@ export const WORKLOADS = {
   ],
 };
 
+/** Ten times `tree`. */
+export const LARGE_TREE = [[200_000, 1480 * MB, 'code', WORKLOADS.tree[0][3]]];
+
 export const LOG = 'scratchpad/logs/main.log';
 export const SMALL_FILE = 'tasks/task0.output';
 

@@ -5,21 +5,39 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { installClaude, isolationProblem, PINNED, runIsolated } from '../real-claude.mjs';
-import { findProgram, ID, inSandbox, median, printTable, timed } from './measure.mjs';
+import { findProgram, ID, inSandbox, median, printTable, timed, usageOf } from './measure.mjs';
 import { contentSource, generate, LOG, WORKLOADS } from './workloads.mjs';
 
 export async function launch() {
-  await inSandbox(
-    (box) => {
-      const runs = Array.from({ length: 61 }, () => [timed(box, ['node', '-e', '0']).ms, timed(box, ['cr']).ms]);
-      const [bare, wrapped] = [0, 1].map((i) => median(runs.map((run) => run[i])));
-      printTable(
-        ['launch', 'node -e 0', 'cr', 'ratio'],
-        [['around `true`', `${bare.toFixed(1)} ms`, `${wrapped.toFixed(1)} ms`, (wrapped / bare).toFixed(2)]],
-      );
-    },
-    { claude: findProgram('true') },
-  );
+  const rows = [];
+  const compare = (name, box, command, options) => {
+    const runs = Array.from({ length: 61 }, () => [
+      timed(box, ['node', '-e', '0']).ms,
+      timed(box, command, options).ms,
+    ]);
+    const [bare, own] = [0, 1].map((i) => median(runs.map((run) => run[i])));
+    rows.push([name, `${bare.toFixed(1)} ms`, `${own.toFixed(1)} ms`, (own / bare).toFixed(2)]);
+  };
+  await inSandbox((box) => compare('launch around `true`', box, ['cr']), { claude: findProgram('true') });
+  await inSandbox(async (box) => {
+    generate(WORKLOADS.tree, box.session);
+    const env = { ...box.env, STAND_IN_SCRIPT: 'echo $PPID $CR_RUN $CLAUDE_CODE_PLUGIN_DIRS; exec sleep 999' };
+    const child = spawn(path.join(box.bin, 'cr'), ['--session-id', ID], { cwd: box.project, env });
+    const [CLAUDE_PID, CR_RUN, plugin] = String(await once(child.stdout, 'data'))
+      .trim()
+      .split(' ');
+    await sleep(WARM_UP_MS);
+    const [{ hooks }] = JSON.parse(fs.readFileSync(`${plugin}/hooks/hooks.json`)).hooks.UserPromptSubmit;
+    const input = JSON.stringify({
+      hook_event_name: 'UserPromptSubmit',
+      session_id: ID,
+      scratchpad_dir: `${box.session}/scratchpad`,
+    });
+    compare("a prompt's hook on tree", box, ['sh', '-c', hooks[0].command], { env: { CLAUDE_PID, CR_RUN }, input });
+    child.kill();
+    await once(child, 'exit');
+  });
+  printTable(['launch', 'node -e 0', 'cr', 'ratio'], rows);
   const problem = isolationProblem();
   if (problem) return console.log(`Not measured around the real claude: ${problem}.\n`);
   installClaude(PINNED);
@@ -47,21 +65,11 @@ export async function running() {
       const source = contentSource(2);
       const writer =
         grows && setInterval(() => fs.appendFileSync(path.join(box.session, LOG), source.bytes('log', 1e5)), 100);
-      const proc = (file) => fs.readFileSync(`/proc/${child.pid}/${file}`, 'utf8');
-      const ticks = () =>
-        proc('stat')
-          .split(') ')[1]
-          .split(' ')
-          .slice(11, 15)
-          .reduce((a, b) => Number(a) + Number(b));
       await sleep(WARM_UP_MS);
-      const before = ticks();
+      const before = usageOf(child.pid);
       await sleep(WATCH_MS);
-      rows.push([
-        name,
-        `${(((ticks() - before) * 1000) / WATCH_MS).toFixed(1)}%`,
-        `${(/VmRSS:\s*(\d+)/.exec(proc('status'))[1] / 1024).toFixed(0)} MiB`,
-      ]);
+      const { cpuMs, mib } = usageOf(child.pid);
+      rows.push([name, `${((100 * (cpuMs - before.cpuMs)) / WATCH_MS).toFixed(1)}%`, `${mib.toFixed(0)} MiB`]);
       clearInterval(writer);
       child.kill();
       await once(child, 'exit');

@@ -127,7 +127,7 @@ export class SlowParts {
     this.isScanUrgent ||= !paths;
     if (isMissed) this.scanAt = Math.min(this.scanAt, startedAt + SCAN_EVERY.withoutEvents);
     // Paced by their own cost, and not by that of the scans in the same lane.
-    this.hintsAt = performance.now() + Math.max(SECOND, 5 * (performance.now() - startedAt));
+    this.hintsAt = performance.now() + Math.max(SECOND, 2 * (performance.now() - startedAt));
   }
 
   private async saveInTrees(paths: string[]): Promise<SaveResult | undefined> {

@@ -5,7 +5,7 @@ import { decodeName, onDisk } from '../../base/names.ts';
 
 const MOST_HINTS = 2000;
 /** The user's editor and other agents draw on the same allowance of watches. */
-const SHARE_OF_WATCHES = 0.1;
+const SHARE_OF_WATCHES = 0.2;
 
 export class TreeEvents {
   /** False once a folder could not be watched, so that changes can pass unseen. */

@@ -1,0 +1,110 @@
+// Work at risk: how long after it is written a small file is in a snapshot, whatever else the folder holds.
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ID, inSandbox, printTable, usageOf } from './measure.mjs';
+import { contentSource, generate, LARGE_TREE, LOG } from './workloads.mjs';
+
+const DEEP = 'scratchpad/node_modules/pkg1234';
+const IDLE_MS = 180_000;
+const NO_EVENTS = "require('node:fs').watch = () => { throw Object.assign(new Error(), { code: 'ENOSPC' }); };";
+
+const seconds = (times) => `${(Math.max(...times) / 1000).toFixed(1)} s`;
+
+export async function risk() {
+  const rows = [];
+  await inSandbox(async (box) => {
+    generate(LARGE_TREE, box.session);
+    let run = new WatchedRun(box);
+    const during = [];
+    do during.push(await run.untilSafe('scratchpad'));
+    while (run.newest().pending);
+    rows.push(['A small file is safe, during the first save of 200,000 files', seconds(during)]);
+    rows.push(['A small file is safe, beside them when they are idle', seconds(await run.repeat(10, 'scratchpad'))]);
+    rows.push(['A change deep inside them is safe', seconds(await run.repeat(10, DEEP))]);
+    await sleep(15_000);
+    const before = usageOf(run.child.pid);
+    await sleep(IDLE_MS);
+    const { cpuMs, mib, peakMib } = usageOf(run.child.pid);
+    rows.push([
+      'Idle at that size',
+      `${((100 * (cpuMs - before.cpuMs)) / IDLE_MS).toFixed(1)}% of a core, ${mib.toFixed(0)} MiB`,
+    ]);
+    rows.push(['Peak memory of that run', `${peakMib.toFixed(0)} MiB`]);
+    const last = run.untilSafe('scratchpad');
+    rows.push(['SIGTERM at that size, with the small files saved', seconds([await run.end(), await last])]);
+
+    fs.writeFileSync(`${box.home}/no-events.cjs`, NO_EVENTS);
+    run = new WatchedRun(box, { NODE_OPTIONS: `--require "${box.home}/no-events.cjs"` });
+    rows.push(['A change deep inside is safe, with no events', seconds(await run.repeat(4, DEEP))]);
+    await run.end();
+  });
+  await inSandbox(async (box) => {
+    generate([[1, 1e9, 'log', LOG]], box.session);
+    const source = contentSource(2);
+    const writer = setInterval(() => fs.appendFileSync(path.join(box.session, LOG), source.bytes('log', 1e5)), 100);
+    const run = new WatchedRun(box);
+    rows.push(['A small file is safe, beside a growing 1 GB file', seconds(await run.repeat(20, 'scratchpad'))]);
+    clearInterval(writer);
+    await run.end();
+  });
+  printTable(['work at risk', 'worst seen'], rows);
+}
+
+/** `cr` around an idle agent, watched through its store alone. */
+class WatchedRun {
+  constructor(box, env) {
+    this.box = box;
+    this.store = path.join(box.store, 'sessions', ID);
+    this.child = spawn(path.join(box.bin, 'cr'), ['--session-id', ID], {
+      cwd: box.project,
+      env: { ...box.env, ...env, STAND_IN_SCRIPT: 'exec sleep 9999' },
+      stdio: 'ignore',
+    });
+  }
+
+  names() {
+    return fs.existsSync(this.store) ? fs.readdirSync(this.store).sort() : [];
+  }
+
+  newest() {
+    const name = this.names().findLast((file) => file.endsWith('.snapshot'));
+    return JSON.parse(fs.readFileSync(path.join(this.store, name), 'utf8').slice(65));
+  }
+
+  /** Writes a new file, and returns the milliseconds until a snapshot's listing names it. */
+  async untilSafe(folder) {
+    const [name, start, read] = [`note-${performance.now()}`, performance.now(), new Set(this.names())];
+    fs.writeFileSync(path.join(this.box.session, folder, name), name);
+    for (; ; await sleep(50)) {
+      const names = this.names();
+      for (const list of names.filter((file) => file.endsWith('.list') && !read.has(file))) {
+        if (!names.includes(`${list.slice(0, 6)}.snapshot`)) continue;
+        read.add(list);
+        const text = execFileSync('sh', [
+          '-c',
+          'zstd -dc < "$0" | grep -c "$1"; true',
+          path.join(this.store, list),
+          name,
+        ]);
+        if (Number(text) > 0) return performance.now() - start;
+      }
+    }
+  }
+
+  /** Each file is written just after the last was saved, which is the worst moment. */
+  async repeat(count, folder) {
+    const times = [];
+    while (times.length < count) times.push(await this.untilSafe(folder));
+    return times;
+  }
+
+  async end() {
+    const start = performance.now();
+    this.child.kill();
+    await once(this.child, 'exit');
+    return performance.now() - start;
+  }
+}
