@@ -7,6 +7,7 @@ import { OWN_PREFIX, onDisk } from '../base/names.ts';
 import { findAllLiveFolders, findLiveFolders, isTrustedFolder, looksLikeLiveFolder } from '../claude/folders.ts';
 import { metadataOf } from '../claude/metadata.ts';
 import { sameSlug } from '../claude/paths.ts';
+import { liveSessions } from '../claude/pid-files.ts';
 import { readMarker } from '../snapshot/marker.ts';
 import { isCurrent } from '../store/entry.ts';
 import { History } from '../store/history.ts';
@@ -16,7 +17,7 @@ import type { Context } from './context.ts';
 import { conversationState } from './conversation.ts';
 import { defaultFolder } from './folders.ts';
 import { hasHadFiles, lastUsed, type Session, type SessionFilter } from './lookup.ts';
-import { runningSessions, watchedSessions } from './running.ts';
+import { watchedSessions } from './running.ts';
 
 export type LiveState = 'intact' | 'partly gone' | 'gone';
 
@@ -32,14 +33,17 @@ export interface Status {
 
 /** Finds out once which sessions are running, so it serves one command. */
 export function statusReader(context: Context): (id: string, manifest: Manifest | undefined) => Promise<Status> {
-  const [running, watched] = [runningSessions(context), watchedSessions(context)];
+  const open = new Set(liveSessions(context.configDir).map(({ id }) => id));
+  const watched = watchedSessions(context);
   return async (id, manifest) => {
     const { lastRun } = metadataOf(manifest);
+    // A fork's run also watches its parent, which has ended all the same.
+    const isRunning = open.has(id) || (watched.has(id) && lastRun === 'open');
     return {
-      state: running.has(id) ? 'running' : lastRun === 'open' ? 'cut off' : lastRun,
+      state: isRunning ? 'running' : lastRun === 'open' ? 'cut off' : lastRun,
       conversation: conversationState(context, id, manifest),
-      live: manifest && hasHadFiles(manifest) ? await liveState(context, id, manifest, running.has(id)) : undefined,
-      unsaved: watched.has(id) ? [] : await unsavedFiles(context, id),
+      live: manifest && hasHadFiles(manifest) ? await liveState(context, id, manifest, isRunning) : undefined,
+      unsaved: manifest && !watched.has(id) ? await unsavedFiles(context, id, manifest) : [],
     };
   };
 }
@@ -54,11 +58,13 @@ export async function neverSaved(context: Context, saved: Session[], { slug, sin
   return ids;
 }
 
-async function unsavedFiles(context: Context, id: string): Promise<string[]> {
+/** Leaves out what the last save had to skip: that is named with its reason, and saving again would not help. */
+async function unsavedFiles(context: Context, id: string, manifest?: Manifest): Promise<string[]> {
   const folders = findLiveFolders(context.roots, id);
   if (folders.length === 0) return [];
   const changes = await (await import('./save.ts')).unsavedChanges(context, id, folders);
-  return [...new Set(changes.filter(({ type }) => type !== 'dir').map(({ path }) => path))];
+  const skipped = new Set(manifest?.skipped.map(({ path }) => path));
+  return [...new Set(changes.filter(({ type, path }) => type !== 'dir' && !skipped.has(path)).map(({ path }) => path))];
 }
 
 /** The folder that the session last used, if that still exists, and otherwise where a restore would put it. */

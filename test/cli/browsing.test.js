@@ -1,7 +1,9 @@
 import fs from 'node:fs';
 import { describe } from 'vitest';
+import { amend } from '../../src/store/amend.ts';
 import { ID, OTHER_ID, test } from '../helpers/box.js';
-import { writeTree } from '../helpers/tree.js';
+import { storeOf } from '../helpers/store.js';
+import { readTree, writeTree } from '../helpers/tree.js';
 
 const VENV = Object.fromEntries(Array.from({ length: 30 }, (_, i) => [`scratchpad/venv/lib/${i}.py`, 'x']));
 
@@ -75,6 +77,37 @@ describe.concurrent('browsing', () => {
     expect((await box.json('snapshots', 'find', '--grep', 'timeout')).hits).toMatchObject([
       { id: OTHER_ID, line: 'timeout' },
     ]);
+  });
+});
+
+test('promise 8: a restore gives the age of a file that is older or unfinished, and its spare can be fetched', async ({
+  box,
+  expect,
+}) => {
+  await box.saved({ 'scratchpad/out/a': 'whole', 'scratchpad/out/b': 'half' });
+  await amend(storeOf(box), {}, async ({ draft, entries }) => {
+    const [a, b] = entries.filter(({ type }) => type === 'file');
+    const spare = async (entry, state) => ({
+      ...entry,
+      state,
+      size: state.length,
+      chunks: await draft.addContent([Buffer.from(state)]),
+    });
+    const spares = [await spare(a, 'torn'), await spare(b, 'earlier')];
+    return {
+      entries: [...entries.filter((entry) => entry !== b), { ...b, writing: true }, ...spares],
+      fields: { cause: 'checkpoint' },
+    };
+  });
+  const { stderr } = await box.cr('restore', ID, 'out', '--to', 'all');
+  expect(stderr).toMatch(/out\/a: .*last whole version, written \d+\w ago\n.*\n.*out\/b: .*being written, \d+\w ago/);
+  expect(readTree(`${box.project}/all`)).toEqual({ 'scratchpad/out/a': 'whole', 'scratchpad/out/b': 'half' });
+  for (const command of stderr.match(/cr restore .*/g)) await box.sh(command);
+  expect(readTree(`${box.session}/scratchpad/out`)).toEqual({
+    a: 'whole',
+    b: 'half',
+    'torn.a': 'torn',
+    'earlier.b': 'earlier',
   });
 });
 

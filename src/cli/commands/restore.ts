@@ -50,6 +50,7 @@ export async function restoreCommand(
   const folder = to ? realPath(path.resolve(to)) : defaultFolder(context, id, opened.manifest);
   const report = await restoreSession(context, id, folder, {
     snapshot: chosen || at !== undefined ? { ...opened, chosen } : undefined,
+    history: opened.history,
     withConversation: true,
     isCopy: to !== undefined,
     force,

@@ -12,7 +12,7 @@ import { readManifests } from '../../store/manifest.ts';
 import { checkChunks } from '../../store/packs/check-chunks.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
-import { describeSaved } from '../lookup.ts';
+import { describeSaved, lastUsed } from '../lookup.ts';
 import { runningSessions, takeTurn } from '../running.ts';
 import { type FreePlan, matchesStore, planFreeing, wouldBeSaved } from './plan.ts';
 import { processUsing } from './processes.ts';
@@ -35,7 +35,8 @@ export interface FreeOptions {
 /** The session must just have been saved. A resume takes the same turn, so it comes wholly before or wholly after. */
 export async function freeSession(context: Context, id: string, options: FreeOptions): Promise<Freed> {
   const folders = findLiveFolders(context.roots, id);
-  if (folders.length === 0) return { files: 0, bytes: 0, left: [] };
+  const isEmptyLeftover = !new SessionStore(context.store, id).exists() && lastUsed(folders) === 0;
+  if (folders.length === 0 || isEmptyLeftover) return { files: 0, bytes: 0, left: [] };
   const free = (): Promise<Freed> => freeFolders(context, id, folders, options);
   return options.dryRun ? free() : takeTurn(context, id, free);
 }

@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import { bestEffort, codeOf, isAbsence, isExpected, type Omission, reasonOf } from '../../base/errors.ts';
 import { needsBreak, takeBreak } from '../../base/event-loop.ts';
-import { PRIVATE_DIR, removeEmptyFolder, removeFile, removeTree, rename } from '../../base/files.ts';
+import { namesIn, PRIVATE_DIR, removeEmptyFolder, removeFile, removeTree, rename } from '../../base/files.ts';
 import { OWN_PREFIX, onDisk, parentOf } from '../../base/names.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { MARKER_NAME, readMarker } from '../../snapshot/marker.ts';
@@ -21,12 +21,12 @@ const changed = (path: string): Omission => ({ path, reason: 'it changed after i
 
 /** `obstacle` is asked once the files are aside. If it gives a reason, they all return. */
 export async function remove(
-  plan: FreePlan,
+  { folder, units, emptied }: FreePlan,
   obstacle: () => string | undefined,
 ): Promise<{ removed: LiveEntry[]; left: Omission[] }> {
-  const { folder, units, emptied } = plan;
   const left: Omission[] = [];
-  if (units.length + emptied.length === 0 && plan.left.length > 0) return { removed: [], left };
+  const holdsOthers = (): boolean => namesIn(folder).some((name) => !name.startsWith(OWN_PREFIX));
+  if (units.length + emptied.length === 0 && holdsOthers()) return { removed: [], left };
   // Without its marker, whatever a folder lacks counts as wiped, and never as deleted.
   dropMarker(folder);
   const moved = new Map<string, LiveEntry>();

@@ -21,6 +21,33 @@ describe.concurrent('cr save --all', () => {
     expect((await box.json('snapshots', 'find', '--grep', 'secret plan')).hits).toEqual([]);
   });
 
+  test('with nothing changed, four times the sessions and projects cost about four times the look-ups', async ({
+    box,
+    expect,
+  }) => {
+    writeTree(box.home, {
+      'count.cjs': `const fs = require('node:fs');
+        let calls = 0;
+        for (const name of ['existsSync', 'lstatSync', 'statSync', 'readdirSync']) {
+          const real = fs[name];
+          fs[name] = (...args) => ++calls && real(...args);
+        }
+        process.on('exit', () => fs.writeSync(1, String(calls)));`,
+    });
+    const lookUpsAfterAdding = async (from, to) => {
+      for (let i = from; i < to; i++) {
+        const id = `${String(i).padStart(8, '0')}${ID.slice(8)}`;
+        writeTree(box.homeOf(id, `/project/${i}`), { 'scratchpad/a': 'a' });
+        writeTree(box.home, { [`.claude/projects/-project-${i}/${id}.jsonl`]: '{}\n' });
+      }
+      await box.cr('save', '--all');
+      const env = { NODE_OPTIONS: `--require "${box.home}/count.cjs"` };
+      return Number((await box.cr('save', '--all', '--quiet', { env })).stdout);
+    };
+    const few = await lookUpsAfterAdding(0, 10);
+    expect(await lookUpsAfterAdding(10, 40)).toBeLessThan(4.5 * few);
+  });
+
   test("a background job's file is found, and the command that find gives gets it back", async ({ box, expect }) => {
     box.transcript([{ type: 'user', message: { content: 'write result.txt' } }]);
     writeTree(`${box.home}/.claude/jobs/11111111/tmp`, { 'result.txt': 'precious' });

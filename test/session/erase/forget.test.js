@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { describe } from 'vitest';
 import { ID, test } from '../../helpers/box.js';
-import { writeTree } from '../../helpers/tree.js';
+import { readTree, writeTree } from '../../helpers/tree.js';
 
 const savedPaths = async (box) =>
   (await box.json('snapshots', 'ls', ID)).entries.filter(({ type }) => type === 'file').map(({ path }) => path);
@@ -13,6 +13,13 @@ describe.concurrent('erasing is never wider than what was typed', () => {
     expect((await box.json('restore', `${ID}/scratchpad/token`, '--force')).replaced).toEqual(['scratchpad/token']);
     await box.cr('snapshots', 'forget', `${ID}/scratchpad/token`, '--yes');
     expect(await savedPaths(box)).toEqual(['scratchpad/work']);
+  });
+
+  test('going back in time leaves and counts the live files that the snapshot lacks', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'old' });
+    await box.saved({ 'scratchpad/a': 'new', 'scratchpad/later': 'x' });
+    expect((await box.cr('restore', ID, '--at', '1', '--force')).stdout).toContain('Left alone: 1 live file');
+    expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'old', 'scratchpad/later': 'x' });
   });
 
   test('a full path that is typed again takes no lookalike', async ({ box, expect }) => {

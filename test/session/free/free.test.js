@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { describe } from 'vitest';
-import { ID, OTHER_ID, PLATFORM, test, testWith, until } from '../../helpers/box.js';
+import { ID, OTHER_ID, test, testWith, until } from '../../helpers/box.js';
 import {
   AWKWARD_TREE,
   describeTree,
@@ -101,19 +101,15 @@ describe.concurrent('cr save --free', () => {
     await agent.stop();
   });
 
-  // Where a Mac is only imitated, there is nothing to ask.
-  test.runIf(PLATFORM === process.platform).for(['cd $S', 'exec 3>>$S/a'])(
-    'a folder stays while a job uses it: %s',
-    async (use, { box, expect }) => {
-      writeTree(box.session, { 'scratchpad/a': 'a' });
-      const job = box.start('sh', ['-c', `${use}; echo ready; exec sleep 300`], {
-        env: { S: `${box.session}/scratchpad` },
-      });
-      await until(() => job.text());
-      expect((await box.cr('save', '--free')).stderr).toContain(`left: ${box.session}: process ${job.pid} `);
-      expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'a' });
-    },
-  );
+  test.for(['cd $S', 'exec 3>>$S/a'])('a folder stays while a job uses it: %s', async (use, { box, expect }) => {
+    writeTree(box.session, { 'scratchpad/a': 'a' });
+    const job = box.start('sh', ['-c', `${use}; echo ready; exec sleep 300`], {
+      env: { S: `${box.session}/scratchpad` },
+    });
+    await until(() => job.text());
+    expect((await box.cr('save', '--free')).stderr).toContain(`left: ${box.session}: process ${job.pid} `);
+    expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'a' });
+  });
 
   test('promise 4: a write between the last look at a file and its removal is kept', async ({ box, expect }) => {
     writeTree(box.session, { 'scratchpad/log': 'one\n', 'scratchpad/other': 'x' });

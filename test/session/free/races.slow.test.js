@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { describe } from 'vitest';
 import { removeTree } from '../../../scripts/sandbox.mjs';
-import { ID, PLATFORM, test, until } from '../../helpers/box.js';
+import { ID, test, until } from '../../helpers/box.js';
 import { withFaults } from '../../helpers/faults.js';
 import { readTree, writeTree } from '../../helpers/tree.js';
 import { freeWith } from './interfere.js';
@@ -80,17 +80,14 @@ describe.concurrent('cr save --free', () => {
     });
   });
 
-  test.runIf(PLATFORM === process.platform)(
-    'promise 4: a writer that opens a file at the last moment keeps it',
-    async ({ box, expect }) => {
-      writeTree(box.session, FILES);
-      const job = 'exec 3>>$S/log; (until test -e ~/go; do sleep 0.05; done; echo two >&3; touch ~/done) &';
-      expect((await freeWith(box, 'log', job)).stderr).toContain('is using it');
-      writeTree(box.home, { go: '' });
-      await until(() => fs.existsSync(`${box.home}/done`));
-      expect(liveFiles(box)).toEqual({ ...FILES, 'scratchpad/log': 'one\ntwo\n' });
-    },
-  );
+  test('promise 4: a writer that opens a file at the last moment keeps it', async ({ box, expect }) => {
+    writeTree(box.session, FILES);
+    const job = 'exec 3>>$S/log; (until test -e ~/go; do sleep 0.05; done; echo two >&3; touch ~/done) &';
+    expect((await freeWith(box, 'log', job)).stderr).toContain('is using it');
+    writeTree(box.home, { go: '' });
+    await until(() => fs.existsSync(`${box.home}/done`));
+    expect(liveFiles(box)).toEqual({ ...FILES, 'scratchpad/log': 'one\ntwo\n' });
+  });
 
   test('promise 9: a resume that starts at any step gets all its files', async ({ box, expect }) => {
     box.transcript([{ type: 'user', message: { content: 'work' } }]);

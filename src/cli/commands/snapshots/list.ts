@@ -9,6 +9,7 @@ import type { Context } from '../../../session/context.ts';
 import { type Failure, readFailures } from '../../../session/failures.ts';
 import { passes, type Session, savedSessions, withSessionsListed } from '../../../session/lookup.ts';
 import { liveFolder, neverSaved, type Status, statusReader } from '../../../session/status.ts';
+import { hasUnfinishedForget } from '../../../store/forget.ts';
 import { SessionStore } from '../../../store/session-store.ts';
 import { sessionFilter } from '../../arguments/session.ts';
 import { omissionsJson, printJson, say, warn } from '../../output.ts';
@@ -81,7 +82,10 @@ function named(ids: string[], what: string): string | undefined {
 
 export function warnOfFaults(context: Context, { id, problems, manifest }: Session): void {
   for (const problem of problems) warn(`${shortId(id)}: ${problem}`);
-  if (new SessionStore(context.store, id).damage())
+  const sessionStore = new SessionStore(context.store, id);
+  if (hasUnfinishedForget(sessionStore))
+    warn(`${shortId(id)}: a \`cr snapshots forget\` has not finished; run it again`);
+  if (sessionStore.damage())
     warn(`${shortId(id)}: damage was found in it; \`cr snapshots verify ${shortId(id)}\` names the files`);
   const [skip, another] = manifest?.skipped.filter(({ harmless }) => !harmless) ?? [];
   if (skip) warn(`${shortId(id)}: its last save left out ${skip.path}${another ? ' and more' : ''}: ${skip.reason}`);

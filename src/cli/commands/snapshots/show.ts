@@ -11,7 +11,7 @@ import { liveFolder, type Status, statusReader } from '../../../session/status.t
 import { cutEnd } from '../../../session/titles.ts';
 import { type OutlineItem, outline } from '../../../snapshot/outline.ts';
 import { openSnapshot } from '../../arguments/snapshot.ts';
-import { exitCodeFor, print, printJson } from '../../output.ts';
+import { exitCodeFor, omissionsJson, print, printJson } from '../../output.ts';
 import { sessionJson, warnOfFailure, warnOfFaults } from './list.ts';
 
 const MOST_FILES = 20;
@@ -34,13 +34,25 @@ export async function show(context: Context, options: { json?: boolean }, name: 
   const { title, state, conversation, live, unsaved } = session;
   const { project } = metadataOf(manifest);
   const reply = conversation === 'none' ? undefined : await lastReply(context, id);
+  const unread = state === 'running' ? [] : (manifest.pending ?? []);
+  const leftOut = [
+    ...manifest.skipped,
+    ...unread.map((path) => ({ path, reason: 'its newest changes had not been read yet' })),
+  ];
   const top = outline(tree, MOST_FILES);
   const resume = resumeCommand(id, conversation);
   const failures = readFailures(context);
 
-  if (options.json) printJson({ ...sessionJson(context, session, failures), lastReply: reply, top, resume });
+  if (options.json)
+    printJson({
+      ...sessionJson(context, session, failures),
+      skipped: omissionsJson(leftOut),
+      lastReply: reply,
+      top,
+      resume,
+    });
   else {
-    const { number, savedAt, files, bytes, skipped } = manifest;
+    const { number, savedAt, files, bytes } = manifest;
     const facts = {
       Session: id,
       Title: title,
@@ -58,7 +70,7 @@ export async function show(context: Context, options: { json?: boolean }, name: 
     printSection(`Saved: ${count(files, 'file')}, ${formatSize(bytes)}`, top.map(lineOf), MOST_FILES);
     printSection(
       'Left out of the last save',
-      skipped.map(({ path, reason }) => `${path}: ${reason}`),
+      leftOut.map(({ path, reason }) => `${path}: ${reason}`),
     );
     printSection(`Not saved yet; \`cr save ${shortId(id)}\` saves them`, unsaved);
     const isElsewhere = project && !isSamePlace(project, context.cwd) && fs.existsSync(project);
