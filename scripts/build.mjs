@@ -20,7 +20,11 @@ function branchOf(id, graph) {
     for (const module of needs) for (const next of graph.getModuleInfo(module)?.importedIds ?? []) needs.add(next);
     return needs;
   };
-  branches ??= graph.getModuleInfo(ENTRY).dynamicallyImportedIds.map(needsOf);
+  // An import that another one needs anyway is no path of its own.
+  branches ??= graph
+    .getModuleInfo(ENTRY)
+    .dynamicallyImportedIds.map(needsOf)
+    .filter((needs, _, all) => !all.some((other) => other !== needs && other.has([...needs][0])));
   const users = branches.flatMap((needs, index) => (needs.has(id) ? [index] : []));
   return users.length > 0 ? `start-${users.join('')}` : null;
 }
