@@ -1,13 +1,13 @@
 // SQLite applies whatever journal or log lies beside a database, even one from another moment, which ruins it.
 // So a database and its sidecars come from one snapshot, and go into place together or not at all.
-import { bestEffort, DamageError } from '../../base/errors.ts';
+import { bestEffort, isExpected } from '../../base/errors.ts';
 import { parentOf } from '../../base/names.ts';
 import { type Entry, isCurrent, sameVersion } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import { type Manifest, readManifests } from '../../store/manifest.ts';
 import type { LiveEntry } from '../live-entry.ts';
 import { databaseOf, isDatabaseHeader, sidecarsOf } from '../units.ts';
-import { lookAt } from './live-content.ts';
+import { liveBlocks, lookAt } from './live-content.ts';
 import { entriesAt, type Plan, withhold } from './plan.ts';
 
 /** `requested`, in which each database or sidecar is replaced by the whole unit, as it was saved. */
@@ -59,13 +59,15 @@ async function savedEarlierWith(member: Entry, paths: string[], history: History
   return undefined;
 }
 
-/** One that cannot be read counts as a database, so that its sidecars do not come back without it. */
-async function isDatabase(history: History, entry: Entry): Promise<boolean> {
+const isDatabase = (history: History, entry: Entry): Promise<boolean> => startsAsDatabase(history.content(entry));
+
+/** One that cannot be read counts as a database, so that no sidecar comes back without it. */
+async function startsAsDatabase(content: AsyncIterable<Buffer>): Promise<boolean> {
   try {
-    for await (const data of history.content(entry)) return isDatabaseHeader(data);
+    for await (const data of content) return isDatabaseHeader(data);
     return false;
   } catch (error) {
-    if (error instanceof DamageError) return true;
+    if (isExpected(error)) return true;
     throw error;
   }
 }
@@ -105,7 +107,21 @@ export async function planDatabases(history: History, plan: Plan, rules: UnitRul
     for (const live of removed) plan.replacing.set(live.path, live);
     plan.units.push(paths);
   }
+  // The snapshot may have a sidecar alone, or with a database that was still empty.
+  const inUnits = new Set(plan.units.flat());
+  for (const { path, type } of plan.missing) {
+    const database = type === 'file' && !inUnits.has(path) && databaseOf(path);
+    if (database && (await isLiveDatabase(rules.root, plan, database)))
+      withheld.set(path, withheld.get(path) ?? `it does not belong with the live ${database}`);
+  }
   withhold(plan, ({ path }) => withheld.get(path));
+}
+
+const isInLiveFolder = ({ folders }: Plan, path: string): boolean => !path.includes('/') || folders.has(parentOf(path));
+
+async function isLiveDatabase(root: string, plan: Plan, path: string): Promise<boolean> {
+  const live = isInLiveFolder(plan, path) ? bestEffort(() => lookAt(root, path)) : undefined;
+  return live?.type === 'file' && startsAsDatabase(liveBlocks(root, live));
 }
 
 /** The saved files beside which a sidecar lies, saved or live. `strangers` are the live ones that are not saved. */
@@ -113,8 +129,7 @@ function* candidates(plan: Plan, { root, entries }: UnitRules): Generator<{ data
   const withSaved = new Set(databasesOf(entries));
   for (const database of entries) {
     if (!mayBeDatabase(database)) continue;
-    const parent = parentOf(database.path);
-    const strangers = (parent === '' || plan.folders.has(parent) ? sidecarsOf(database.path) : [])
+    const strangers = (isInLiveFolder(plan, database.path) ? sidecarsOf(database.path) : [])
       .filter((path) => entriesAt(entries, path).length === 0)
       .flatMap((path) => bestEffort(() => lookAt(root, path)) ?? []);
     if (strangers.length > 0 || withSaved.has(database.path)) yield { database, strangers };

@@ -63,6 +63,14 @@ describe('promise 8, a database and its sidecars are one unit', () => {
     },
   );
 
+  test('the journal of a database that was saved empty stays away from it once it is filled', async ({ box }) => {
+    writeTree(box.session, { [DB]: '', [`${DB}-journal`]: 'the first transaction' });
+    await saveNow(storeOf(box), box.session);
+    writeTree(box.session, { [`${DB}-journal`]: null });
+    sql(box.session, 'create table t(v)', insert(100));
+    expect(pathsOf((await restoreNow(storeOf(box), box.session)).failed)).toEqual([`${DB}-journal`]);
+  });
+
   test('a saved database stays away from a log that it never had', async ({ box }) => {
     await saveDatabase(box);
     sql(box.session, insert(5000));
