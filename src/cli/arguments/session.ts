@@ -1,7 +1,9 @@
 // The one place where a typed SESSION, which may be a pasted path, and its PATHs are read.
+
 import path from 'node:path';
 import { UsageError } from '../../base/errors.ts';
 import { realPath } from '../../base/files.ts';
+import { isAtOrUnder } from '../../base/names.ts';
 import { shortId, shownWord } from '../../base/text.ts';
 import { idInPath, SCRATCHPAD, slugOf } from '../../claude/paths.ts';
 import type { Context } from '../../session/context.ts';
@@ -39,12 +41,11 @@ export function resolveTarget(context: Context, typed: string, typedPaths: strin
 
   const paths = typedPaths.map((text, i) => pastedPaths[i]?.inside ?? text.replace(/^(\.\/)+|\/+$/g, ''));
   const inside = pasted?.id === id ? pasted.inside : undefined;
-  // People paste the scratchpad's path to mean the session, and a shell turns `folder/*` into several pasted paths.
-  const isPathToo = inside && (isErasing || inside.toLowerCase() !== SCRATCHPAD) && pastedPaths.every(Boolean);
-  return {
-    sessionStore,
-    paths: isPathToo && (paths.length === 0 || inside !== SCRATCHPAD) ? [inside, ...paths] : paths,
-  };
+  // People paste the scratchpad's path to mean the session.
+  if (!inside || (!isErasing && inside.toLowerCase() === SCRATCHPAD)) return { sessionStore, paths };
+  // A shell turns `folder/*` into several pasted paths. Beside any other PATH, the first only names the session.
+  const isOneOfThem = pastedPaths.every((other) => other?.inside && !isAtOrUnder(other.inside, inside));
+  return { sessionStore, paths: isOneOfThem ? [inside, ...paths] : paths };
 }
 
 /** `inside` is the path in the session's folder: '' for the folder itself, and unset for a file beside it. */

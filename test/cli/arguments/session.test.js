@@ -21,6 +21,7 @@ test.for([
     ['scratchpad/a', 'scratchpad/b'],
   ],
   [[`${FOLDER}/tasks`, 'token'], ['token']],
+  [[`${FOLDER}/tasks`, `${FOLDER}/tasks/a`], ['tasks/a']],
   [
     [ID, `${ID}/tasks/`, './a/'],
     ['tasks', 'a'],

@@ -44,12 +44,12 @@ function candidates(context: Context, commands: CommandSpec[], words: string[]):
   const takesValue = (word = ''): boolean =>
     options.some(([flags]) => flags.includes('<') && flags.split(/[ ,]+/).includes(word));
   if (takesValue(last)) return [];
-  const found = options.map(([flags, text]): Candidate => [/--[\w-]+/.exec(flags)?.[0] ?? flags, text]);
+  const offers = options.map(([flags, text]): Candidate => [/--[\w-]+/.exec(flags)?.[0] ?? flags, text]);
   if (rest.length === 0)
-    for (const command of spec.commands ?? []) if (!command.hidden) found.push([nameOf(command), command.summary]);
+    for (const command of spec.commands ?? []) if (!command.hidden) offers.push([nameOf(command), command.summary]);
   if (spec.usage.includes('<shell>')) return SHELLS.map((name) => [name, '']);
   const wantsSession =
     spec.usage.includes('session...') ||
     (spec.usage.includes('session') && rest.every((word, i) => word.startsWith('-') || takesValue(rest[i - 1])));
-  return wantsSession ? [...sessions(), ...found] : found;
+  return wantsSession ? [...sessions(), ...offers] : offers;
 }

@@ -42,11 +42,11 @@ export async function find(
   const hits: Result[] = [];
   for (const { id, title } of savedSessions(context).filter((session) => passes(session, filter))) {
     const problems: string[] = [];
-    const found = await search(new SessionStore(context.store, id), query, problems).catch(
+    const matches = await search(new SessionStore(context.store, id), query, problems).catch(
       (error) => void problems.push(messageOf(error)),
     );
     // The sort is stable, so the versions of a path stay newest first.
-    for (const hit of found?.sort((a, b) => byPath(a.entry, b.entry)) ?? []) hits.push({ ...hit, id, title });
+    for (const hit of matches?.sort((a, b) => byPath(a.entry, b.entry)) ?? []) hits.push({ ...hit, id, title });
     for (const problem of new Set(problems)) warnings.push(`${shortId(id)}: ${problem}`);
   }
   for (const warning of warnings) warn(warning);
