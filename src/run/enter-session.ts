@@ -16,7 +16,7 @@ import { readHead } from '../store/manifest.ts';
 import { recency } from '../store/recency.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Run, Visit } from './journal.ts';
-import { failureNote, restoreNote, restoreWarnings, salvageNote } from './notes.ts';
+import { failureNote, leftoversNote, restoreNote, restoreWarnings, salvageNote } from './notes.ts';
 
 /** Where the files of a session that claude has just opened come from. */
 interface Origin {
@@ -132,6 +132,8 @@ async function restoreFrom(
 function tell(run: Run, { id, folder, source }: Visit, args: Args, report: RestoreReport, parent?: string): void {
   const note = restoreNote(report, id, folder, parent);
   if (note) run.add('note', note);
+  else if (source === 'arguments' && args.sessionId && !parent && report.manifest?.files)
+    run.add('note', leftoversNote(id, folder, report.manifest.files));
   for (const warning of restoreWarnings(report)) run.warn(warning);
   if (report.salvageable === 0) return;
   // The user hears of it once: from the wrapper before the launch and under `-p`, and otherwise in claude.

@@ -101,6 +101,14 @@ export const restoreWarnings = (report: RestoreReport): string[] => [
   ...report.kept.map(({ path, reason }) => `kept the live ${path}: ${reason}`),
 ];
 
+/** For a new conversation under the id of one that is gone. The agent has no history that names the files. */
+export const leftoversNote = (id: string, folder: string, files: number): Note =>
+  note(
+    id,
+    [`An earlier conversation, which is gone, left ${count(files, 'file')} in ${quote(folder, MAX_PATH_LENGTH)}.`],
+    [],
+  );
+
 export const salvageHint = (id: string, files: number): string =>
   `this session has no snapshot, but \`cr snapshots salvage ${shortId(id)}\` can rebuild ${count(files, 'lost file')} from its transcript`;
 

@@ -60,6 +60,12 @@ describe.concurrent('promise 9, any name resumes', () => {
     expect((await box.sh(/only the files .*`(.+)`/.exec(stderr)[1])).stdout).toBe('kept');
   });
 
+  test('a new conversation is told of files that were there already', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'kept' });
+    expect((await box.agent('true', ['--session-id', ID]).done).stdout).toBe('');
+    expect(box.told()).toContain(`left 1 file in "${box.session}"`);
+  });
+
   test('`cr purge` erases the conversations that claude removed, and names the files that are left', async ({
     box,
     expect,
