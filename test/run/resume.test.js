@@ -83,7 +83,6 @@ describe.concurrent('forks', () => {
 
   test("what a fork writes at its parent's path is saved", async ({ box, expect }) => {
     await box.saved({ 'scratchpad/a': 'a' });
-    box.wipe();
     const args = ['-p', 'x', '-r', ID, '--fork-session'];
     expect((await box.agent(writeToParent(box), args, { env: { STAND_IN_ID: FORK_ID } }).done).stdout).toBe('a');
     expect([await box.stored('b'), await box.stored('a', FORK_ID)]).toEqual(['by the fork\n', 'a']);

@@ -56,7 +56,7 @@ test("-c --fork-session passes over a newer -p run, and what it writes at the pa
   lab,
 }) => {
   const { id, scratchpad } = await lab.firstRun();
-  await lab.endAndWipe();
+  await lab.exit();
   await lab.print([], [background('echo other')]);
   await lab.launch('cr -c --fork-session');
   expect((await lab.play(READ_A, run(`echo two > ${scratchpad}/b.txt`))).results[0]).toBe('one');
