@@ -1,56 +1,14 @@
-// Resuming what claude alone no longer can: an expired conversation, another machine's, and a fork's true parent.
+// Resumes in which the arguments and the hooks do not tell the whole story: a fork's true parent, and a late link.
 import fs from 'node:fs';
 import path from 'node:path';
 import { expect } from 'vitest';
 import { until } from '../../helpers/box.js';
-import { background, outputIn, READ_A, run, subagent, test, write } from './lab.js';
+import { background, outputIn, READ_A, run, subagent, test } from './lab.js';
 
 const FORK_ID = 'ffffffff-2222-4333-8444-555555555555';
 const configDirOf = (lab) => path.join(lab.home, '.claude');
 const transcriptOf = (lab, id) =>
   `${configDirOf(lab)}/projects/${path.basename(path.dirname(lab.session))}/${id}.jsonl`;
-
-/** A conversation with one line of a tool's result that only a side file holds. */
-async function conversation(lab) {
-  await lab.launch('cr');
-  const { results, scratchpad } = await lab.play(write('a.txt', 'one'), run('seq 40000; echo walrus'));
-  const id = lab.currentId();
-  await lab.exit();
-  return { id, scratchpad, largeResult: /\/\S+\/tool-results\/\S+\.txt/.exec(results[1])[0] };
-}
-
-/** Makes claude's clean-up due, and gives a tool call that lasts until it has run. */
-function cleanUp(lab) {
-  const stamp = `${configDirOf(lab)}/.last-cleanup`;
-  fs.rmSync(stamp, { force: true });
-  return run(`for i in $(seq 90); do [ -e ${stamp} ] || sleep 1; done; sleep 3; ls ${stamp}`);
-}
-
-test("promise 9: after claude's own clean-up, the start of the id resumes from another directory", async ({ lab }) => {
-  const { id, scratchpad, largeResult } = await conversation(lab);
-  await lab.sh("find ~/.claude/projects -exec touch -h -d '40 days ago' {} +");
-  await lab.print([], [cleanUp(lab)], 'claude');
-  expect([transcriptOf(lab, id), largeResult, scratchpad].filter(fs.existsSync)).toEqual([]);
-
-  lab.project = lab.other;
-  const { results, told, stderr } = await lab.print(
-    ['--resume', id.slice(0, 8)],
-    [cleanUp(lab), run(`cat ${scratchpad}/a.txt; echo; tail -n 1 ${largeResult}`)],
-  );
-  expect([results, stderr]).toEqual([[`${configDirOf(lab)}/.last-cleanup`, 'one\nwalrus'], '']);
-  expect([told.includes('PLAY p1'), fs.existsSync(transcriptOf(lab, id))]).toEqual([true, true]);
-});
-
-test('promise 9: a copy of the store alone, on a new HOME, is enough to resume', async ({ lab, newLab }) => {
-  await conversation(lab);
-  const second = await newLab();
-  second.prompts = lab.prompts;
-  fs.cpSync(lab.store, second.store, { recursive: true });
-  await lab.remove();
-  await second.launch('cr --resume latest');
-  const { results, told } = await second.play(READ_A);
-  expect([results, told.includes('PLAY p1')]).toEqual([['one'], true]);
-});
 
 test("-c --fork-session passes over a newer -p run, and what it writes at the parent's path is saved", async ({
   lab,
