@@ -43,7 +43,7 @@ export async function restoreIntoLiveFolder(
   });
   if (request.dryRun) return result;
 
-  await recordRestore(context, id, folder, result.placed).catch((error) =>
+  await recordRestore(context, id, folder, result.placed, history).catch((error) =>
     log(`recording the restore of ${id} failed: ${messageOf(error)}`),
   );
   if (request.hasStarted && savesConversations(context))

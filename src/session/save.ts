@@ -13,6 +13,7 @@ import { type Placed, recordPlaced } from '../snapshot/save/record-restore.ts';
 import type { Activity, SaveRequest, SaveResult, Subject } from '../snapshot/save/request.ts';
 import { save } from '../snapshot/save/save.ts';
 import { surveyAll } from '../snapshot/save/survey.ts';
+import type { History } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
@@ -96,12 +97,18 @@ export async function noteAbsences(context: Context, id: string, options: Partia
   await saveSession(context, id, { cause: 'checkpoint', defers: () => true, thinsLater: true, ...options });
 }
 
-export async function recordRestore(context: Context, id: string, dir: string, placed: Placed[]): Promise<void> {
+export async function recordRestore(
+  context: Context,
+  id: string,
+  dir: string,
+  placed: Placed[],
+  history?: History,
+): Promise<void> {
   if (context.savesNothing) return;
   // The transcript's progress stays as it was, since it tells the next save whether the session has been at work.
   const aboutAfter = (parent: Manifest | undefined): SessionMetadata =>
     withPlace(parent ? metadataOf(parent) : readMetadata(findTranscript(context.configDir, id), id, {}), parent, [dir]);
-  await recordPlaced(new SessionStore(context.store, id), dir, placed, { config: context.config, aboutAfter });
+  await recordPlaced(new SessionStore(context.store, id), dir, placed, { config: context.config, aboutAfter, history });
 }
 
 /** What is in the live folders and not in the newest snapshot. It writes nothing. */

@@ -137,7 +137,7 @@ export class Draft {
     const part = { first: entries[0]?.path ?? '', chunks: chunks.map(sha256), summary: summaryOf(entries) };
     if (intact?.has(keyOf(part))) return part;
     for (const [i, chunk] of chunks.entries()) await this.lists.add(part.chunks[i] as string, chunk);
-    this.history.remember(part, entries);
+    this.history.noteWritten(part);
     return part;
   }
 

@@ -71,7 +71,7 @@ export class History {
     if (needsBreak()) await takeBreak();
     const entries = tryParse(await this.partText(part));
     if (!Array.isArray(entries) || !entries.every(isEntry)) throw new DamageError('a listing holds an invalid entry');
-    this.remember(part, entries);
+    this.parts.set(keyOf(part), this.keepsParts ? entries : undefined);
     return entries;
   }
 
@@ -90,13 +90,13 @@ export class History {
     }
   }
 
-  /** Whether this part was found intact. */
+  /** Whether this part was found intact, or has just been written. */
   hasRead(part: Part): boolean {
     return this.parts.has(keyOf(part));
   }
 
-  remember(part: Part, entries: Entry[]): void {
-    this.parts.set(keyOf(part), this.keepsParts ? entries : undefined);
+  noteWritten(part: Part): void {
+    if (!this.hasRead(part)) this.parts.set(keyOf(part), undefined);
   }
 
   /** Every readable entry of `manifests`, with the first of them that lists it. Shared parts are read once. */

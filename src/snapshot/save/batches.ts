@@ -85,6 +85,10 @@ export class Batches {
     await turn;
   }
 
+  forgetReusable(): void {
+    this.reusable.clear();
+  }
+
   abandon(): void {
     this.draft.abandon();
   }

@@ -15,16 +15,16 @@ export interface Base {
   damaged: Set<string> | undefined;
 }
 
-export function readBase(sessionStore: SessionStore): Base {
+export function readBase(sessionStore: SessionStore, history = new History(sessionStore, { keepsParts: false })): Base {
   const head = readHead(sessionStore);
-  const listing = new PartedListing(new History(sessionStore, { keepsParts: false }), head.manifest);
+  const listing = new PartedListing(history, head.manifest);
   const damage = sessionStore.damage();
   return { head, listing, damaged: damage === 'unchecked' ? undefined : damage };
 }
 
 /** Like `readBase`, but it first finds out what is damaged, if a pack is amiss or a reader has met damage. */
-export async function openBase(sessionStore: SessionStore): Promise<Base> {
-  const base = readBase(sessionStore);
+export async function openBase(sessionStore: SessionStore, history?: History): Promise<Base> {
+  const base = readBase(sessionStore, history);
   const { head, listing } = base;
   const mustRead = sessionStore.damage() === 'unchecked';
   if (!mustRead && hasAllPacks(sessionStore, head.manifest)) return base;
@@ -39,6 +39,7 @@ export async function openBase(sessionStore: SessionStore): Promise<Base> {
   const damaged = new Set([...(base.damaged ?? []), ...(await checkChunks(data, [...ids])).damaged.keys()]);
   // Others may have committed and pruned meanwhile, and what they removed is not missing.
   if (sessionStore.numbers().highest !== head.highest) return openBase(sessionStore);
+  data.release();
   sessionStore.recordDamage(damaged);
   if (listing.problems.size === 0) recordInventory(sessionStore, head.manifest?.number ?? 0);
   return { ...base, damaged: damaged.size > 0 ? damaged : undefined };

@@ -1,10 +1,12 @@
 // Records what a restore has put in a live folder, so that the next save need not read it and can tell a deletion from a gap.
+
 import type { Config } from '../../base/config.ts';
 import { bestEffort } from '../../base/errors.ts';
 import { lstatIfPresent } from '../../base/files.ts';
 import { byPath, onDisk } from '../../base/names.ts';
 import { retryIfOvertaken } from '../../store/draft.ts';
 import { type Entry, isCurrent, isSpare, sameVersion, sightingIn } from '../../store/entry.ts';
+import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { describe, entryOf, isUnchanged, type LiveEntry } from '../live-entry.ts';
@@ -25,10 +27,16 @@ export const recordPlaced = (
   sessionStore: SessionStore,
   dir: string,
   placed: Placed[],
-  { config, aboutAfter }: { config: Config; aboutAfter(parent: Manifest | undefined): object },
+  {
+    config,
+    aboutAfter,
+    history,
+  }: { config: Config; history?: History; aboutAfter(parent: Manifest | undefined): object },
 ): Promise<void> =>
   retryIfOvertaken(async () => {
-    const base = await openBase(sessionStore);
+    // The restore lends the listing that it has read, unless that is another session's.
+    history?.data.release();
+    const base = await openBase(sessionStore, history?.sessionStore.dir === sessionStore.dir ? history : undefined);
     const parent = base.head.manifest;
     const update = updateOf(parent, dir);
     if (update.isNew && placed.length === 0) return;
@@ -46,7 +54,10 @@ export const recordPlaced = (
       const pin = (newest: Manifest | undefined) =>
         pinsParent && parent ? { pinned: [...new Set([...(newest?.pinned ?? []), parent.number])] } : {};
       for (const { entry, live } of placed.toSorted((a, b) => byPath(a.entry, b.entry))) {
-        if (batches.isDue(false)) await batches.commit(pin);
+        if (batches.isDue(false)) {
+          await batches.commit(pin);
+          batches.forgetReusable();
+        }
         const versions = await batches.listing.versionsOf(entry.path);
         const held = versions.find((version) => sightingIn(version, folder));
         const current = versions.find(isCurrent);

@@ -90,6 +90,14 @@ export class ChunkReader {
     return true;
   }
 
+  /** Frees the index, which is built again when it is next needed. */
+  release(): void {
+    this.locations = undefined;
+    this.lastFrame = undefined;
+    this.packs = new Map();
+    this.cache.clear();
+  }
+
   private load(frame: Frame): Promise<Buffer> {
     const data = this.cached(frame);
     if (frame === this.lastFrame?.next) {
