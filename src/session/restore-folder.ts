@@ -8,6 +8,7 @@ import { isSubagentOutput, localTarget } from '../claude/conversation.ts';
 import { assertTrusted, makeLiveFolder } from '../claude/folders.ts';
 import { expiresByMtime, tempRootOf } from '../claude/paths.ts';
 import { plantMarker } from '../snapshot/marker.ts';
+import { withdrawLaterSidecars } from '../snapshot/restore/databases.ts';
 import { type RestoreRequest, type RestoreResult, restore } from '../snapshot/restore/restore.ts';
 import type { Entry } from '../store/entry.ts';
 import type { History } from '../store/history.ts';
@@ -43,9 +44,13 @@ export async function restoreIntoLiveFolder(
   });
   if (request.dryRun) return result;
 
-  await recordRestore(context, id, folder, result.placed, history).catch((error) =>
-    log(`recording the restore of ${id} failed: ${messageOf(error)}`),
-  );
+  // The files are back, so a store that cannot be written is no failure of the restore.
+  try {
+    if (history.sessionStore.id === id) await withdrawLaterSidecars(history, folder, result);
+    await recordRestore(context, id, folder, result.placed, history);
+  } catch (error) {
+    log(`recording the restore of ${id} failed: ${messageOf(error)}`);
+  }
   if (request.hasStarted && savesConversations(context))
     for (const link of result.written.filter(isSubagentLink)) replaceByCopy(context, folder, link);
   return result;

@@ -111,6 +111,7 @@ async function saveFirst(
       report.problems.push(
         ...(await saveSession(context, id, { cause: 'checkpoint', isAtWork: wasJustLive })).problems,
       );
+    // Deletions that turn out to be a sweep's are revoked.
     else if (manifest?.homes.some(({ doubt, dir, marker }) => doubt && marker !== readMarker(dir)?.stamp))
       await noteAbsences(context, id);
   } catch (error) {
@@ -137,7 +138,7 @@ async function restoreMainFolder(
   const { history, manifest, listing } = source;
   const { snapshot, isCopy, force, dryRun, hasStarted, onProgress } = options;
   const tree = snapshot?.tree ?? listing.filter(isCurrent);
-  const chosen = snapshot?.chosen === tree ? undefined : snapshot?.chosen;
+  const chosen = snapshot?.chosen;
   const entries = chosen ? withFolders(chosen, tree) : tree;
   const request: FolderRestore = { manifest, entries, replace: force ? 'all' : 'older', dryRun, onProgress };
   if (isCopy && !dryRun) fs.mkdirSync(root, PRIVATE_DIR);

@@ -3,7 +3,7 @@ import type { Omission } from '../../base/errors.ts';
 import { parentOf } from '../../base/names.ts';
 import { type Entry, isCurrent, obstacleFinder, sameContent, sameVersion } from '../../store/entry.ts';
 import { mayBeDatabase } from '../restore/databases.ts';
-import { supersede } from '../save/reconcile.ts';
+import { supersede, withdraw } from '../save/reconcile.ts';
 import { databaseOf, isGitState, repositoryOf } from '../units.ts';
 
 const OURS_IS_NEWER = 'the store has a newer version';
@@ -38,9 +38,8 @@ export function mergeNewer(entries: Entry[], incoming: Entry[]): { entries: Entr
     const owner = type !== 'dir' && !theirs.has(path) && (isGitState(path) ? repositoryOf(path) : unitOf(path));
     return owner && theirs.has(owner) && (theirTime(owner) ?? 0) > (ourTime(owner) ?? 0);
   });
-  const deletedAt = Date.now();
-  const deletions = superseded.map((entry): Entry => ({ ...entry, seen: [], state: 'deleted', deletedAt }));
-  return { entries: supersede(entries, [...accepted, ...deletions]), conflicts };
+  const withdrawn = withdraw(entries, new Set(superseded.map(({ path }) => path)), Date.now());
+  return { entries: supersede(withdrawn, accepted), conflicts };
 }
 
 /** When a path last changed. A folder is as new as the newest file in it, and a database as its newest sidecar. */

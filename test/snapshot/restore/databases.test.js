@@ -1,11 +1,13 @@
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { describe, expect, onTestFinished, vi } from 'vitest';
+import { restoreSession } from '../../../src/session/restore.ts';
 import { restore } from '../../../src/snapshot/restore/restore.ts';
 import { isCurrent } from '../../../src/store/entry.ts';
 import { History, openNewest, treeAsTaken } from '../../../src/store/history.ts';
 import { readManifest } from '../../../src/store/manifest.ts';
-import { testWith } from '../../helpers/box.js';
+import { ID, testWith } from '../../helpers/box.js';
+import { contextOf } from '../../helpers/context.js';
 import { restoreNow, saveNow, storeOf } from '../../helpers/store.js';
 import { describeTree, writeTree } from '../../helpers/tree.js';
 
@@ -60,6 +62,27 @@ describe('promise 8, a database and its sidecars are one unit', () => {
       const { failed } = await restoreNow(storeOf(box), box.session, { replace, entries: lost });
       expect(failed).toEqual([{ path: LOG, reason: `it does not belong with the live ${DB}` }]);
       expect(rowsIn(box.session)).toBe('ok 5150');
+    },
+  );
+
+  test.for([
+    ['has changed too', insert(5000)],
+    ['is as it was saved', 'select 1'],
+    ['was wiped', insert(5000), true],
+  ])(
+    'a log that going back removed does not return at the next resume, when the database %s',
+    async ([, change, isWiped], { box }) => {
+      await saveDatabase(box);
+      sql(box.session, change);
+      sql(box.session, KEEP_LOG, insert(50));
+      await saveNow(storeOf(box), box.session);
+      if (isWiped) box.wipe();
+      const [history, manifest] = [new History(storeOf(box)), readManifest(storeOf(box), 1)];
+      const snapshot = { history, manifest, tree: (await history.listing(manifest)).entries };
+      await restoreSession(contextOf(box), ID, box.session, { snapshot, force: true });
+      box.wipe();
+      await restoreSession(contextOf(box), ID, box.session);
+      expect(rowsIn(box.session)).toBe('ok 100');
     },
   );
 
