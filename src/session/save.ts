@@ -53,7 +53,7 @@ const WORKING_FOR = MINUTE;
 
 const NOTHING_SAVED: SaveResult = {
   ...{ manifest: undefined, committed: 0, addedBytes: 0, isLive: false, scanned: 0 },
-  ...{ skipped: [], unfitted: [], problems: [], deferred: [], trees: [] },
+  ...{ skipped: [], unfitted: [], problems: [], deferred: [], unsettled: [], trees: [] },
 };
 
 /** Saves every live folder of a session, and its conversation, under its id. */

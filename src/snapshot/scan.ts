@@ -161,6 +161,8 @@ class Scanner {
     this.result.isShaky ||= isAbsence(error);
     if (isAbsence(error)) return;
     this.result.unknown.add(path);
-    this.result.skipped.push({ path: path || '.', reason: reasonOf(error) });
+    const isRepeat = this.options.signal?.aborted && this.result.skipped.at(-1)?.reason === STOPPED;
+    if (isRepeat) this.result.skipped.splice(-1, 1, { path: '.', reason: STOPPED });
+    else this.result.skipped.push({ path: path || '.', reason: reasonOf(error) });
   }
 }

@@ -50,6 +50,7 @@ export class CheckpointLoop {
   private dueAt = now() + SHORTEST_WAIT;
   /** Set while the machine may be going down. */
   private deadline: number | undefined;
+  private isFinishing = false;
   private isStopped = false;
 
   constructor(context: Context, run: Run, source: SessionSource) {
@@ -73,6 +74,8 @@ export class CheckpointLoop {
   hurry(): void {
     if (this.deadline !== undefined && now() < this.deadline) return;
     this.deadline = now() + SHUTDOWN_READING_MS;
+    // The exit save takes small files first, and must be the one that says what was left out.
+    if (this.isFinishing) return void setTimeout(() => this.stop(), SHUTDOWN_READING_MS).unref();
     this.startOver(SHUTDOWN_READING_MS);
     this.queuePass();
   }
@@ -85,6 +88,7 @@ export class CheckpointLoop {
 
   /** The exit save. Returns the sessions that were looked after, the current one first. */
   async finish({ isCutOff, onProgress }: { isCutOff: boolean; onProgress?: Progress }): Promise<SessionSaver[]> {
+    this.isFinishing = true;
     clearInterval(this.timer);
     await this.polling;
     await logged(this.source.poll());
@@ -93,9 +97,7 @@ export class CheckpointLoop {
     const left = this.deadline && Math.max(this.deadline - now(), SHUTDOWN_READING_MS / 2);
     if (!this.isStopped && (left || this.savers.size > 0)) this.startOver(left);
     for (const saver of this.savers.values()) await saver.prepareExit();
-    const savers = await this.forEachSession(true, (saver) => saver.saveAtExit(isCutOff, onProgress));
-    while (this.passing) await this.passing;
-    return savers;
+    return this.forEachSession(true, (saver) => saver.saveAtExit(isCutOff, onProgress));
   }
 
   afterCommit(id: string, addedBytes: number): void {

@@ -71,8 +71,7 @@ export class SessionSaver {
   /** Slow work must have been told to stop. The small files go first, in case there is no time for more. */
   async prepareExit(): Promise<void> {
     if (!this.slowParts.isEmpty) await this.saveQuickly();
-    await this.slowParts.untilIdle();
-    this.slowParts.close();
+    await this.slowParts.finish();
   }
 
   async saveAtExit(isCutOff: boolean, onProgress?: Progress): Promise<void> {

@@ -89,11 +89,10 @@ export class SlowParts {
     return lane;
   }
 
-  async untilIdle(): Promise<void> {
+  /** Waits for the jobs, which must have been told to stop, and saves what events have reported since. */
+  async finish(): Promise<void> {
     await Promise.all([...this.lanes.values()].map(({ job }) => job));
-  }
-
-  close(): void {
+    await this.followHints();
     this.events.reset();
   }
 
@@ -137,6 +136,7 @@ export class SlowParts {
       onFolder: (path, file) => this.events.watch(path, file),
     });
     this.defer(result?.deferred ?? []);
+    for (const path of result?.unsettled ?? []) this.events.hint(path);
     return result;
   }
 }

@@ -18,6 +18,10 @@ export class TreeEvents {
     return this.hints.size > 0;
   }
 
+  hint(path: string): void {
+    if (this.hints.size <= MOST_HINTS) this.hints.add(path);
+  }
+
   /** The paths that changed since the last call. Undefined if there were too many to go by. */
   take(): string[] | undefined {
     const { hints } = this;
@@ -28,7 +32,8 @@ export class TreeEvents {
   /** Linux needs a watch on each folder. Elsewhere one on the top folder covers all, and holds no folder open below it. */
   watch(path: string, file: string): void {
     const recursive = process.platform !== 'linux';
-    const below = recursive && path.includes('/') ? path.length - path.indexOf('/') : 0;
+    const belowTop = path.replace(/^[^/]*/, '');
+    const below = recursive && file.endsWith(belowTop) ? belowTop.length : 0;
     const [watched, dir] = [path.slice(0, path.length - below), file.slice(0, file.length - below)];
     const earlier = this.watchers.get(dir);
     if (earlier && recursive) return;
@@ -62,7 +67,7 @@ export class TreeEvents {
   private note(folder: string, name: Buffer | null): void {
     const inside = name && decodeName(Buffer.from(name));
     const path = inside && process.platform === 'win32' ? inside.replaceAll('\\', '/') : inside;
-    if (this.hints.size <= MOST_HINTS) this.hints.add(path ? `${folder}/${path}` : folder);
+    this.hint(path ? `${folder}/${path}` : folder);
   }
 }
 

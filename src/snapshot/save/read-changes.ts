@@ -6,7 +6,7 @@ import { MiB, SECOND, sum } from '../../base/units.ts';
 import { CHUNK_BYTES } from '../../store/draft.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
 import { isCutShort } from '../crash-damage.ts';
-import { changedWithin, TICK_MS } from '../live-entry.ts';
+import { changedWithin, DISTRUSTED, TICK_MS } from '../live-entry.ts';
 import { UnreadError } from '../read-entry.ts';
 import { STOPPED } from '../scan.ts';
 import { isDatabaseHeader, repositoryOf } from '../units.ts';
@@ -33,6 +33,7 @@ export interface Outcome {
   torn: Omission[];
   unfitted: number[];
   deferred: Deferred[];
+  unsettled: string[];
   problems: string[];
 }
 
@@ -44,7 +45,7 @@ export async function readChanges(
   request: SaveRequest,
   activity: () => Activity,
 ): Promise<Outcome> {
-  const outcome: Outcome = { skipped: [], torn: [], unfitted: [], deferred: [], problems: [] };
+  const outcome: Outcome = { skipped: [], torn: [], unfitted: [], deferred: [], unsettled: [], problems: [] };
   const wanted = choose(inReadOrder(units, request.preferred ?? ''), refused, request, outcome);
   if (wanted.length === 0) return outcome;
   const reading = await prepare(wanted, batches, request);
@@ -62,6 +63,7 @@ export async function readChanges(
       const observations = await readUnit(reading, unit, activity, outcome);
       if (observations[0]?.kind === 'torn')
         outcome.torn.push({ path, reason: 'it kept changing, so its last whole version stays current' });
+      if (observations.length === 0 || observations.some(isUnsettled)) outcome.unsettled.push(path);
       batches.add(observations);
     } catch (error) {
       if (!(error instanceof UnreadError || error instanceof NoRoomError)) throw error;
@@ -77,6 +79,9 @@ export async function readChanges(
     });
   return outcome;
 }
+
+const isUnsettled = ({ kind, entry }: Observation): boolean =>
+  kind === 'torn' || (kind === 'seen' && (entry.writing === true || entry.seen[0]?.[2] === DISTRUSTED));
 
 function choose(units: Unit[], refused: Map<string, string>, { defers }: SaveRequest, outcome: Outcome): Unit[] {
   const taken = { bytes: 0, count: 0 };

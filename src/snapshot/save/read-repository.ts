@@ -49,7 +49,7 @@ async function readUntilSteady(
   const done = new Map<string, { change: Change; observation?: Observation }>();
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const looked = await survey(batches, place, { config: request.config, scope, signal: reading.signal });
-    const unseen = looked.skipped.find(({ path }) => looked.unknown.has(path));
+    const unseen = looked.skipped.findLast(({ harmless }) => !harmless);
     if (unseen && (!onUnread || unseen.reason === STOPPED)) throw new UnreadError(unseen.reason);
     let isSteady = !looked.isShaky;
     for (const change of looked.changes) {
@@ -64,10 +64,13 @@ async function readUntilSteady(
       }
     }
     if (!isSteady) continue;
-    const { deleted } = classifyAbsences(looked, activity, Date.now());
+    const absences = classifyAbsences(looked, activity, Date.now());
+    const observe = (kind: keyof typeof absences): Observation[] =>
+      absences[kind].map((entry) => ({ kind, folder: place.folder.id, entry, held: entry }));
     return [
       ...looked.changes.flatMap(({ live }) => done.get(live.path)?.observation ?? []),
-      ...deleted.map((entry): Observation => ({ kind: 'deleted', folder: place.folder.id, entry, held: entry })),
+      ...observe('deleted'),
+      ...observe('lost'),
     ];
   }
   throw new UnreadError('git kept moving its files while it was being saved');
@@ -85,27 +88,30 @@ async function readMember(reading: Reading, place: Place, change: Change): Promi
   };
 }
 
-/** Once git has written again, a ref that went was git's doing. One that a wipe took is outdated by new packed refs. */
+/**
+ * Once git has written again, what went from its state was git's doing. A ref that a wipe took is different: the
+ * branch is still wanted, unless new packed refs have outdated it.
+ */
 function withSuperseded(
   observations: Observation[],
   saved: Entry[],
   folder: number,
   packedRefs: string,
 ): Observation[] {
-  const edits = observations.filter(
-    ({ kind, entry, held }) => kind === 'seen' && entry.type === 'file' && !(held && sameContent(held, entry)),
+  const ofKind = (wanted: Observation['kind']): Observation[] => observations.filter(({ kind }) => kind === wanted);
+  const edits = ofKind('seen').filter(
+    ({ entry, held }) => entry.type === 'file' && !(held && sameContent(held, entry)),
   );
   if (edits.length === 0) return observations;
   const hasRepacked = edits.some(({ entry }) => entry.path === packedRefs);
-  const present = new Set(observations.filter(({ kind }) => kind !== 'deleted').map(({ entry }) => entry.path));
-  const isSuperseded = (entry: Entry): boolean =>
-    entry.doubt !== undefined || (hasRepacked && isCurrent(entry) && isLostFrom(entry, folder));
-  const deleted = observations
-    .filter(({ kind }) => kind === 'deleted')
-    .map(({ entry }) => entry)
-    .filter(isCurrent);
-  const superseded = [...deleted, ...saved.filter(isSuperseded)].filter(
-    ({ path, type }) => type === 'file' && isGitState(path) && !present.has(path),
-  );
+  const present = new Set(ofKind('seen').map(({ entry }) => entry.path));
+  const lost = [...ofKind('lost').map(({ entry }) => entry), ...saved.filter((entry) => isLostFrom(entry, folder))];
+  const superseded = [
+    ...ofKind('deleted')
+      .map(({ entry }) => entry)
+      .filter(isCurrent),
+    ...saved.filter(({ doubt }) => doubt !== undefined),
+    ...lost.filter((entry) => isCurrent(entry) && (hasRepacked || !entry.path.includes('/refs/'))),
+  ].filter(({ path, type }) => type === 'file' && isGitState(path) && !present.has(path));
   return [...observations, ...superseded.map((entry): Observation => ({ kind: 'superseded', folder, entry }))];
 }

@@ -70,6 +70,8 @@ export interface SaveResult {
   isLive: boolean;
   scanned: number;
   deferred: Deferred[];
+  /** Files that were in motion, and need another look even if nothing more happens to them. */
+  unsettled: string[];
   /** The folders that it met and did not enter. */
   trees: string[];
 }

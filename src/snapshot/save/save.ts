@@ -110,11 +110,11 @@ const skippedIn = (surveys: Survey[], outcome: Outcome): Omission[] => [
 
 async function report(base: Base, batches: Batches, surveys: Survey[], outcome: Outcome): Promise<SaveResult> {
   const { manifest, committed, addedBytes } = batches;
-  const { unfitted, deferred } = outcome;
+  const { unfitted, deferred, unsettled } = outcome;
   const isDone = deferred.length === 0 && surveys.every(({ scope }) => scope.startsAtTop && scope.except.size === 0);
   const damage = base.damaged && (isDone || committed > 0) ? await remainingDamage(batches.listing, base.damaged) : [];
   return {
-    ...{ manifest, committed, addedBytes, unfitted, deferred },
+    ...{ manifest, committed, addedBytes, unfitted, deferred, unsettled },
     skipped: [...skippedIn(surveys, outcome), ...outcome.torn],
     problems: [
       ...new Set([...base.head.problems, ...batches.problems, ...outcome.problems, ...(isDone ? damage : [])]),

@@ -1,6 +1,8 @@
 // The real loop over real time. Nothing here is timed: each test waits for what must happen in the end, or first.
+
 import fs from 'node:fs';
 import { describe } from 'vitest';
+import { openNewest } from '../../../src/store/history.ts';
 import { readHead, readManifests } from '../../../src/store/manifest.ts';
 import { test, until } from '../../helpers/box.js';
 import { storeOf } from '../../helpers/store.js';
@@ -52,6 +54,7 @@ describe.concurrent('work at risk', () => {
     writeTree(box.session, { 'scratchpad/deps/p7/new/deep': 'deep', 'scratchpad/deps/p8': null });
     await until(() => manifestOf(box).files === 2451);
     expect(await box.stored('new/deep')).toBe('deep');
+    await until(async () => (await openNewest(storeOf(box))).entries.every(({ writing }) => !writing));
   });
 
   test('more events than can be followed lead to a scan, and a tree that moves is never missing from a snapshot', async ({

@@ -134,3 +134,11 @@ test.for([0, 1, 2, 3, 5, 8, 13])(
     );
   },
 );
+
+test('promise 8: a loose ref that was packed while no session was at work does not come back', async ({ box }) => {
+  for (const script of [`git init -q --template= r; cd r; ${commit('one')}`, `cd r; ${commit('two')}; git gc -q`]) {
+    sh(box, script);
+    await checkpoint(box, { activity: 'idle' });
+  }
+  expect(await afterRestore(box, LOG)).toBe('two one');
+});
