@@ -52,10 +52,10 @@ export function isolationProblem() {
 }
 
 // The checkout, Node and rclone may themselves lie under /tmp, so they are mounted into the new one.
-// /mnt is an empty folder too, for whatever must not be under /tmp.
+// /mnt is an empty folder too, for whatever must not be under /tmp. Bash stays as process 1, to collect orphans.
 const ENTER = `set -e; ip link set lo up; cd "$0"; mkdir repo bin home mnt; mount --bind "$1" repo
 for program in "$2" \${3:+"$3"}; do : > "bin/\${program##*/}"; mount --bind "$program" "bin/\${program##*/}"; done
-mount --rbind "$0" /tmp; mount --bind /tmp/mnt /mnt; shift 3; cd /tmp/repo; node "$@"`;
+mount --rbind "$0" /tmp; mount --bind /tmp/mnt /mnt; shift 3; cd /tmp/repo; node "$@"; exit`;
 
 /** Runs Node with `args` from the checkout, with loopback alone, an empty /tmp and its own process tree. */
 export function runIsolated(args, options = { stdio: 'inherit' }) {

@@ -11,6 +11,8 @@ const SUITES = {
       spawnSync('/usr/bin/python3', ['-c', 'import fusepy']).status !== 0 && 'it needs python3-fusepy and fuse3',
     // A Mac's TMPDIR is not under /tmp, where cr would warn about a store.
     env: { CR_TEST_PLATFORM: 'darwin', TMPDIR: '/mnt' },
+    // Those in which cr meets what differs on a Mac. Any other file can be named.
+    files: ['ignoring-case', 'test/run/', 'setup/setup', 'cli/terminal', 'session/free/', 'session/status'],
   },
 };
 
@@ -22,5 +24,11 @@ if (problem) {
   process.exit(process.env.CI ? 1 : 0);
 }
 suite.install?.();
-const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--project', name, ...args];
+const vitest = [
+  'node_modules/vitest/vitest.mjs',
+  'run',
+  '--project',
+  name,
+  ...(args.length > 0 ? args : (suite.files ?? [])),
+];
 process.exit(runIsolated(vitest, { stdio: 'inherit', env: suite.env }).status ?? 1);

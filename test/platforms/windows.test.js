@@ -55,6 +55,7 @@ describe('with the real claude', () => {
   test('hooks alone protect plain claude', async () => {
     const start = (...words) => windows.run('C:\\npm\\claude.cmd', ...words);
     await succeeds('setup', 'hooks');
+    expect(await succeeds('setup', 'check')).toMatch(/hooks .* they work/);
     await play([writeNote], ['--session-id', ID], { start });
     await until(async () => (await windows.cr('snapshots', 'cat', ID, '日本語.txt')).stdout === 'the note');
     await until(() => !windows.box.processes().some(({ command }) => command.includes('cr.cjs')), 'the watcher to end');
@@ -73,13 +74,12 @@ describe('commands', () => {
   }
 
   test('5: a save and a restore keep bytes, times and long paths', async () => {
-    await saved({ ...FILES, ...LONG, 'scratchpad/big': noise(5e6), 'scratchpad/empty/': '' });
+    const files = { ...FILES, ...LONG, 'scratchpad/big': noise(5e6) };
+    writeTree(windows.file(FOLDER), files);
+    for (const name of Object.keys(files)) fs.utimesSync(windows.file(FOLDER, name), 1e9, 1e9);
+    await saved({ 'scratchpad/empty/': '' });
     const facts = () =>
-      Object.entries(describeTree(windows.file(FOLDER))).map(([name, { sha256, mtime }]) => [
-        name,
-        sha256,
-        Math.round(mtime / 1e6),
-      ]);
+      Object.entries(describeTree(windows.file(FOLDER))).map(([name, { sha256, mtime }]) => [name, sha256, mtime]);
     const before = facts();
     windows.wipe();
     await succeeds('restore', 'latest');
