@@ -1,7 +1,7 @@
 // What the commands that write saved files say about those that fell short.
 import { shortId, shownWord } from '../base/text.ts';
 import { formatAge } from '../base/units.ts';
-import type { RestoreReport } from '../session/restore-report.ts';
+import type { RestoreReport } from '../session/restore/report.ts';
 import { exitCodeFor, nameOmissions, say, warn } from './output.ts';
 
 /** Returns the exit code. `prefix` tells sessions apart. */

@@ -7,9 +7,10 @@ import type { Args } from '../claude/args.ts';
 import { isTrustedFolder } from '../claude/folders.ts';
 import { lineageOf, parentInTranscript, parentOfJob, resumeTarget } from '../claude/lineage.ts';
 import { slugOf } from '../claude/paths.ts';
+import { liveSessions } from '../claude/pid-files.ts';
 import { findTranscript } from '../claude/transcripts.ts';
 import type { Context } from '../session/context.ts';
-import type { RestoreReport } from '../session/restore-report.ts';
+import type { RestoreReport } from '../session/restore/report.ts';
 import { markWatched, takeTurn, watchedSessions } from '../session/running.ts';
 import { plantMarker } from '../snapshot/marker.ts';
 import { readHead } from '../store/manifest.ts';
@@ -48,7 +49,7 @@ export function enterSession(
       const isWaiting = fork === 'waiting';
       const origin = isWaiting ? forkOrigin(context, visit, visits, args) : isReady ? undefined : pastOf(context, id);
       if (origin && !earlier && !isWaiting && visit.source === 'hook') await pullForOpenSession(context, run, id);
-      const justLive = origin && justLiveSessions(context, run, visits);
+      const justLive = origin && justLiveSessions(context, run, visits, id);
       // Before the restore, so that `cr save --free` cannot take the files again.
       for (const used of [id, ...(origin?.ancestors ?? [])]) markWatched(context, used);
       if (origin && justLive) {
@@ -98,9 +99,11 @@ function pastOf(context: Context, id: string): Origin | undefined {
 }
 
 /** The sessions that ran moments ago, here or in another claude. What their agent last deleted must not be put back. */
-function justLiveSessions(context: Context, run: Run, visits: Visit[]): Set<string> {
-  const left = visits.filter(({ id, source }) => source !== 'arguments' && id !== visits.at(-1)?.id);
-  return new Set([...watchedSessions(context, holderOf(run.hostFile)), ...left.map(({ id }) => id)]);
+function justLiveSessions(context: Context, run: Run, visits: Visit[], entered: string): Set<string> {
+  const current = visits.at(-1)?.id;
+  const left = visits.filter(({ id, source }) => source !== 'arguments' && (id !== entered || id !== current));
+  const elsewhere = liveSessions(context.configDir).filter(({ id }) => id !== entered);
+  return new Set([...watchedSessions(context, holderOf(run.hostFile)), ...[...left, ...elsewhere].map(({ id }) => id)]);
 }
 
 async function restoreFrom(
@@ -110,11 +113,11 @@ async function restoreFrom(
   justLive: Set<string>,
   onProgress: Progress | undefined,
 ): Promise<RestoreReport> {
-  const { restoreSession, inherit } = await import('../session/restore.ts');
+  const { restoreSession, inherit } = await import('../session/restore/restore.ts');
   // Where hooks run, one of them lets claude read a subagent's link that was made after it started.
   const options = { hasStarted: source === 'pid file', onProgress };
   const report = await (parent
-    ? inherit(context, parent, id, folder, options)
+    ? inherit(context, parent, id, folder, { ...options, wasJustLive: justLive.has(parent) })
     : restoreSession(context, id, folder, { ...options, wasJustLive: justLive.has(id) }));
   for (const ancestor of ancestors.filter((other) => other !== parent)) {
     const { elsewhere, failed, problems, savedAt } = await restoreSession(context, ancestor, undefined, {

@@ -11,7 +11,7 @@ import { findTranscript } from '../claude/transcripts.ts';
 import { type Context, runsDirOf } from '../session/context.ts';
 import type { SessionSaver } from './checkpoints/session-saver.ts';
 import type { Ending } from './child.ts';
-import { clearOldPlugins, installedHooks } from './hook-command.ts';
+import { clearOldPlugins, installedHooks } from './hooks/command.ts';
 import { clearEndedRuns, type RunView } from './journal.ts';
 import type { Launch, Reporter } from './launch.ts';
 
@@ -48,7 +48,7 @@ export async function tidyAfterRun(context: Context, savers: SessionSaver[]): Pr
   if (savers.every(({ committed }) => committed === 0)) return [];
   clearEndedRuns(runsDirOf(context));
   clearOldPlugins(context.state);
-  return (await import('../session/retention.ts')).tidyStore(context);
+  return (await import('../session/tidy-up.ts')).tidyStore(context);
 }
 
 export function warningsOf({ id, result, trouble, problems }: SessionSaver): string[] {

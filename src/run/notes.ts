@@ -4,7 +4,7 @@ import type { Omission } from '../base/errors.ts';
 import { count, printable, shortId } from '../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../base/units.ts';
 import { SCRATCHPAD } from '../claude/paths.ts';
-import type { DatedFile, RestoreReport } from '../session/restore-report.ts';
+import type { DatedFile, RestoreReport } from '../session/restore/report.ts';
 import type { Note } from './journal.ts';
 
 const MAX_NAMES = 10;

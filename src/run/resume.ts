@@ -8,7 +8,7 @@ import { idInPath, isSessionId } from '../claude/paths.ts';
 import { movesFolders } from '../claude/program.ts';
 import { listTranscripts } from '../claude/transcripts.ts';
 import { type Context, liveFolderFor } from '../session/context.ts';
-import { conversationState, profileOf } from '../session/conversation.ts';
+import { conversationState, profileOf } from '../session/conversation/conversation.ts';
 import { describeSaved, findSession, savedSessions, UnknownSessionError } from '../session/lookup.ts';
 import { recency } from '../store/recency.ts';
 import { SessionStore } from '../store/session-store.ts';
@@ -92,7 +92,7 @@ async function bringConversation(context: Context, id: string, launch: Launch, r
   if (!manifest) return;
   // A launcher will give claude the same profile as it did last time.
   if (movesFolders(launch.program)) context.configDir = profileOf(context, manifest);
-  const { restoreConversation } = await import('../session/conversation-restore.ts');
+  const { restoreConversation } = await import('../session/conversation/restore.ts');
   const onProgress = reporter.progress('Restoring');
   const { transcript, failed } = await restoreConversation(context, id, context.cwd, { onProgress });
   if (transcript === 'restored') reporter.tell(`restored the conversation of ${shortId(id)}`);

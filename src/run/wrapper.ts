@@ -10,10 +10,10 @@ import { movesFolders } from '../claude/program.ts';
 import { forbidsPlugins } from '../claude/settings.ts';
 import { type Context, loadContext, runsDirOf, storeObstacle } from '../session/context.ts';
 import { type Ending, isCutOff, relaySignals, startChild } from './child.ts';
-import { ensurePlugin } from './hook-command.ts';
-import { Host } from './host.ts';
+import { ensurePlugin } from './hooks/command.ts';
 import { RUN_VARIABLE, Run } from './journal.ts';
 import { type Launch, launchFor, type Reporter } from './launch.ts';
+import { Host } from './loop-host.ts';
 import { startWatcher, watchIfKilled } from './start-watcher.ts';
 
 /** A run that cr looks after. */
@@ -79,7 +79,7 @@ async function protect(launch: Launch, reporter: Reporter): Promise<Protected | 
   const host = await Host.open(context, run, launch.args, Date.now());
   await resuming?.enterNamedSession(context, run, launch, reporter);
   for (const warning of run.read().warnings) reporter.warn(warning);
-  const afterPurge = purges ? (await import('../session/conversation-expiry.ts')).watchPurge(context) : undefined;
+  const afterPurge = purges ? (await import('../session/conversation/expiry.ts')).watchPurge(context) : undefined;
   return { context, expected, run, host, afterPurge };
 }
 

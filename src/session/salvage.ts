@@ -5,7 +5,7 @@ import { findLiveFolders } from '../claude/folders.ts';
 import { metadataOf, readMetadata, slugFromTranscript } from '../claude/metadata.ts';
 import { replay } from '../claude/replay.ts';
 import { findTranscript } from '../claude/transcripts.ts';
-import { supersede } from '../snapshot/save/reconcile.ts';
+import { supersede } from '../snapshot/save/commit/reconcile.ts';
 import { amend } from '../store/amend.ts';
 import type { Entry } from '../store/entry.ts';
 import { History } from '../store/history.ts';

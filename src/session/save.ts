@@ -17,7 +17,7 @@ import type { History } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
-import { mountsOf } from './conversation.ts';
+import { mountsOf } from './conversation/conversation.ts';
 import { clearFailure, recordFailure } from './failures.ts';
 import { knownFolders } from './folders.ts';
 import { runningSessions } from './running.ts';

@@ -14,7 +14,7 @@ import { History } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
-import { conversationState } from './conversation.ts';
+import { conversationState } from './conversation/conversation.ts';
 import { defaultFolder } from './folders.ts';
 import { hasHadFiles, lastUsed, type Session, type SessionFilter } from './lookup.ts';
 import { watchedSessions } from './running.ts';

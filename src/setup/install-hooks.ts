@@ -7,7 +7,7 @@ import { lstatIfPresent, PRIVATE_DIR, readRegularFile, realPath, removeFile } fr
 import { parseHandEdited, tryParseObject } from '../base/jsonc.ts';
 import { type HookGroup, hookGroups } from '../claude/hooks.ts';
 import { disablesHooks, policyAgainstHooks, readSettings, userSettingsFile } from '../claude/settings.ts';
-import { hookCommand, thisCopy, writeFiles } from '../run/hook-command.ts';
+import { hookCommand, thisCopy, writeFiles } from '../run/hooks/command.ts';
 import type { Context } from '../session/context.ts';
 import { withHooks, withoutHooks } from './settings-edit.ts';
 

@@ -2,7 +2,7 @@
 import { createScanner, findNodeAtLocation, getNodeValue, type Node, parseTree } from 'jsonc-parser';
 import { CrError } from '../base/errors.ts';
 import { callsIn, type HookCall, type HookGroup } from '../claude/hooks.ts';
-import { callsCr } from '../run/hook-command.ts';
+import { callsCr } from '../run/hooks/command.ts';
 
 export function withHooks(text: string, groups: Record<string, HookGroup>): string {
   const wanted = Object.values(groups).flatMap(({ hooks }) => hooks);

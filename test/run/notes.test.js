@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { healNote, restoreNote } from '../../src/run/notes.ts';
-import { RestoreReport } from '../../src/session/restore-report.ts';
+import { RestoreReport } from '../../src/session/restore/report.ts';
 import { ID } from '../helpers/box.js';
 
 const noteFor = (facts) => restoreNote(Object.assign(new RestoreReport(), { files: 2, savedAt: 0 }, facts), ID, '/f');

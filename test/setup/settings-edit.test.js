@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { callsIn, hookGroups } from '../../src/claude/hooks.ts';
-import { hookCommand } from '../../src/run/hook-command.ts';
+import { hookCommand } from '../../src/run/hooks/command.ts';
 import { withHooks, withoutHooks } from '../../src/setup/settings-edit.ts';
 
 const groupsFor = (cr, dir, platform) => hookGroups(hookCommand({ node: '/my node/bin', cr }, dir, platform).call);

@@ -62,7 +62,8 @@ test('damage that could not be repaired is not built on when the same bytes come
   flipByte(filesOf(box.sessionStore, '.pack')[0]);
   box.wipe();
   await box.cr('restore', ID);
-  await box.saved({ 'scratchpad/other': 'x' });
+  writeTree(box.session, { 'scratchpad/other': 'x' });
+  expect(await box.cr('save')).toMatchObject({ code: 3, stderr: expect.stringContaining('1 file is damaged') });
   await box.saved(FIRST);
   expect(await box.stored('old')).toBe(FIRST['scratchpad/old']);
 });
@@ -190,7 +191,8 @@ test.for(['written-by-node-zlib', 'written-by-zstd-codec'])(
     expect(fs.readlinkSync(`${box.project}/out/scratchpad/link`)).toBe('a.txt');
     expect((await box.cr('snapshots', 'cat', ID, 'a.txt', '--at', '1')).stdout).toBe('one\n');
     await box.saved({ 'scratchpad/new': 'new' });
-    expect(await box.json('snapshots', 'verify')).toMatchObject({ ok: true, sessions: [{ snapshots: 3 }] });
+    expect(await box.json('snapshots', 'verify')).toMatchObject({ ok: true });
+    expect(readHead(storeOf(box)).manifest).toMatchObject({ format: 2, number: 3 });
     expect([await box.stored('new'), await box.stored('twin')]).toEqual(['new', 'two\n']);
   },
 );

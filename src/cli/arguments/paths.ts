@@ -4,7 +4,7 @@ import { CrError } from '../../base/errors.ts';
 import { fold, isAtOrUnder, parentOf } from '../../base/names.ts';
 import { shortId } from '../../base/text.ts';
 import { isConversationPath } from '../../claude/conversation.ts';
-import { allVersions } from '../../snapshot/compare.ts';
+import { allVersions } from '../../snapshot/browse/compare.ts';
 import { type Entry, isCurrent, isSpare } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';

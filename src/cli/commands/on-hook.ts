@@ -4,8 +4,8 @@ import { sleep } from '../../base/event-loop.ts';
 import { log } from '../../base/log.ts';
 import { MiB, SECOND } from '../../base/units.ts';
 import { parseHookInput } from '../../claude/hook-input.ts';
-import { HOOK_PROBE } from '../../run/hook-command.ts';
-import { handleHook } from '../../run/hook-handler.ts';
+import { HOOK_PROBE } from '../../run/hooks/command.ts';
+import { handleHook } from '../../run/hooks/handler.ts';
 import { ownScript } from '../../session/context.ts';
 import { STDOUT, write } from '../output.ts';
 

@@ -1,9 +1,9 @@
 import { CrError, EXIT, messageOf } from '../../base/errors.ts';
 import { count, shortId } from '../../base/text.ts';
 import { formatSize, isoTime, sum } from '../../base/units.ts';
-import { folderRestorer, type Outcome, sessionsWithFiles } from '../../session/bulk/restore.ts';
 import type { Context } from '../../session/context.ts';
 import { type Session, withSessionsListed } from '../../session/lookup.ts';
+import { folderRestorer, type Outcome, sessionsWithFiles } from '../../session/restore/all.ts';
 import { fitTitles } from '../../session/titles.ts';
 import { sessionFilter } from '../arguments/session.ts';
 import { omissionsJson, print, printJson, reportError, say } from '../output.ts';

@@ -6,14 +6,14 @@ import { CONVERSATION, isConversationPath, JOB, jobMount } from '../../claude/co
 import { findLiveFolders } from '../../claude/folders.ts';
 import { replay } from '../../claude/replay.ts';
 import { findTranscript } from '../../claude/transcripts.ts';
-import { allVersions } from '../../snapshot/compare.ts';
+import { allVersions } from '../../snapshot/browse/compare.ts';
 import { type Entry, isAttached } from '../../store/entry.ts';
 import { forgetPaths } from '../../store/forget.ts';
 import { History } from '../../store/history.ts';
 import { hasAttached, readManifests } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
-import { forgetConversation } from '../conversation-expiry.ts';
+import { forgetConversation } from '../conversation/expiry.ts';
 import { clearFailure } from '../failures.ts';
 
 export interface Remains {

@@ -2,8 +2,8 @@
 import { prune } from '../../store/prune.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
-import { isOlderThan } from '../retention.ts';
 import { runningSessions } from '../running.ts';
+import { isOlderThan } from '../tidy-up.ts';
 
 export interface PruneRequest {
   /** Snapshots from before this time go. */

@@ -5,7 +5,7 @@ import { NO_ROOM } from '../../base/space.ts';
 import { sum } from '../../base/units.ts';
 import { findLiveFolders } from '../../claude/folders.ts';
 import { metadataOf } from '../../claude/metadata.ts';
-import { allVersions } from '../../snapshot/compare.ts';
+import { allVersions } from '../../snapshot/browse/compare.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { type History, openNewest } from '../../store/history.ts';
 import { readManifests } from '../../store/manifest.ts';

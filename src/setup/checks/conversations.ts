@@ -1,6 +1,6 @@
 import { count, shortId } from '../../base/text.ts';
 import type { Context } from '../../session/context.ts';
-import { conversationFacts } from '../../session/conversation-expiry.ts';
+import { conversationFacts } from '../../session/conversation/expiry.ts';
 import type { Finding } from './finding.ts';
 
 const MOST_IDS = 10;

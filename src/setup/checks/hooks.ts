@@ -2,7 +2,7 @@ import childProcess from 'node:child_process';
 import { SECOND } from '../../base/units.ts';
 import type { HookCall } from '../../claude/hooks.ts';
 import { forbidsPlugins, userSettingsFile } from '../../claude/settings.ts';
-import { HOOK_PROBE, installedHooks } from '../../run/hook-command.ts';
+import { HOOK_PROBE, installedHooks } from '../../run/hooks/command.ts';
 import { type Context, ownScript } from '../../session/context.ts';
 import { hooksObstacle } from '../install-hooks.ts';
 import type { Finding } from './finding.ts';

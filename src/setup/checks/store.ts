@@ -3,7 +3,7 @@ import { roomIn } from '../../base/space.ts';
 import { count, shortId } from '../../base/text.ts';
 import { formatAge, formatSize, localTime } from '../../base/units.ts';
 import { type Context, storeObstacle } from '../../session/context.ts';
-import { sizeWarning, storeBytes } from '../../session/retention.ts';
+import { sizeWarning, storeBytes } from '../../session/tidy-up.ts';
 import { readHead } from '../../store/manifest.ts';
 import { allSessionStores } from '../../store/session-store.ts';
 

@@ -7,7 +7,7 @@ import { type Entry, isCurrent, sameVersion } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import { type Manifest, readHead, readManifests } from '../../store/manifest.ts';
 import type { LiveEntry } from '../live-entry.ts';
-import { withdraw } from '../save/reconcile.ts';
+import { withdraw } from '../save/commit/reconcile.ts';
 import { databaseOf, isDatabaseHeader, sidecarsOf } from '../units.ts';
 import { liveBlocks, lookAt } from './live-content.ts';
 import { entriesAt, type Placed, type Plan, withhold } from './plan.ts';

@@ -12,10 +12,10 @@ import type { SessionStore } from '../../store/session-store.ts';
 import { describe, entryOf, isUnchanged, type LiveEntry } from '../live-entry.ts';
 import { readMarker } from '../marker.ts';
 import { readEntry, UnreadError } from '../read-entry.ts';
-import { Batches } from './batches.ts';
+import { Batches } from './commit/batches.ts';
+import type { Observation } from './commit/reconcile.ts';
 import type { FolderUpdate } from './folder-state.ts';
 import { type Base, openBase } from './open-base.ts';
-import type { Observation } from './reconcile.ts';
 
 /** An entry of some snapshot, and the live file that now has its content. */
 export interface Placed {

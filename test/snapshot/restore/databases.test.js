@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { describe, expect, onTestFinished, vi } from 'vitest';
-import { restoreSession } from '../../../src/session/restore.ts';
+import { restoreSession } from '../../../src/session/restore/restore.ts';
 import { restore } from '../../../src/snapshot/restore/restore.ts';
 import { isCurrent } from '../../../src/store/entry.ts';
 import { History, openNewest, treeAsTaken } from '../../../src/store/history.ts';

@@ -5,7 +5,7 @@ import { removeRemote, setRemote } from '../../../remote/configure.ts';
 import { remoteOf } from '../../../remote/rclone/remote.ts';
 import { describeLag, unpushedSessions } from '../../../remote/status.ts';
 import type { Context } from '../../../session/context.ts';
-import { storeBytes } from '../../../session/retention.ts';
+import { storeBytes } from '../../../session/tidy-up.ts';
 import { SessionStore } from '../../../store/session-store.ts';
 import { print, printJson, say, warn } from '../../output.ts';
 

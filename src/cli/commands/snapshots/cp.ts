@@ -4,7 +4,7 @@ import { parentOf } from '../../../base/names.ts';
 import { count } from '../../../base/text.ts';
 import { formatSize } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
-import { planCopy } from '../../../snapshot/copy.ts';
+import { planCopy } from '../../../snapshot/browse/copy.ts';
 import { withSidecars } from '../../../snapshot/restore/databases.ts';
 import { withParents } from '../../../snapshot/restore/plan.ts';
 import { restore } from '../../../snapshot/restore/restore.ts';

@@ -7,8 +7,8 @@ import { count, shortId } from '../../../base/text.ts';
 import { formatSize, MiB } from '../../../base/units.ts';
 import { metadataOf } from '../../../claude/metadata.ts';
 import type { Context } from '../../../session/context.ts';
-import { conversationState } from '../../../session/conversation.ts';
-import { importSession } from '../../../session/transfer.ts';
+import { conversationState } from '../../../session/conversation/conversation.ts';
+import { importSession } from '../../../session/transfer/import.ts';
 import { exitCodeFor, isTerminal, nameOmissions, omissionsJson, print, printJson, say } from '../../output.ts';
 import { progress } from '../../progress.ts';
 

@@ -2,7 +2,7 @@ import { count } from '../../../base/text.ts';
 import { formatSize, isoTime, localTime } from '../../../base/units.ts';
 import { SCRATCHPAD } from '../../../claude/paths.ts';
 import type { Context } from '../../../session/context.ts';
-import { type Step, stepsOf } from '../../../snapshot/compare.ts';
+import { type Step, stepsOf } from '../../../snapshot/browse/compare.ts';
 import { History } from '../../../store/history.ts';
 import { readManifests } from '../../../store/manifest.ts';
 import { coveredBy, everNamed } from '../../arguments/paths.ts';

@@ -3,7 +3,7 @@ import { byPath, parentOf } from '../../../base/names.ts';
 import { count } from '../../../base/text.ts';
 import { formatSize, isoTime, localTime } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
-import { folderTotals, type Totals } from '../../../snapshot/outline.ts';
+import { folderTotals, type Totals } from '../../../snapshot/browse/outline.ts';
 import { withParents } from '../../../snapshot/restore/plan.ts';
 import type { Entry } from '../../../store/entry.ts';
 import { type Selection, select } from '../../arguments/paths.ts';

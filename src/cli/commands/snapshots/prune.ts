@@ -4,7 +4,7 @@ import { ERASING_AGE_FORM, formatSize, localTime, parseErasingAge, sum } from '.
 import type { Context } from '../../../session/context.ts';
 import { expiredSessions, type Pruned, pruneSession } from '../../../session/erase/prune.ts';
 import { savedSessionStores, withTitle } from '../../../session/lookup.ts';
-import { storeBytes } from '../../../session/retention.ts';
+import { storeBytes } from '../../../session/tidy-up.ts';
 import { print, printJson, reportError, say } from '../../output.ts';
 import { confirm } from '../../prompts.ts';
 import { eraseThereToo } from '../../remote-steps.ts';

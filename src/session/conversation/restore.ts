@@ -1,0 +1,167 @@
+// Puts a saved conversation back where claude finds it. Only the mounts of claude/conversation.ts are ever written to,
+// whatever a listing names.
+import fs from 'node:fs';
+import path from 'node:path';
+import { isExpected, messageOf, type Omission } from '../../base/errors.ts';
+import type { Progress } from '../../base/event-loop.ts';
+import { PRIVATE_DIR, realPath } from '../../base/files.ts';
+import { isSamePlace } from '../../base/folders.ts';
+import { isAtOrUnder } from '../../base/names.ts';
+import {
+  conversationMounts,
+  isAppendOnly,
+  isConversationPath,
+  jobMount,
+  type Mount,
+  TRANSCRIPT,
+} from '../../claude/conversation.ts';
+import { metadataOf } from '../../claude/metadata.ts';
+import { slugOf, slugOfFolder } from '../../claude/paths.ts';
+import { liveSessions } from '../../claude/pid-files.ts';
+import { configDirOf, findTranscript, transcriptPath } from '../../claude/transcripts.ts';
+import { isCutShort } from '../../snapshot/crash-damage.ts';
+import { lookAt } from '../../snapshot/restore/live-content.ts';
+import { savedVersionOf, versionFinder } from '../../snapshot/restore/older-versions.ts';
+import type { Difference, Placed } from '../../snapshot/restore/plan.ts';
+import { restore } from '../../snapshot/restore/restore.ts';
+import { type Entry, isCurrent, totalsOf } from '../../store/entry.ts';
+import { type History, openNewest } from '../../store/history.ts';
+import type { Manifest } from '../../store/manifest.ts';
+import { SessionStore } from '../../store/session-store.ts';
+import type { Context } from '../context.ts';
+import { hasSavedConversation } from './conversation.ts';
+
+export interface ConversationReport {
+  /** `advanced`: the live one was the start of the saved one. `live`: it was left as it is. */
+  transcript: 'restored' | 'advanced' | 'live' | 'absent';
+  files: number;
+  failed: Omission[];
+}
+
+interface Options {
+  dryRun?: boolean;
+  onProgress?: Progress;
+}
+
+/** Attached entries, and the snapshot that they come from. */
+export interface SavedConversation {
+  history: History;
+  manifest: Manifest;
+  entries: Entry[];
+}
+
+/** Brings back what is missing of a session's conversation and of its job's files. */
+export async function restoreConversation(
+  context: Context,
+  id: string,
+  cwd: string,
+  options: Options = {},
+): Promise<ConversationReport> {
+  const { manifest, history, entries } = await openNewest(new SessionStore(context.store, id), [], 'attached');
+  if (!manifest) return { transcript: findTranscript(context.configDir, id) ? 'live' : 'absent', files: 0, failed: [] };
+  const mayReturn = hasSavedConversation(context, manifest);
+  const wanted = entries.filter((entry) => isCurrent(entry) && (mayReturn || !isConversationPath(entry.path)));
+  return placeConversation(context, id, { history, manifest, entries: wanted }, cwd, options);
+}
+
+/**
+ * Where a session's transcript is, or would be put. It returns to its old slug, because its rows name tool results by
+ * absolute path and claude resumes an id from any directory. A live one is never given a twin: claude finds neither.
+ */
+export function transcriptPlace(context: Context, id: string, manifest: Manifest | undefined, cwd: string): string {
+  const { configDir } = context;
+  const { transcript: before } = metadataOf(manifest);
+  const slug = before && isSamePlace(configDirOf(before), configDir) ? slugOfFolder(before) : slugOf(realPath(cwd));
+  return findTranscript(configDir, id) ?? transcriptPath(configDir, slug, id);
+}
+
+export async function placeConversation(
+  context: Context,
+  id: string,
+  saved: SavedConversation,
+  cwd: string,
+  options: Options = {},
+): Promise<ConversationReport> {
+  const { configDir } = context;
+  const file = transcriptPlace(context, id, saved.manifest, cwd);
+  const wasLive = fs.existsSync(file);
+  // A claude that has the session open would go on writing to the file that was replaced.
+  const isOpen = liveSessions(configDir).some((session) => session.id === id);
+  const isBehind = !wasLive || (!isOpen && (await isStartOfSaved(saved, file)));
+  const report: ConversationReport = { transcript: wasLive ? 'live' : 'absent', files: 0, failed: [] };
+  // The transcript goes last: once it is there, claude offers the session.
+  const mounts = [jobMount(configDir, id), ...conversationMounts(configDir, id, file, metadataOf(saved.manifest).plan)];
+  for (const mount of mounts) {
+    try {
+      const { written, failed } = await restoreMount(context, mount, saved, {
+        ...options,
+        mayReplace: isBehind && !isOpen,
+      });
+      report.files += totalsOf(written).files;
+      report.failed = report.failed.concat(failed);
+      if (mount.path === TRANSCRIPT && written.length > 0) report.transcript = wasLive ? 'advanced' : 'restored';
+    } catch (error) {
+      if (!isExpected(error)) throw error;
+      report.failed.push({ path: mount.file, reason: messageOf(error) });
+    }
+  }
+  return report;
+}
+
+async function isStartOfSaved({ history, entries }: SavedConversation, file: string): Promise<boolean> {
+  const entry = entries.find(({ path }) => path === TRANSCRIPT);
+  const live = lookAt(path.dirname(file), path.basename(file));
+  return !!entry && !!live && isStartOf(history, file, { entry, live });
+}
+
+/** Unlike crash damage, this holds whatever the times are: a restored transcript has the time of its restore. */
+const isStartOf = (history: History, file: string, { entry, live }: Placed): Promise<boolean> =>
+  isCutShort(history, file, { ...live, mtime: entry.mtime }, entry);
+
+async function restoreMount(
+  { config }: Context,
+  mount: Mount,
+  { history, manifest, entries }: SavedConversation,
+  { mayReplace, ...options }: Options & { mayReplace: boolean },
+): Promise<{ written: Entry[]; failed: Omission[] }> {
+  const [root, name] = [path.dirname(mount.file), path.basename(mount.file)];
+  const inMount = entries
+    .filter((entry) => isAtOrUnder(entry.path, mount.path) && isAllowed(mount, entry))
+    .map((entry) => ({ ...entry, path: name + entry.path.slice(mount.path.length), mode: privateMode(entry) }));
+  // Comparing what is there would read the whole conversation at every resume.
+  const wanted = mayReplace ? inMount : inMount.filter((entry) => !lookAt(root, entry.path));
+  if (wanted.length === 0) return { written: [], failed: [] };
+
+  const versionsOf = versionFinder(history, manifest, 'attached');
+  const isOlder = async ({ entry, live, hasContent }: Difference): Promise<boolean> => {
+    const listed = mount.path + entry.path.slice(name.length);
+    if (!mayReplace || hasContent) return false;
+    if (isAppendOnly(listed)) return isStartOf(history, path.join(root, entry.path), { entry, live });
+    // Any saved version will do, whatever its time, since a restore gave the live file a new one.
+    const versions = (await versionsOf(listed)).map((version) => ({ ...version, mtime: live.mtime }));
+    return (await savedVersionOf(history, root, live, versions)) !== undefined;
+  };
+  if (!options.dryRun) fs.mkdirSync(root, PRIVATE_DIR);
+  const { written, failed } = await restore(history, {
+    ...options,
+    root,
+    manifest,
+    entries: wanted,
+    replace: isOlder,
+    minFreeSpace: config.minFreeSpace,
+    // Claude's clean-up goes by each file's mtime, and would take them again in the very run that resumes.
+    isFreshened: () => true,
+    // With its new time, a transcript that a power cut shortened would pass for one that claude had rewritten.
+    isSynced: mount.isFile,
+  });
+  return { written, failed: failed.map((omission) => ({ ...omission, path: path.join(root, omission.path) })) };
+}
+
+/** Claude writes to these places, so a link among them could make it write anywhere. A job's files are the agent's. */
+function isAllowed(mount: Mount, { path, type }: Entry): boolean {
+  if (mount.isFile) return path === mount.path && type === 'file';
+  return path === mount.path ? type === 'dir' : type !== 'link' || !isConversationPath(path);
+}
+
+const privateMode = ({ path, type, mode }: Entry): number =>
+  isConversationPath(path) ? (type === 'dir' ? 0o700 : (mode & 0o755) | 0o600) : mode;

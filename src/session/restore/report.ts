@@ -1,0 +1,100 @@
+import fs from 'node:fs';
+import { bestEffort, type Omission } from '../../base/errors.ts';
+import { onDisk } from '../../base/names.ts';
+import { sum } from '../../base/units.ts';
+import { statsAt } from '../../snapshot/restore/long-paths.ts';
+import { entriesAt } from '../../snapshot/restore/plan.ts';
+import type { RestoreResult } from '../../snapshot/restore/restore.ts';
+import type { PrunedWorktree } from '../../snapshot/restore/worktrees.ts';
+import { type Entry, isAttached, isSpare, spareName, totalsOf } from '../../store/entry.ts';
+import type { Manifest } from '../../store/manifest.ts';
+import type { ConversationReport } from '../conversation/restore.ts';
+
+/** A restored file that is not as it was at the moment of the snapshot. */
+export interface DatedFile {
+  path: string;
+  /** `older`: it had changed, and no whole copy of that was had. `writing`: it may be unfinished. */
+  kind: 'older' | 'writing';
+  /** When this version was written, in milliseconds. */
+  time: number;
+  /** The path under which the torn newer copy, or the earlier finished one, can be fetched. */
+  spare?: string;
+}
+
+/** What came back for one session, across all the folders that it uses. */
+export class RestoreReport {
+  manifest: Manifest | undefined;
+  savedAt: number | undefined;
+  /** What was written into the folder that was asked for, with its count of files and their size. */
+  written: Entry[] = [];
+  files = 0;
+  bytes = 0;
+  replaced: string[] = [];
+  /** Newer sidecars of a database that was replaced. */
+  removed: string[] = [];
+  unchanged = 0;
+  /** The snapshot that holds what was replaced or removed. */
+  beforeForce: number | undefined;
+  /** Live files that differ from the snapshot, and were kept. */
+  kept: Omission[] = [];
+  failed: Omission[] = [];
+  /** What the snapshot's save had to leave out. */
+  unsaved: Omission[] = [];
+  /** For a snapshot that was picked: the live files that it lacks, which were left alone. */
+  left = 0;
+  dated: DatedFile[] = [];
+  prunedWorktrees: PrunedWorktree[] = [];
+  conversation: ConversationReport | undefined;
+  /** Files written anywhere else. */
+  elsewhere = 0;
+  /** Earlier folders that hold a copy. */
+  oldFolders: string[] = [];
+  problems: string[] = [];
+  /** Files that only the transcript has. */
+  salvageable = 0;
+
+  /** `listing` has all versions in `manifest`, sorted by path. */
+  addMain(manifest: Manifest, listing: Entry[], result: RestoreResult): void {
+    const { written, replaced, removed, beforeForce } = result;
+    Object.assign(this, totalsOf(written), { manifest, written, replaced, removed, beforeForce });
+    this.savedAt = manifest.savedAt;
+    this.unchanged = result.identical.length;
+    this.kept = result.conflicts;
+    this.failed = result.failed.concat(this.failed);
+    this.dated = datedFiles(manifest, listing, written);
+  }
+}
+
+/** `listing` has all versions in `manifest`. */
+export function datedFiles({ pending }: Manifest, listing: Entry[], written: Entry[]): DatedFile[] {
+  const spares = new Map(listing.filter(isSpare).map((entry) => [entry.path, entry]));
+  const unread = new Set(pending);
+  return written.flatMap(({ path, type, mtime, writing }): DatedFile | [] => {
+    const spare = spares.get(path);
+    const kind = spare?.state === 'torn' || unread.has(path) ? 'older' : writing && 'writing';
+    return kind && type === 'file'
+      ? { path, kind, time: Math.floor(mtime / 1000), spare: spare && spareName(spare) }
+      : [];
+  });
+}
+
+/** What the snapshot's save had to leave out, unless the folder has it from somewhere else than this restore. */
+export function unsavedPaths({ skipped }: Manifest, root: string, written: Entry[]): Omission[] {
+  const restored = new Set(skipped.length > 0 ? written.map(({ path }) => path) : []);
+  return skipped.flatMap((skip) => {
+    if (isAttached(skip.path)) return skip;
+    if (restored.has(skip.path)) return { ...skip, reason: `this is an older version, because ${skip.reason}` };
+    return bestEffort(() => statsAt(`${root}/${skip.path}`)) ? [] : skip;
+  });
+}
+
+/** How many files lie in the live `folders` that `tree`, which is sorted by path, does not have. */
+export function countOthers(root: string, folders: string[], tree: Entry[], ignored: string[]): number {
+  const countIn = (folder: string): number =>
+    sum(bestEffort(() => fs.readdirSync(onDisk(`${root}/${folder}`), { withFileTypes: true })) ?? [], (item) => {
+      const path = `${folder}/${item.name}`;
+      if (entriesAt(tree, path).length > 0 || ignored.includes(path)) return 0;
+      return item.isDirectory() ? countIn(path) : 1;
+    });
+  return sum(folders, countIn);
+}

@@ -1,0 +1,32 @@
+// Which sessions `cr save` covers, and the save of one of them.
+import type { Progress } from '../base/event-loop.ts';
+import { findAllLiveFolders, findLiveFolders } from '../claude/folders.ts';
+import { sameSlug, slugOfFolder } from '../claude/paths.ts';
+import { listTranscripts } from '../claude/transcripts.ts';
+import type { Context } from './context.ts';
+import { saveSession } from './save.ts';
+
+/** Every session that has a temp folder or a conversation now, in this project or in all. */
+export function presentSessions(context: Context, scope: 'project' | 'all'): Set<string> {
+  const folders = findAllLiveFolders(context.roots, (slug) => scope === 'all' || sameSlug(slug, context.slug));
+  const transcripts = listTranscripts(context.configDir, scope === 'all' ? undefined : [context.slug]);
+  return new Set([...folders.keys(), ...transcripts.map(({ id }) => id)]);
+}
+
+export interface ManualSave {
+  /** `--all` may be cron, which knows no more than cr does about why a file has gone. */
+  isUsersWord: boolean;
+  /** The marker is about to go, which must not revoke what was deleted before. */
+  settlesDeletions: boolean;
+  signal: AbortSignal;
+  onProgress: Progress;
+}
+
+export function saveByHand(context: Context, id: string, options: ManualSave) {
+  const isHere = findLiveFolders(context.roots, id).some((folder) => sameSlug(slugOfFolder(folder), context.slug));
+  return saveSession(context, id, {
+    ...options,
+    cause: 'manual',
+    cwd: isHere ? context.cwd : undefined,
+  });
+}

@@ -1,0 +1,132 @@
+// Reads one file that may be changing. What comes out is a version that existed, or is marked as torn.
+import fs from 'node:fs';
+import { readAt } from '../../../base/files.ts';
+import { formatSize, MiB, SECOND } from '../../../base/units.ts';
+import { CHUNK_BYTES } from '../../../store/draft.ts';
+import type { Entry } from '../../../store/entry.ts';
+import {
+  changedWithin,
+  DISTRUSTED,
+  entryOf,
+  isFresh,
+  isUnchanged,
+  type LiveEntry,
+  sameStamp,
+} from '../../live-entry.ts';
+import {
+  HASH_ONLY,
+  onLive,
+  openLive,
+  type ReadOptions,
+  readBlocks,
+  readEntry,
+  statLive,
+  UnreadError,
+} from '../../read-entry.ts';
+import { isDatabaseHeader } from '../../units.ts';
+import type { Batches } from '../commit/batches.ts';
+import type { Observation } from '../commit/reconcile.ts';
+import type { SaveRequest } from '../request.ts';
+import type { Change, Place } from '../survey.ts';
+
+/** What all the reads of one save share. */
+export interface Reading extends ReadOptions {
+  batches: Batches;
+  request: SaveRequest;
+  buffer: Buffer;
+  /** Files with several names, by folder and inode. */
+  hardlinked: Map<string, Entry>;
+}
+
+/** The file turned out to be a SQLite database, which is read together with its sidecars. */
+export const DATABASE = 'database';
+
+/** A file that changed within this time may have a writer that is not done. */
+const STILL_AFTER = SECOND;
+const CHEAP_TO_READ_TWICE = 8 * MiB;
+const TRIES = 3;
+
+/** Undefined if there is nothing new to record. `mayBeUnfinished`: see `expectsWriters`. */
+export async function readFile(
+  reading: Reading,
+  place: Place,
+  change: Change,
+  mayBeUnfinished: boolean,
+): Promise<Observation | typeof DATABASE | undefined> {
+  const { live, held } = change;
+  const { batches, hardlinked } = reading;
+  const folder = place.folder.id;
+  const seen = (entry: Entry): Observation => ({ kind: 'seen', folder, entry, held });
+  if (live.type !== 'file') return seen(await readEntry(place.source, live, folder, batches.draft));
+  const isRecent = mayBeUnfinished && changedWithin(live, STILL_AFTER);
+  if (held?.writing && isUnchanged(live, held, folder) && batches.holds(held))
+    return isRecent ? undefined : seen(entryOf(live, folder, held.chunks));
+  const twin = live.hardlink && hardlinked.get(`${folder}/${live.hardlink}`);
+  if (twin && isUnchanged(live, twin, folder) && batches.holds(twin)) return seen(entryOf(live, folder, twin.chunks));
+
+  const fd = openLive(place.source, live.path);
+  try {
+    const isSmall = live.size < CHUNK_BYTES;
+    const start = onLive(() => readAt(fd, reading.buffer.subarray(0, isSmall ? live.size : 16), 0));
+    if (isDatabaseHeader(start)) return DATABASE;
+    // Most files are small and at rest, and one look afterwards shows that this one was.
+    const isAtRest =
+      isSmall && !isRecent && !held?.writing && !isFresh(live) && sameStamp(live, statLive(place.source, live, fd));
+    const observation = isAtRest
+      ? seen(entryOf(live, folder, await batches.draft.addBlock(start)))
+      : await readInFull(reading, place, change, fd, mayBeUnfinished);
+    if (isAtRest) reading.onBytes?.(start.length);
+    if (live.hardlink && observation.kind === 'seen') hardlinked.set(`${folder}/${live.hardlink}`, observation.entry);
+    return observation;
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+/** A file that is replaced by a rename meanwhile stays whole behind `fd`. Only one that is written in place can tear. */
+async function readInFull(
+  reading: Reading,
+  { source, folder: { id: folder } }: Place,
+  { live, held, current }: Change,
+  fd: number,
+  mayBeUnfinished: boolean,
+): Promise<Observation> {
+  for (let tries = 1; ; tries++) {
+    const opened = assertWithinLimit(statLive(source, live, fd), reading);
+    const [wasFresh, wasRecent] = [isFresh(opened), changedWithin(opened, STILL_AFTER)];
+    const { chunks, size } = await readBlocks(fd, opened.size, reading.batches.draft, reading);
+    const after = statLive(source, live, fd);
+    const hasChanged = after.size !== opened.size || after.mtime !== opened.mtime;
+    const isAppended = current !== undefined && (await beginsWith(fd, chunks, size, current));
+    // A large log that has only grown since the last save is trusted to have only grown since it was opened.
+    const isGrowing = isAppended && after.size > opened.size && current.size > CHEAP_TO_READ_TWICE;
+    const readsTheSame = async () =>
+      String((await readBlocks(fd, size, HASH_ONLY, { signal: reading.signal })).chunks) === String(chunks);
+    const isWhole = size === opened.size && ((!hasChanged && !wasFresh) || isGrowing || (await readsTheSame()));
+    if (!isWhole && tries < (size > CHEAP_TO_READ_TWICE ? TRIES - 1 : TRIES)) continue;
+
+    const entry = entryOf({ ...opened, size, inode: wasFresh || !isWhole ? DISTRUSTED : opened.inode }, folder, chunks);
+    if (!isWhole && current?.type === 'file' && !current.writing) return { kind: 'torn', folder, entry, held };
+    if (
+      !isWhole ||
+      (mayBeUnfinished && (wasRecent || hasChanged || (isAppended && current.writing && size > current.size)))
+    )
+      entry.writing = true;
+    return { kind: 'seen', folder, entry, held, isAppended };
+  }
+}
+
+/** The limits were checked against the scan, and the file may have grown since. */
+export function assertWithinLimit(opened: LiveEntry, { request: { config } }: Reading): LiveEntry {
+  if (opened.size <= config.maxFileSize) return opened;
+  throw new UnreadError(`it is over ${formatSize(config.maxFileSize)} (the maxFileSize setting)`);
+}
+
+/** Whether the file, which was just read as `chunks`, begins with all of `earlier`. Only its last block is cut otherwise. */
+async function beginsWith(fd: number, chunks: string[], size: number, earlier: Entry): Promise<boolean> {
+  const blocks = Math.floor(earlier.size / CHUNK_BYTES);
+  if (earlier.type !== 'file' || size < earlier.size) return false;
+  if (earlier.chunks.slice(0, blocks).some((id, i) => id !== chunks[i])) return false;
+  const tail = onLive(() => readAt(fd, Buffer.allocUnsafe(earlier.size % CHUNK_BYTES), blocks * CHUNK_BYTES));
+  return String(await HASH_ONLY.addBlock(tail)) === String(earlier.chunks.slice(blocks));
+}

@@ -1,0 +1,58 @@
+// Sorts what has changed into the things that must be read, and committed, together.
+import { type Entry, sightingIn } from '../../../store/entry.ts';
+import { databaseOf, repositoryOf, sidecarsOf } from '../../units.ts';
+import type { Change, Survey } from '../survey.ts';
+
+export interface Unit {
+  /** `database` goes by names alone, until its header is read. */
+  kind: 'file' | 'database' | 'repository';
+  survey: Survey;
+  path: string;
+  /** Of its changed files. */
+  size: number;
+  changes: Change[];
+  /** Deletions that are recorded only with it: of its own members, and of the old names of files that were moved. */
+  deleted?: Entry[];
+}
+
+/** `apart` are the deletions that belong to no unit. */
+export function groupIntoUnits(survey: Survey, deleted: Entry[]): { units: Unit[]; apart: Entry[] } {
+  const units: Unit[] = [];
+  const groups = new Map<string, Unit>();
+  const paths = [...survey.changes.map(({ live }) => live.path), ...deleted.map(({ path }) => path)];
+  const databases = new Set(paths.flatMap((path) => databaseOf(path) ?? []));
+  const groupOf = (member: string): Unit | undefined => {
+    const repository = repositoryOf(member);
+    const path = repository ?? databaseOf(member) ?? (databases.has(member) ? member : undefined);
+    if (path === undefined || groups.has(path)) return groups.get(path ?? '');
+    const unit: Unit = { kind: repository ? 'repository' : 'database', survey, path, size: 0, changes: [] };
+    units.push(unit);
+    return groups.set(path, unit).get(path);
+  };
+
+  const byInode = new Map<number, { unit: Unit; size: number }>();
+  for (const change of survey.changes) {
+    const { path, size, inode, type } = change.live;
+    const group = groupOf(path);
+    const unit = group ?? { kind: 'file', survey, path, size, changes: [change] };
+    if (group) group.size += size;
+    if (group) group.changes.push(change);
+    else units.push(unit);
+    if (deleted.length > 0 && type !== 'dir') byInode.set(inode, { unit, size });
+  }
+  const apart = deleted.filter((entry) => {
+    const moved = byInode.get(sightingIn(entry, survey.folder.id)?.[2] ?? Number.NaN);
+    const isMoved = moved && moved.size >= entry.size && entry.type !== 'dir';
+    const unit = groupOf(entry.path) ?? (isMoved ? moved.unit : undefined);
+    if (unit && !unit.deleted?.push(entry)) unit.deleted = [entry];
+    return !unit;
+  });
+  return { units, apart };
+}
+
+/** What another save must look at in order to do this unit's work. */
+export const pathsOf = ({ kind, path, deleted = [] }: Unit): string[] => [
+  path,
+  ...(kind === 'repository' ? [] : sidecarsOf(path)),
+  ...deleted.map((entry) => entry.path),
+];

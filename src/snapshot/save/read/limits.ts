@@ -1,0 +1,69 @@
+import type { Config } from '../../../base/config.ts';
+import { byPath, isAtOrUnder } from '../../../base/names.ts';
+import { formatSize, MiB, sum } from '../../../base/units.ts';
+import { type Entry, isAttached, isCurrent } from '../../../store/entry.ts';
+import type { PartedListing } from '../../../store/parted-listing.ts';
+import type { LiveEntry } from '../../live-entry.ts';
+
+type Sized = Pick<Entry, 'path' | 'size'>;
+type Order = (a: Sized, b: Sized) => number;
+
+/** 0 for small files under `preferred`, 1 for other small ones, 2 for the rest. */
+const rankOf = ({ path, size }: Sized, preferred: string): number =>
+  size > MiB ? 2 : isAtOrUnder(path, preferred) ? 0 : 1;
+
+/** What matters most and costs least comes first. */
+const worthOrder =
+  (preferred: string): Order =>
+  (a, b) =>
+    rankOf(a, preferred) - rankOf(b, preferred) || a.size - b.size || byPath(a, b);
+
+/** The same, but with small files beside their neighbours, with which they compress better. */
+export function inReadOrder<T extends Sized>(items: T[], preferred: string): T[] {
+  const ranks: T[][] = [[], [], []];
+  for (const item of items) ranks[rankOf(item, preferred)]?.push(item);
+  return ranks.flatMap((rank, i) => rank.sort(i < 2 ? byPath : worthOrder(preferred)));
+}
+
+/** The reason for each changed path that the limits refuse. What is already saved is never given up. */
+export async function refusals(
+  listing: PartedListing,
+  changed: LiveEntry[],
+  deleted: Entry[],
+  { config, preferred = '' }: { config: Config; preferred?: string },
+): Promise<Map<string, string>> {
+  const refused = new Map<string, string>();
+  for (const { path, size } of changed) {
+    if (size > config.maxFileSize)
+      refused.set(path, `it is over ${formatSize(config.maxFileSize)} (the maxFileSize setting)`);
+  }
+  const allFit =
+    sum(listing.parts, ({ summary }) => summary?.entries ?? Number.NaN) + changed.length <= config.maxEntries &&
+    (listing.manifest?.bytes ?? 0) + sum(changed, ({ size }) => size) <= config.maxSessionSize;
+  if (allFit || changed.length === 0) return refused;
+
+  const gone = new Set(deleted.map(({ path }) => path));
+  const counts = ({ path }: Sized): boolean => !isAttached(path) && !refused.has(path);
+  const entries = (await listing.entriesOf(listing.parts.keys())).filter(
+    (entry) => !gone.has(entry.path) && !isAttached(entry.path),
+  );
+  const wanted = new Map<string, Entry | LiveEntry>(entries.filter(isCurrent).map((entry) => [entry.path, entry]));
+  for (const live of changed.filter(counts)) wanted.set(live.path, live);
+  let bytes = 0;
+  let admitted = 0;
+  for (const item of [...wanted.values()].sort(worthOrder(preferred))) {
+    const isSaved = 'chunks' in item;
+    if (!isSaved && admitted >= config.maxEntries) {
+      refused.set(item.path, `the session has over ${config.maxEntries} entries (the maxEntries setting)`);
+    } else if (!isSaved && bytes + item.size > config.maxSessionSize) {
+      refused.set(
+        item.path,
+        `the session would be over ${formatSize(config.maxSessionSize)} (the maxSessionSize setting)`,
+      );
+    } else {
+      bytes += item.size;
+      admitted++;
+    }
+  }
+  return refused;
+}
