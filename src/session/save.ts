@@ -72,8 +72,8 @@ export async function saveSession(context: Context, id: string, options: Session
     let result = await save(sessionStore, request);
     const mayHaveRoom = (): boolean => performance.now() - (memory.roomlessAt ?? -MINUTE) >= MINUTE / 2;
     while (result.unfitted.length > 0 && !options.signal?.aborted && mayHaveRoom()) {
-      if (await makeRoom(context, sessionStore, result.unfitted))
-        result = together(result, await save(sessionStore, request));
+      const warnings = await makeRoom(context, sessionStore, result.unfitted);
+      if (warnings) result = together(result, await save(sessionStore, request), warnings);
       else memory.roomlessAt = performance.now();
     }
     if (options.scope?.startsAtTop !== false) clearFailure(context, id);
@@ -86,10 +86,10 @@ export async function saveSession(context: Context, id: string, options: Session
   }
 }
 
-const together = (first: SaveResult, second: SaveResult): SaveResult => ({
+const together = (first: SaveResult, second: SaveResult, warnings: string[]): SaveResult => ({
   ...second,
   committed: first.committed + second.committed,
-  problems: [...new Set([...first.problems, ...second.problems])],
+  problems: [...new Set([...first.problems, ...warnings, ...second.problems])],
 });
 
 /** Records what has vanished and reads nothing. If the marker has gone, that revokes the deletions just before. */

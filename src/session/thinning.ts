@@ -1,7 +1,9 @@
 // Keeping history small: as time passes, and when the newest version needs the room.
+
 import { isExpected, messageOf } from '../base/errors.ts';
 import { log } from '../base/log.ts';
 import { roomIn } from '../base/space.ts';
+import { shortId } from '../base/text.ts';
 import { formatSize, MINUTE, MiB, sum } from '../base/units.ts';
 import type { SaveResult } from '../snapshot/save/request.ts';
 import type { Entry } from '../store/entry.ts';
@@ -13,8 +15,6 @@ import type { Context } from './context.ts';
 const SNAPSHOTS_BETWEEN_THINNINGS = 10;
 const BYTES_WORTH_A_THINNING = 16 * MiB;
 const MOST_SESSIONS_ASKED = 20;
-/** A file is taken to shrink by no more than this. History is not given up for one that could not fit anyway. */
-const HOPED_COMPRESSION = 4;
 
 export function isThinningDue({ manifest, committed, addedBytes }: SaveResult): boolean {
   const { number = 0 } = manifest ?? {};
@@ -43,9 +43,10 @@ export async function thin(
 
 /**
  * Gives up as much history as files of these sizes need: the session's own old versions, then other sessions', then its
- * deleted files. Pinned snapshots stay. Returns whether anything was freed.
+ * deleted files. Pinned snapshots stay, and nothing goes for a file that could not fit anyway.
+ * Returns what the user should hear of, or undefined if nothing was freed.
  */
-export async function makeRoom(context: Context, own: SessionStore, sizes: number[]): Promise<boolean> {
+export async function makeRoom(context: Context, own: SessionStore, sizes: number[]): Promise<string[] | undefined> {
   const { historyBytes } = await import('../store/prune.ts');
   const others = allSessionStores(context.store)
     .filter((other) => other.id !== own.id && other.numbers().snapshots.length > 1)
@@ -58,21 +59,28 @@ export async function makeRoom(context: Context, own: SessionStore, sizes: numbe
   const deleted = sum(readHead(own).manifest?.parts ?? [], ({ summary }) => summary?.deleted?.[1] ?? 0);
   const room = roomIn(own.dir, context.config.minFreeSpace);
   const reach = room + sum([...spare.values()], (bytes) => bytes) + deleted;
-  const hopeful = sizes.filter((size) => size / HOPED_COMPRESSION <= reach);
-  if (hopeful.length === 0) return false;
+  const hopeful = sizes.filter((size) => size <= reach);
+  if (hopeful.length === 0) return undefined;
 
   const needed = sum(hopeful, (size) => size) + MiB - room;
+  const warnings: string[] = [];
   let freed = 0;
   const giveUp = async (store: SessionStore, maxHistorySize: number): Promise<void> => {
     const before = store.storedBytes();
     await thin(context, store, undefined, { maxHistorySize, isShortOfRoom: true, minFreeSpace: 0 });
-    freed += Math.max(0, before - store.storedBytes());
+    const bytes = Math.max(0, before - store.storedBytes());
+    if (bytes > 0 && store !== own)
+      warnings.push(`old versions of session ${shortId(store.id)} were erased to make room`);
+    freed += bytes;
   };
   for (const [store, bytes] of spare)
     if (freed < needed && bytes > 0) await giveUp(store, Math.max(0, bytes - (needed - freed)));
-  if (freed === 0 && deleted > 0 && (await dropDeletedFiles(own))) await giveUp(own, 0);
+  if (freed === 0 && deleted > 0 && (await dropDeletedFiles(own))) {
+    await giveUp(own, 0);
+    warnings.push('the last versions of deleted files were erased to make room');
+  }
   if (freed > 0) log(`gave up ${formatSize(freed)} of history to make room for ${own.id}`);
-  return freed > 0;
+  return freed > 0 ? warnings : undefined;
 }
 
 async function dropDeletedFiles(sessionStore: SessionStore): Promise<boolean> {

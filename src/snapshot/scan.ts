@@ -5,7 +5,7 @@ import { decodeName, isAtOrUnder, OWN_PREFIX, onDisk } from '../base/names.ts';
 import { describe, type LiveEntry } from './live-entry.ts';
 import { Scope } from './scope.ts';
 import { Source } from './source.ts';
-import { isGitLeftover, repositoryOf } from './units.ts';
+import { databaseOf, isDatabaseFile, isGitLeftover, repositoryOf } from './units.ts';
 
 export interface Scan {
   found: LiveEntry[];
@@ -89,13 +89,15 @@ class Scanner {
   private look(path: string, file: string): boolean {
     const { result } = this;
     try {
+      const named = databaseOf(file);
+      const database = named && isDatabaseFile(named) ? databaseOf(path) : undefined;
       const isLeftover =
-        isGitLeftover(path) || (path.endsWith('-shm') && fs.existsSync(onDisk(`${file.slice(0, -3)}wal`)));
+        isGitLeftover(path) || (named && path.endsWith('-shm') && (database || fs.existsSync(onDisk(`${named}-wal`))));
       const stats = fs.lstatSync(onDisk(file), { throwIfNoEntry: false });
       if (!stats) result.isShaky ||= !isLeftover;
       else if (this.scope.except.has(path)) result.trees.push(path);
       else if (isLeftover && stats.isFile()) result.leftovers.push(path);
-      else if (!this.isExcluded?.(path, stats.isDirectory())) {
+      else if (!this.isExcluded?.(database ?? path, stats.isDirectory())) {
         const live = describe(path, stats);
         if (live) result.found.push(live);
         else result.skipped.push({ path, reason: 'sockets, FIFOs and devices hold no data', harmless: true });

@@ -1,10 +1,23 @@
 // Files that are sound only together: a SQLite database with its sidecars, and a git repository.
+import fs from 'node:fs';
+import { bestEffort } from '../base/errors.ts';
+import { lstatIfPresent, READ_WITHOUT_WAITING, readAt, withFile } from '../base/files.ts';
+import { onDisk } from '../base/names.ts';
 
 const DATABASE_MAGIC = Buffer.from('SQLite format 3\0', 'latin1');
 const SIDECAR = /[^/](-journal|-wal|-shm)$/;
 
 export const isDatabaseHeader = (bytes: Buffer): boolean =>
   bytes.length >= DATABASE_MAGIC.length && DATABASE_MAGIC.compare(bytes, 0, DATABASE_MAGIC.length) === 0;
+
+export function isDatabaseFile(file: string): boolean {
+  const header = bestEffort(() =>
+    lstatIfPresent(onDisk(file))?.isFile()
+      ? withFile(onDisk(file), READ_WITHOUT_WAITING, (fd) => readAt(fd, Buffer.alloc(16), 0))
+      : undefined,
+  );
+  return header !== undefined && isDatabaseHeader(header);
+}
 
 /** `-shm` is only an index, which SQLite builds again, so it is never saved. */
 export const sidecarsOf = (database: string): string[] => ['-journal', '-wal', '-shm'].map((end) => database + end);
@@ -20,6 +33,13 @@ export function repositoryOf(path: string): string | undefined {
   const at = path.indexOf('.git/');
   return at < 0 ? undefined : path.slice(0, at + '.git'.length);
 }
+
+/** The folder that `path` would make a repository under any name, if that has a `HEAD` and `objects`. */
+export const possibleRepositoryOf = (path: string): string | undefined =>
+  /^(.*?)\/(?:HEAD$|packed-refs$|refs\/|objects\/)/s.exec(path)?.[1];
+
+export const isRepository = (dir: string): boolean =>
+  ['HEAD', 'objects/', 'refs/'].every((name) => fs.existsSync(onDisk(`${dir}/${name}`)));
 
 /** A lock or a half-written object. It belongs to a process that will be dead by the time of a restore. */
 export const isGitLeftover = (path: string): boolean =>

@@ -91,6 +91,11 @@ export class Draft {
     return this.data.added;
   }
 
+  /** How well its content has compressed. With too little to go by, not at all. */
+  get compressedShare(): number {
+    return this.data.added >= 4 * CHUNK_BYTES ? this.data.stored / this.data.added : 1;
+  }
+
   /** `entries` must be the parent's, and their chunks known to be there. */
   mayReuse(entries: Entry[]): void {
     for (const { path, chunks } of entries) for (const id of chunks) this.reusable.set(id, path);

@@ -24,7 +24,8 @@ export interface LiveFolder {
   /** How many entries it holds, and how many it has lost to wipes. */
   held: number;
   lost: number;
-  /** When a wipe was last seen to take something. */
+  /** When the latest wipe was first seen, and when it was last seen to take something. */
+  wipedSince?: number;
   wipedAt?: number;
   doubt?: Doubt;
 }
@@ -159,6 +160,7 @@ const isManifest = shaped<Manifest>({
       held: isCount,
       lost: isCount,
       plantedAt: optional(isTime),
+      wipedSince: optional(isTime),
       wipedAt: optional(isTime),
       doubt: optional(shaped<Doubt>({ id: isCount, latest: isTime, run: optional(isText), birth: isText })),
     }),

@@ -102,7 +102,9 @@ export class SlowParts {
 
   private async saveFiles(units: Deferred[]): Promise<void> {
     const result = await this.save({ scope: new Scope(units.flatMap(({ paths }) => paths)) });
-    if (result) for (const { paths } of units) this.deferred.delete(paths[0] as string);
+    const done = new Set(result ? units : []);
+    // One that was deferred again meanwhile has changed since it was opened.
+    for (const [path, unit] of this.deferred) if (done.has(unit)) this.deferred.delete(path);
   }
 
   private async scanTrees(): Promise<void> {

@@ -10,6 +10,8 @@ export interface Absences {
   deleted: Entry[];
   /** Taken by a wipe, or by something that cannot be told from one. */
   lost: Entry[];
+  /** No longer wanted in snapshots, by the exclude setting. */
+  excluded: Entry[];
 }
 
 /** How long nothing more must vanish before a wipe counts as over, and a deletion as no part of one. */
@@ -22,15 +24,14 @@ export const isMarkerIntact = ({ marker, folder }: Survey): boolean =>
 
 export function classifyAbsences(survey: Survey, activityOf: () => Activity, now: number): Absences {
   const { absent, folder, source, isExcluded } = survey;
-  if (absent.length === 0) return { deleted: [], lost: [] };
+  const absences: Absences = { deleted: [], lost: [], excluded: [] };
+  if (absent.length === 0) return absences;
   const activity = activityOf();
   const isMeant = isAttachedPlace(survey) ? attachedTest(survey) : folderTest(survey, activity, now);
-  const absences: Absences = { deleted: [], lost: [] };
   for (const entry of absent) {
     const isUnwanted = !source.mountOf(entry.path)?.isWhole && isExcluded?.(entry.path, entry.type === 'dir');
-    const isDeleted =
-      isUnwanted || (activity !== 'idle' && isMeant(entry, (sightingIn(entry, folder.id)?.[1] ?? 0) / 1000));
-    absences[isDeleted ? 'deleted' : 'lost'].push(entry);
+    const isDeleted = activity !== 'idle' && isMeant(entry, (sightingIn(entry, folder.id)?.[1] ?? 0) / 1000);
+    absences[isUnwanted ? 'excluded' : isDeleted ? 'deleted' : 'lost'].push(entry);
   }
   return absences;
 }

@@ -1,6 +1,6 @@
 // What a snapshot says of each live folder: its marker, its last wipe, and the deletions that are still in doubt.
 import { MINUTE, SECOND } from '../../base/units.ts';
-import type { Entry } from '../../store/entry.ts';
+import { type Entry, sightingIn } from '../../store/entry.ts';
 import type { Doubt, LiveFolder } from '../../store/manifest.ts';
 import type { PartedListing } from '../../store/parted-listing.ts';
 import { birthOf, markerGoneAt, plantMarker } from '../marker.ts';
@@ -21,12 +21,22 @@ export interface FolderUpdate {
 
 type Settings = Pick<SaveRequest, 'run' | 'blindFor' | 'settlesDeletions'>;
 
+const isWipeUnderWay = ({ wipedAt, marker }: LiveFolder, now: number): boolean =>
+  wipedAt !== undefined && (!marker || Math.abs(now - wipedAt) < QUIET_MS);
+
+/** The loss of what was made since a wipe began does not prolong it, or an agent that keeps deleting would never see it end. */
+export function showsWipe({ folder }: Survey, lost: Entry[], now: number): boolean {
+  const since = isWipeUnderWay(folder, now) ? folder.wipedSince : undefined;
+  return lost.some((entry) => since === undefined || (sightingIn(entry, folder.id)?.[1] ?? 0) / 1000 <= since);
+}
+
 /** Plants the folder's marker when that is safe. */
-export function updateFor(survey: Survey, hasLoss: boolean, now: number, { settlesDeletions }: Settings): FolderUpdate {
+export function updateFor(survey: Survey, isWipe: boolean, now: number, { settlesDeletions }: Settings): FolderUpdate {
   const { folder, isNew, marker, scope } = survey;
   const after: Partial<LiveFolder> = {};
   const isBroken = !isMarkerIntact(survey);
-  if (hasLoss || (scope.startsAtTop && folder.marker && !marker)) after.wipedAt = now;
+  if (isWipe || (scope.startsAtTop && folder.marker && !marker))
+    Object.assign(after, { wipedSince: isWipeUnderWay(folder, now) ? folder.wipedSince : now, wipedAt: now });
   if (!isBroken && settlesDeletions && isRecent(folder.doubt, now, LONGEST_DOUBT)) after.doubt = undefined;
   if (isBroken && scope.startsAtTop) {
     // A marker planted while a sweep is still going would make the rest of the sweep look like deletions.

@@ -8,14 +8,17 @@ import { PartedListing } from '../../store/parted-listing.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 
 /** The snapshot that a save builds on. */
-export interface Base {
+export interface SaveBase {
   head: Head;
   listing: PartedListing;
   /** Chunks that are not to be relied on. Their files count as changed, and so are stored again. */
   damaged: Set<string> | undefined;
 }
 
-export function readBase(sessionStore: SessionStore, history = new History(sessionStore, { keepsParts: false })): Base {
+export function readBase(
+  sessionStore: SessionStore,
+  history = new History(sessionStore, { keepsParts: false }),
+): SaveBase {
   const head = readHead(sessionStore);
   const listing = new PartedListing(history, head.manifest);
   const damage = sessionStore.damage();
@@ -23,7 +26,7 @@ export function readBase(sessionStore: SessionStore, history = new History(sessi
 }
 
 /** Like `readBase`, but it first finds out what is damaged, if a pack is amiss or a reader has met damage. */
-export async function openBase(sessionStore: SessionStore, history?: History): Promise<Base> {
+export async function openBase(sessionStore: SessionStore, history?: History): Promise<SaveBase> {
   const base = readBase(sessionStore, history);
   const { head, listing } = base;
   const mustRead = sessionStore.damage() === 'unchecked';

@@ -15,7 +15,7 @@ import { readEntry, UnreadError } from '../read-entry.ts';
 import { Batches } from './commit/batches.ts';
 import type { Observation } from './commit/reconcile.ts';
 import type { FolderUpdate } from './folder-state.ts';
-import { type Base, openBase } from './open-base.ts';
+import { openBase, type SaveBase } from './open-base.ts';
 
 /** An entry of some snapshot, and the live file that now has its content. */
 export interface Placed {
@@ -89,7 +89,7 @@ function updateOf(parent: Manifest | undefined, dir: string): FolderUpdate {
 }
 
 /** What the folder held and has not got back is lost. Under a new marker, it would pass for deleted. */
-async function lookAtTheRest({ listing }: Base, { before: { id, dir }, after }: FolderUpdate, placed: Set<string>) {
+async function lookAtTheRest({ listing }: SaveBase, { before: { id, dir }, after }: FolderUpdate, placed: Set<string>) {
   const lost: Observation[] = [];
   let mayBeStubs = false;
   for (const [index, { summary }] of listing.parts.entries()) {

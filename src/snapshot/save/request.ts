@@ -62,7 +62,7 @@ export interface SaveResult {
   /** Before compression. */
   addedBytes: number;
   skipped: Omission[];
-  /** The sizes of what was skipped for lack of room. */
+  /** What was skipped for lack of room would take, as far as the attempt showed. */
   unfitted: number[];
   /** Damage and conflicts that the save worked around. */
   problems: string[];

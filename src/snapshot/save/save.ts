@@ -1,20 +1,20 @@
 import type { Omission } from '../../base/errors.ts';
 import { sum } from '../../base/units.ts';
 import { retryIfOvertaken } from '../../store/draft.ts';
-import type { Entry } from '../../store/entry.ts';
+import { type Entry, isLostFrom } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { covers } from '../scope.ts';
 import { classifyAbsences, isMarkerIntact } from './classify-absences.ts';
 import { Batches } from './commit/batches.ts';
 import type { Observation } from './commit/reconcile.ts';
-import { revokedIn, updateFor } from './folder-state.ts';
-import { type Base, openBase, remainingDamage } from './open-base.ts';
+import { revokedIn, showsWipe, updateFor } from './folder-state.ts';
+import { openBase, remainingDamage, type SaveBase } from './open-base.ts';
 import { groupIntoUnits } from './read/group-into-units.ts';
 import { refusals } from './read/limits.ts';
 import { type Outcome, readChanges } from './read/read-changes.ts';
 import type { SaveRequest, SaveResult, Subject } from './request.ts';
-import { isAttachedPlace, type Survey, surveyAll } from './survey.ts';
+import { type Change, isAttachedPlace, type Survey, surveyAll } from './survey.ts';
 
 const MOST_RECORDED_PATHS = 100;
 
@@ -44,24 +44,30 @@ export const save = (sessionStore: SessionStore, request: SaveRequest): Promise<
   });
 
 /** Decides what each absence means, and what there is to read. */
-async function plan(base: Base, surveys: Survey[], { activity }: Subject, request: SaveRequest) {
+async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, request: SaveRequest) {
   const now = Date.now();
   const plans = [];
   for (const survey of surveys) {
     const observe = (kind: Observation['kind'], entries: Entry[]): Observation[] =>
       entries.map((entry) => ({ kind, folder: survey.folder.id, entry, held: entry }));
-    const { deleted, lost } = classifyAbsences(survey, activity, now);
+    const { deleted, lost, excluded } = classifyAbsences(survey, activity, now);
     const revived = await revokedIn(survey, base.listing, now, request);
     const { units, apart } = groupIntoUnits(survey, deleted);
-    const hasLoss = lost.length + revived.length > 0;
+    const isWipe = revived.length > 0 || showsWipe(survey, lost, now);
     // A file that changed across a broken marker may have been wiped, and then made again from nothing.
-    const mayBeStubs = !isMarkerIntact(survey) && survey.changes.some(({ held }) => held?.type === 'file');
+    const mayBeStub = ({ held }: Change): boolean =>
+      held?.type === 'file' && (!isMarkerIntact(survey) || isLostFrom(held, survey.folder.id));
     plans.push({
       deleted,
       units,
-      absences: [...observe('revived', revived), ...observe('lost', lost), ...observe('deleted', apart)],
-      updates: isAttachedPlace(survey) ? [] : [updateFor(survey, hasLoss, now, request)],
-      isWipe: !isAttachedPlace(survey) && (hasLoss || mayBeStubs),
+      absences: [
+        ...observe('revived', revived),
+        ...observe('lost', lost),
+        ...observe('excluded', excluded),
+        ...observe('deleted', apart),
+      ],
+      updates: isAttachedPlace(survey) ? [] : [updateFor(survey, isWipe, now, request)],
+      isWipe: !isAttachedPlace(survey) && (isWipe || survey.changes.some(mayBeStub)),
     });
   }
   const changed = surveys.flatMap((survey) => survey.changes.splice(0).map(({ live }) => live));
@@ -96,11 +102,11 @@ async function finish(batches: Batches, surveys: Survey[], outcome: Outcome, isN
   };
   const { manifest } = batches;
   const [is, was] = [omissionsAfter(manifest), { skipped: manifest?.skipped ?? [], pending: manifest?.pending }];
-  const asText = ({ skipped, pending }: typeof was): string =>
-    JSON.stringify([skipped.map((item) => JSON.stringify(item)).sort(), pending]);
+  const asText = ({ skipped }: typeof was): string => String(skipped.map((item) => JSON.stringify(item)).sort());
+  // A file can be older than a snapshot only if there is one, so that more is pending is no reason to make it.
+  const isOutdated = asText(is) !== asText(was) || (was.pending?.some((path) => !is.pending?.includes(path)) ?? false);
   const hasSomething = manifest !== undefined || surveys.length > 0;
-  if (batches.hasNews || (hasSomething && (isNeededAnyway || asText(is) !== asText(was))))
-    await batches.commit(omissionsAfter);
+  if (batches.hasNews || (hasSomething && (isNeededAnyway || isOutdated))) await batches.commit(omissionsAfter);
 }
 
 const skippedIn = (surveys: Survey[], outcome: Outcome): Omission[] => [
@@ -108,7 +114,7 @@ const skippedIn = (surveys: Survey[], outcome: Outcome): Omission[] => [
   ...outcome.skipped,
 ];
 
-async function report(base: Base, batches: Batches, surveys: Survey[], outcome: Outcome): Promise<SaveResult> {
+async function report(base: SaveBase, batches: Batches, surveys: Survey[], outcome: Outcome): Promise<SaveResult> {
   const { manifest, committed, addedBytes } = batches;
   const { unfitted, deferred, unsettled } = outcome;
   const isDone = deferred.length === 0 && surveys.every(({ scope }) => scope.startsAtTop && scope.except.size === 0);

@@ -8,7 +8,7 @@ import { type Marker, readMarker } from '../marker.ts';
 import { exclusion, type IsExcluded, type Scan, type ScanOptions, scanScope } from '../scan.ts';
 import { covers, Scope } from '../scope.ts';
 import { Source } from '../source.ts';
-import type { Base } from './open-base.ts';
+import type { SaveBase } from './open-base.ts';
 import type { Subject } from './request.ts';
 
 /** Something live that is new, or not as it was saved. */
@@ -48,7 +48,7 @@ export const isAttachedPlace = ({ folder }: Place): boolean => folder.id === ATT
 
 /** A place that was never saved is left out until it holds more than empty top folders. */
 export async function surveyAll(
-  base: Base,
+  base: SaveBase,
   { dirs, mounts }: Pick<Subject, 'dirs' | 'mounts'>,
   options: SurveyOptions,
 ): Promise<Survey[]> {
@@ -82,7 +82,7 @@ export async function surveyAll(
 }
 
 export async function survey(
-  base: Pick<Base, 'listing' | 'damaged'>,
+  base: Pick<SaveBase, 'listing' | 'damaged'>,
   place: Place,
   { config, scope = new Scope(), treeSize, onFolder, signal }: SurveyOptions,
 ): Promise<Survey> {
@@ -100,7 +100,7 @@ export async function survey(
 
 /** Reads only the parts of the listing whose stamp is not that of the live entries. */
 async function compare(
-  { listing, damaged }: Pick<Base, 'listing' | 'damaged'>,
+  { listing, damaged }: Pick<SaveBase, 'listing' | 'damaged'>,
   folder: number,
   found: LiveEntry[],
   scope: Scope,

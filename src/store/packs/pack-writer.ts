@@ -29,11 +29,12 @@ export class PackWriter {
   private chunks: ChunkRow[] = [];
   private used = 0;
   private roomForFrame = 0;
-  private stored = 0;
   private unsynced = 0;
   private syncing = Promise.resolve();
   /** Bytes added so far, before compression. */
   added = 0;
+  /** Bytes written so far. */
+  stored = 0;
 
   /** `room` says how many more bytes the volume may take. */
   constructor(sessionStore: SessionStore, kind: PackKind, room = () => Number.POSITIVE_INFINITY) {

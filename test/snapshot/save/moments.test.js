@@ -236,3 +236,41 @@ test('exclude matches either Unicode form', async ({ box }) => {
   await saveNow(storeOf(box), box.session, { config: { exclude: ['cafe\u0301/', 'na\u00efve'] } });
   expect(await newestFiles(storeOf(box))).toEqual({ 'scratchpad/kept': '3' });
 });
+
+test('a return to a backup is an edit, and no crash', async ({ box }) => {
+  const file = `${box.session}/scratchpad/a`;
+  writeTree(box.session, { 'scratchpad/a': 'good, bad', 'scratchpad/backup': 'good' });
+  fs.utimesSync(`${box.session}/scratchpad/backup`, 1000, 1000);
+  await saveNow(storeOf(box), box.session);
+  fs.renameSync(`${box.session}/scratchpad/backup`, file);
+  await saveNow(storeOf(box), box.session);
+  expect(await newestFiles(storeOf(box))).toEqual({ 'scratchpad/a': 'good' });
+});
+
+test.for([
+  ['continues it wins, whatever the clocks say', 'one two three', 1000, []],
+  ['differs and is newer wins, with the other pinned', 'one and', 3000, [3]],
+])('an edit that knows nothing of the current version and %s', async ([, text, mtime, pinned], { box }) => {
+  const other = box.homeOf('other');
+  for (const [folder, content, time] of [
+    [box.session, 'one', 500],
+    [other, 'one two', 2000],
+    [box.session, text, mtime],
+  ]) {
+    writeTree(folder, { 'scratchpad/a': content });
+    fs.utimesSync(`${folder}/scratchpad/a`, time, time);
+    pass(5000);
+    await saveNow(storeOf(box), folder);
+  }
+  expect([await newestFiles(storeOf(box)), (await openNewest(storeOf(box))).manifest.pinned]).toEqual([
+    { 'scratchpad/a': text },
+    pinned,
+  ]);
+});
+
+test('a file that is only ever put off does not make an idle folder commit', async ({ box }) => {
+  writeTree(box.session, { 'scratchpad/a': 'a' });
+  await checkpointNow(storeOf(box), box.session);
+  writeTree(box.session, { 'scratchpad/large': 'large' });
+  expect((await checkpointNow(storeOf(box), box.session, { defers: () => true })).committed).toBe(0);
+});

@@ -142,3 +142,59 @@ test('promise 8: a loose ref that was packed while no session was at work does n
   }
   expect(await afterRestore(box, LOG)).toBe('two one');
 });
+
+test.for([
+  ['a bare repository under any name', 'git init -q --bare --template= origin', 'origin'],
+  [
+    "a submodule's repository",
+    'git init -q --template= top; git init -q --bare --template= top/.git/modules/lib/x',
+    'top/.git/modules/lib/x',
+  ],
+])('promise 8: %s that is pushed to at every read of a save is sound', async ([, create, dir], { box }) => {
+  let version = 0;
+  const push = () =>
+    sh(box, `cd ~/work; ${commit(`v${version++}`)}; git push -q '${box.session}/scratchpad/${dir}' HEAD:refs/heads/m`);
+  sh(box, `${create}; git init -q --template= ~/work`);
+  push();
+  await checkpoint(box, { onProgress: () => version < 6 && push() });
+  expect(
+    await afterRestore(
+      box,
+      `git --git-dir=${dir} fsck --no-dangling 2>/dev/null; git --git-dir=${dir} log -1 --format=%s m`,
+    ),
+  ).toMatch(/^v\d$/);
+});
+
+test('promise 3: a branch that a sweep takes just after a commit comes back', async ({ box }) => {
+  for (const script of [
+    `git init -q --template= r; cd r; ${commit('one')}; git branch old`,
+    `cd r; ${commit('two')}; rm .git/refs/heads/old`,
+  ]) {
+    sh(box, script);
+    await checkpoint(box);
+  }
+  await sweepMarker(box);
+  expect(await afterRestore(box, 'git -C r log --format=%s old')).toBe('one');
+});
+
+test('promise 8: a transaction that keeps no journal on disk does not displace the sound database', async ({ box }) => {
+  sh(box, `sqlite3 a.db "create table t(v); create index i on t(v); ${rows(500)}"`);
+  await checkpoint(box);
+  await connect(box)(`pragma journal_mode=memory; pragma cache_size=10; begin; ${rows(500)}`);
+  await checkpoint(box);
+  expect(await afterRestore(box, CHECK)).toBe('ok\n500');
+});
+
+test("a database's sidecars are excluded with it or not at all, and a leftover index is no change", async ({ box }) => {
+  for (const name of ['a', 'secret'])
+    sh(box, `sqlite3 ${name}.db '.dbconfig no_ckpt_on_close on' 'pragma journal_mode=wal; create table t(v)'`);
+  sh(box, "sqlite3 b.db 'create table t(v)'; touch b.db-shm");
+  const config = { exclude: ['secret.db', '*-wal'] };
+  // The first saves may come within a clock tick of the writes.
+  await until(async () => (await checkpoint(box, { config })).committed === 0);
+  expect(Object.keys(await newestFiles(storeOf(box)))).toEqual([
+    'scratchpad/a.db',
+    'scratchpad/a.db-wal',
+    'scratchpad/b.db',
+  ]);
+});

@@ -287,3 +287,20 @@ test.for([false, true])(
     await fc.assert(property, { seed: Number(process.env.SEED ?? 3), numRuns: Number(process.env.RUNS ?? 60) });
   },
 );
+
+test('an agent that keeps deleting does not keep a wipe from ending, nor pin every snapshot', async ({ box }) => {
+  writeTree(box.session, FILES);
+  await checkpointNow(storeOf(box), box.session);
+  writeTree(box.session, { '.cr-marker': null, 'scratchpad/a': null });
+  for (let round = 1; round <= 12; round++) {
+    writeTree(box.session, { [`scratchpad/${round}`]: '', ...(round > 1 && { [`scratchpad/${round - 1}`]: null }) });
+    await checkpointNow(storeOf(box), box.session);
+    pass(3000);
+  }
+  const files = await newestFiles(storeOf(box));
+  expect([files['scratchpad/a'], files['scratchpad/11'], readHead(storeOf(box)).manifest.pinned.length <= 2]).toEqual([
+    'a',
+    undefined,
+    true,
+  ]);
+});

@@ -4,7 +4,7 @@ import type { Entry } from '../../../store/entry.ts';
 import { type Head, type Manifest, readHead } from '../../../store/manifest.ts';
 import { PartedListing } from '../../../store/parted-listing.ts';
 import type { FolderUpdate } from '../folder-state.ts';
-import type { Base } from '../open-base.ts';
+import type { SaveBase } from '../open-base.ts';
 import { assertStillTrue, type CommitSettings, nextSnapshot } from './next-snapshot.ts';
 import type { Observation } from './reconcile.ts';
 
@@ -35,7 +35,7 @@ export class Batches {
   /** How much of the draft's data belongs to files that were read to the end. */
   private usefulBytes = 0;
 
-  constructor({ head, listing, damaged }: Base, updates: FolderUpdate[], settings: CommitSettings) {
+  constructor({ head, listing, damaged }: SaveBase, updates: FolderUpdate[], settings: CommitSettings) {
     this.head = this.firstHead = head;
     this.listing = listing;
     this.damaged = damaged;
@@ -110,7 +110,7 @@ export class Batches {
     this.problems.push(...this.listing.problems.values());
     for (const path of next.outvoted) {
       this.problems.push(
-        `${path} differs between two of the session's folders; the newer is kept, and the other is in snapshot ${manifest.number}`,
+        `${path} differs between two of the session's folders or machines; the newer is kept, and the other is in snapshot ${manifest.number}`,
       );
     }
     this.committed++;

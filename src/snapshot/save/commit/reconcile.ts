@@ -10,10 +10,11 @@ export interface Observation {
    * - `seen`: `entry` is what was just read, and `restored` what was just written.
    * - `torn`: `entry` was read, and is not fit to be the current version.
    * - `deleted`, `lost`: the folder no longer holds `entry`.
+   * - `excluded`: it is no longer to be saved, which says nothing about the file itself.
    * - `revived`: its deletion is revoked.
    * - `superseded`: its program has moved on, so it must never come back.
    */
-  kind: 'seen' | 'restored' | 'torn' | 'deleted' | 'lost' | 'revived' | 'superseded';
+  kind: 'seen' | 'restored' | 'torn' | 'deleted' | 'lost' | 'excluded' | 'revived' | 'superseded';
   folder: number;
   entry: Entry;
   /** The version that the folder was taken to hold, which no other writer may have changed by the commit. */
@@ -56,17 +57,28 @@ export function reconcile(
     const after = observed.reduce((versions, item) => apply(versions, item, now, doubts), before);
     for (const entry of after) if (isWorthKeeping(entry)) result.push(entry);
     const current = after.find(isCurrent);
-    for (const { kind, entry } of observed) {
-      if (kind !== 'seen' && kind !== 'restored') continue;
-      if (current && sameContent(entry, current)) fresh.add(path);
-      else if (entry.type !== 'dir' && !before.some((old) => sameContent(old, entry))) {
-        result.push({ ...entry, seen: [], state: 'displaced' });
-        outvoted.push(path);
-      }
+    const reads = observed.filter(({ kind }) => kind === 'seen' || kind === 'restored');
+    if (reads.some(({ entry }) => current && sameContent(entry, current))) fresh.add(path);
+    for (const loser of losersAmong(before, reads, current)) {
+      result.push({ ...loser, seen: [], state: 'displaced' });
+      outvoted.push(path);
     }
   }
   const resolved = resolveKinds(result, now, (path) => fresh.has(path));
   return { entries: resolved.entries, outvoted: [...outvoted, ...resolved.outvoted] };
+}
+
+/** Edits that lost to one made without knowledge of them: new ones that did not win, or the version that was current. */
+function losersAmong(before: Entry[], reads: Observation[], winner: Entry | undefined): Entry[] {
+  const differs = (entry: Entry): boolean => entry.type !== 'dir' && !(winner && sameContent(entry, winner));
+  const newLosers = reads
+    .map(({ entry }) => entry)
+    .filter((entry) => differs(entry) && !before.some((old) => sameContent(old, entry)));
+  const former = before.find(isCurrent);
+  const isBlind = ({ kind, folder, isAppended }: Observation): boolean =>
+    kind === 'seen' && !isAppended && !sightingIn(former as Entry, folder);
+  const wasOverruled = former && !former.salvaged && differs(former) && reads.length > 0 && reads.every(isBlind);
+  return newLosers.length === 0 && wasOverruled ? [former] : newLosers;
 }
 
 /** Makes versions that came from no live folder current. */
@@ -107,6 +119,8 @@ function apply(versions: Entry[], observation: Observation, now: number, doubts:
       return versions.map((version) => (version === held ? resight(version, folder, [folder]) : version));
     case 'deleted':
       return held && held === current ? without(doubts.get(folder)) : released();
+    case 'excluded':
+      return held === current ? released().map(asStale) : released();
     case 'superseded':
       return without().map((version) => (version.doubt === undefined ? version : { ...version, doubt: undefined }));
     case 'revived': {

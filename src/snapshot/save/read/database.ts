@@ -14,7 +14,7 @@ import {
 } from '../../../base/files.ts';
 import { onDisk } from '../../../base/names.ts';
 import { roomIn } from '../../../base/space.ts';
-import { SECOND, sum } from '../../../base/units.ts';
+import { MINUTE, SECOND, sum } from '../../../base/units.ts';
 import { type Entry, isCurrent, sameContent, sightingIn } from '../../../store/entry.ts';
 import { UNNUMBERED } from '../../../store/packs/pack-writer.ts';
 import {
@@ -29,7 +29,7 @@ import {
 } from '../../live-entry.ts';
 import { onLive, openLive, readBlocks, statLive, UnreadError } from '../../read-entry.ts';
 import type { Source } from '../../source.ts';
-import { isDatabaseHeader, sidecarsOf } from '../../units.ts';
+import { sidecarsOf } from '../../units.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import type { Place } from '../survey.ts';
 import { assertWithinLimit, type Reading } from './file.ts';
@@ -37,6 +37,8 @@ import { assertWithinLimit, type Reading } from './file.ts';
 const HEADER_BYTES = { database: 100, log: 32 };
 /** One that has not been written for this long is read straight into the store. */
 const QUIET_FOR = 2 * SECOND;
+/** One that looks unfinished for longer than this is taken to be meant so, as a preallocated one is. */
+const LONGEST_PAUSE = MINUTE;
 
 /** The database first, and then the sidecars that exist. */
 interface State {
@@ -44,11 +46,8 @@ interface State {
   /** A commit changes the first, and a log that starts over changes the second. */
   headers: string;
   isFresh: boolean;
-}
-
-export function isDatabase(source: Source, path: string): boolean {
-  const live = lookAt(source, path);
-  return live !== undefined && isDatabaseHeader(headerOf(source, live, HEADER_BYTES.database));
+  /** It is being copied, or is in a transaction that keeps no journal on disk. */
+  isUnfinished: boolean;
 }
 
 /** Tries for `patience` milliseconds. If no whole copy can be had by then, it gives a torn one or, if allowed to, `busy`. */
@@ -82,7 +81,7 @@ async function tryCopy(
   const before = stateOf(source, path);
   const [database] = before.members as [LiveEntry];
   // A write within the tick of the last one leaves no trace, unless it needs a sidecar that would have been seen.
-  const isProvable = ({ members }: State): boolean => !before.isFresh || members.length === 1;
+  const isProvable = ({ members }: State): boolean => (!before.isFresh || members.length === 1) && !before.isUnfinished;
   const isStill = (): boolean => sameStamp(database, lookAt(source, path));
   if (!isLast && !isProvable(before)) return undefined;
   const store = reading.batches.listing.history.sessionStore;
@@ -171,7 +170,16 @@ function stateOf(source: Source, path: string): State {
   const [journal, log] = sidecarsOf(path).map((sidecar) => lookAt(source, sidecar));
   const headers = [headerOf(source, database, HEADER_BYTES.database), log && headerOf(source, log, HEADER_BYTES.log)];
   const members = [database, journal, log].filter((member) => member !== undefined);
-  return { members, headers: headers.map((header) => header?.toString('hex')).join(), isFresh: wasFresh };
+  const isUnfinished =
+    members.length === 1 && changedWithin(database, LONGEST_PAUSE) && hasWrongSize(headers[0] as Buffer, database.size);
+  return { members, isUnfinished, headers: headers.map((header) => header?.toString('hex')).join(), isFresh: wasFresh };
+}
+
+/** The header's count of pages holds only if it was written by the last commit. */
+function hasWrongSize(header: Buffer, size: number): boolean {
+  if (header.length < HEADER_BYTES.database || header.readUInt32BE(24) !== header.readUInt32BE(92)) return false;
+  const stated = header.readUInt32BE(28) * (header.readUInt16BE(16) === 1 ? 65536 : header.readUInt16BE(16));
+  return stated > 0 && stated !== size;
 }
 
 function lookAt(source: Source, path: string): LiveEntry | undefined {

@@ -53,14 +53,14 @@ export async function readFile(
   change: Change,
   mayBeUnfinished: boolean,
 ): Promise<Observation | typeof DATABASE | undefined> {
-  const { live, held } = change;
+  const { live, held, current } = change;
   const { batches, hardlinked } = reading;
   const folder = place.folder.id;
   const seen = (entry: Entry): Observation => ({ kind: 'seen', folder, entry, held });
   if (live.type !== 'file') return seen(await readEntry(place.source, live, folder, batches.draft));
-  const isRecent = mayBeUnfinished && changedWithin(live, STILL_AFTER);
+  const isInMotion = mayBeUnfinished && changedWithin(live, STILL_AFTER);
   if (held?.writing && isUnchanged(live, held, folder) && batches.holds(held))
-    return isRecent ? undefined : seen(entryOf(live, folder, held.chunks));
+    return isInMotion ? undefined : seen(entryOf(live, folder, held.chunks));
   const twin = live.hardlink && hardlinked.get(`${folder}/${live.hardlink}`);
   if (twin && isUnchanged(live, twin, folder) && batches.holds(twin)) return seen(entryOf(live, folder, twin.chunks));
 
@@ -71,7 +71,12 @@ export async function readFile(
     if (isDatabaseHeader(start)) return DATABASE;
     // Most files are small and at rest, and one look afterwards shows that this one was.
     const isAtRest =
-      isSmall && !isRecent && !held?.writing && !isFresh(live) && sameStamp(live, statLive(place.source, live, fd));
+      isSmall &&
+      (current ?? held) === held &&
+      !isInMotion &&
+      !held?.writing &&
+      !isFresh(live) &&
+      sameStamp(live, statLive(place.source, live, fd));
     const observation = isAtRest
       ? seen(entryOf(live, folder, await batches.draft.addBlock(start)))
       : await readInFull(reading, place, change, fd, mayBeUnfinished);

@@ -1,6 +1,6 @@
 // Sorts what has changed into the things that must be read, and committed, together.
 import { type Entry, sightingIn } from '../../../store/entry.ts';
-import { databaseOf, repositoryOf, sidecarsOf } from '../../units.ts';
+import { databaseOf, isRepository, possibleRepositoryOf, repositoryOf, sidecarsOf } from '../../units.ts';
 import type { Change, Survey } from '../survey.ts';
 
 export interface Unit {
@@ -21,8 +21,10 @@ export function groupIntoUnits(survey: Survey, deleted: Entry[]): { units: Unit[
   const groups = new Map<string, Unit>();
   const paths = [...survey.changes.map(({ live }) => live.path), ...deleted.map(({ path }) => path)];
   const databases = new Set(paths.flatMap((path) => databaseOf(path) ?? []));
+  const candidates = new Set(paths.flatMap((path) => (repositoryOf(path) ? [] : (possibleRepositoryOf(path) ?? []))));
+  const bare = [...candidates].filter((dir) => survey.source.mountOf(dir) && isRepository(survey.source.fileOf(dir)));
   const groupOf = (member: string): Unit | undefined => {
-    const repository = repositoryOf(member);
+    const repository = repositoryOf(member) ?? bare.find((dir) => member.startsWith(`${dir}/`));
     const path = repository ?? databaseOf(member) ?? (databases.has(member) ? member : undefined);
     if (path === undefined || groups.has(path)) return groups.get(path ?? '');
     const unit: Unit = { kind: repository ? 'repository' : 'database', survey, path, size: 0, changes: [] };

@@ -1,20 +1,22 @@
 import type { Omission } from '../../../base/errors.ts';
 import { needsBreak, sleep, takeBreak } from '../../../base/event-loop.ts';
+import { isAtOrUnder } from '../../../base/names.ts';
 import { NoRoomError } from '../../../base/space.ts';
 import { count } from '../../../base/text.ts';
 import { MiB, SECOND, sum } from '../../../base/units.ts';
 import { CHUNK_BYTES } from '../../../store/draft.ts';
-import { type Entry, isCurrent } from '../../../store/entry.ts';
+import { type Entry, isCurrent, sightingIn } from '../../../store/entry.ts';
 import { isCutShort } from '../../crash-damage.ts';
 import { changedWithin, DISTRUSTED, TICK_MS } from '../../live-entry.ts';
 import { UnreadError } from '../../read-entry.ts';
 import { STOPPED } from '../../scan.ts';
-import { isDatabaseHeader, repositoryOf } from '../../units.ts';
+import { isDatabaseFile, isDatabaseHeader } from '../../units.ts';
+import { isMarkerIntact } from '../classify-absences.ts';
 import type { Batches } from '../commit/batches.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import type { Activity, Deferred, SaveRequest } from '../request.ts';
 import { isAttachedPlace } from '../survey.ts';
-import { isDatabase, readDatabase } from './database.ts';
+import { readDatabase } from './database.ts';
 import { DATABASE, type Reading, readFile } from './file.ts';
 import { pathsOf, type Unit } from './group-into-units.ts';
 import { inReadOrder } from './limits.ts';
@@ -67,7 +69,7 @@ export async function readChanges(
       batches.add(observations);
     } catch (error) {
       if (!(error instanceof UnreadError || error instanceof NoRoomError)) throw error;
-      if (error instanceof NoRoomError) outcome.unfitted.push(size);
+      if (error instanceof NoRoomError) outcome.unfitted.push(size * batches.draft.compressedShare);
       if (!('isGone' in error && error.isGone)) outcome.skipped.push({ path, reason: error.message });
       batches.dropPartialFile();
     }
@@ -131,12 +133,11 @@ async function readUnit(
   outcome: Outcome,
 ): Promise<Observation[]> {
   const { survey, path, changes, deleted = [] } = unit;
-  const { request, batches } = reading;
-  for (const { live, held, current = held } of changes) {
-    if (!current || live.size >= current.size || (held && held !== current)) continue;
-    if (!(await isCutShort(batches.listing.history, survey.source.fileOf(live.path), live, current))) continue;
+  const { request } = reading;
+  const damaged = await crashDamageIn(reading, unit, activity);
+  if (damaged) {
     outcome.problems.push(
-      `${live.path} was cut short, as by a crash; the saved version stays, and \`cr restore\` puts it back`,
+      `${damaged} was cut short, as by a crash; the saved version stays, and \`cr restore\` puts it back`,
     );
     return [];
   }
@@ -146,7 +147,7 @@ async function readUnit(
     const read = await readRepository(reading, survey, path, activity, (member, reason) =>
       outcome.skipped.push({ path: member, reason }),
     );
-    return [...read, ...deletions(deleted.filter((entry) => repositoryOf(entry.path) !== path))];
+    return [...read, ...deletions(deleted.filter((entry) => !isAtOrUnder(entry.path, path)))];
   }
 
   const asDatabase = async (database: string): Promise<Observation[]> => {
@@ -159,7 +160,8 @@ async function readUnit(
     if (read === 'busy' || read[0]?.kind === 'torn') return read === 'busy' ? [] : read;
     return [...read, ...deletions(deleted.filter((entry) => !read.some((item) => item.entry.path === entry.path)))];
   };
-  if (unit.kind === 'database' && isDatabase(survey.source, path)) return asDatabase(path);
+  if (unit.kind === 'database' && survey.source.mountOf(path) && isDatabaseFile(survey.source.fileOf(path)))
+    return asDatabase(path);
   if (unit.kind === 'database' && (await isOrphaned(reading, unit)))
     throw new UnreadError('the database was wiped, and its sidecars fit no saved copy of it');
   const observations: Observation[] = [];
@@ -169,6 +171,24 @@ async function readUnit(
     if (read) observations.push(read);
   }
   return deleted.length > 0 ? [...observations, ...deletions(deleted)] : observations;
+}
+
+async function crashDamageIn(
+  { batches }: Reading,
+  { survey, changes, kind }: Unit,
+  activity: () => Activity,
+): Promise<string | undefined> {
+  for (const { live, held, current = held } of changes) {
+    if (!current || live.size >= current.size || (held && held !== current)) continue;
+    // A return to a backup looks the same, but it is another file, or happens while the session is at work.
+    const isPutBack = (): boolean =>
+      live.mtime < current.mtime &&
+      isMarkerIntact(survey) &&
+      (live.inode !== sightingIn(current, survey.folder.id)?.[2] || ['open', 'working'].includes(activity()));
+    if (isPutBack() || (kind === 'repository' && live.path.includes('/logs/'))) continue;
+    if (await isCutShort(batches.listing.history, survey.source.fileOf(live.path), live, current)) return live.path;
+  }
+  return undefined;
 }
 
 /** A program can go on writing the log of a database that a cleaner has taken. */

@@ -1,12 +1,14 @@
 // Reads a `.git` against the order in which git writes it, so that all that its refs name is there:
 // loose refs before `packed-refs`, into which they move, and both before the objects.
+import { bestEffort } from '../../../base/errors.ts';
+import { namesIn } from '../../../base/files.ts';
 import { isAtOrUnder } from '../../../base/names.ts';
 import { type Entry, isCurrent, isLostFrom, sameContent } from '../../../store/entry.ts';
 import { sameStamp } from '../../live-entry.ts';
 import { readEntry, UnreadError } from '../../read-entry.ts';
 import { STOPPED } from '../../scan.ts';
 import { Scope } from '../../scope.ts';
-import { isGitState } from '../../units.ts';
+import { isGitLeftover, isGitState, isRepository } from '../../units.ts';
 import { classifyAbsences } from '../classify-absences.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import type { Activity } from '../request.ts';
@@ -23,18 +25,47 @@ export async function readRepository(
   activity: () => Activity,
   onUnread: (path: string, reason: string) => void,
 ): Promise<Observation[]> {
-  const [packedRefs, objects] = [`${dir}/packed-refs`, `${dir}/objects`];
-  const refs = new Scope([dir], [packedRefs, objects]);
+  const gitDirs = gitDirsIn(place, dir);
+  const [packedRefs, objects] = ['packed-refs', 'objects'].map((name) => gitDirs.map((own) => `${own}/${name}`)) as [
+    string[],
+    string[],
+  ];
   const observations: Observation[] = [];
-  for (const scope of [refs, new Scope([packedRefs]), new Scope([objects])]) {
-    const stage = await readUntilSteady(reading, place, scope, activity, scope.has(objects) ? undefined : onUnread);
-    for (const item of stage) observations.push(item);
+  for (const scope of [new Scope([dir], [...packedRefs, ...objects]), new Scope(packedRefs), new Scope(objects)]) {
+    const stage = await readUntilSteady(
+      reading,
+      place,
+      scope,
+      activity,
+      scope.has(`${dir}/objects`) ? undefined : onUnread,
+    );
+    // By its name alone, a scan cannot know a bare repository's locks.
+    for (const item of stage)
+      if (item.kind !== 'seen' || !isGitLeftover(asIfInDotGit(dir, item.entry))) observations.push(item);
   }
   const { listing } = reading.batches;
-  const saved = (await listing.entriesOf(new Scope([dir], [objects]).partsOf(listing))).filter(({ path }) =>
+  const saved = (await listing.entriesOf(new Scope([dir], objects).partsOf(listing))).filter(({ path }) =>
     isAtOrUnder(path, dir),
   );
-  return withSuperseded(observations, saved, place.folder.id, packedRefs);
+  const superseded = supersededBy(observations, saved, place.folder.id, packedRefs).filter((entry) =>
+    isGitState(asIfInDotGit(dir, entry)),
+  );
+  return [
+    ...observations,
+    ...superseded.map((entry): Observation => ({ kind: 'superseded', folder: place.folder.id, entry })),
+  ];
+}
+
+const asIfInDotGit = (dir: string, { path }: Entry): string => `.git${path.slice(dir.length)}`;
+
+/** The repository's own folder, and those of its submodules, which have objects of their own. */
+function gitDirsIn({ source }: Place, dir: string): string[] {
+  const below = (folder: string): string[] =>
+    bestEffort(() => (source.hasFolder(folder) ? namesIn(source.fileOf(folder)) : []))?.flatMap((name) => {
+      const path = `${folder}/${name}`;
+      return isRepository(source.fileOf(path)) ? [path, ...below(`${path}/modules`)] : below(path);
+    }) ?? [];
+  return [dir, ...below(`${dir}/modules`)];
 }
 
 /** Whatever vanishes under the read has moved to where it may have been missed, so the scope is looked at again. */
@@ -89,29 +120,21 @@ async function readMember(reading: Reading, place: Place, change: Change): Promi
 }
 
 /**
- * Once git has written again, what went from its state was git's doing. A ref that a wipe took is different: the
- * branch is still wanted, unless new packed refs have outdated it.
+ * The files that git has moved on from. Once it has written again, what went earlier was its own doing. A ref that a
+ * wipe took, or that went just now, may still be wanted, unless new packed refs have outdated it.
  */
-function withSuperseded(
-  observations: Observation[],
-  saved: Entry[],
-  folder: number,
-  packedRefs: string,
-): Observation[] {
-  const ofKind = (wanted: Observation['kind']): Observation[] => observations.filter(({ kind }) => kind === wanted);
-  const edits = ofKind('seen').filter(
-    ({ entry, held }) => entry.type === 'file' && !(held && sameContent(held, entry)),
-  );
-  if (edits.length === 0) return observations;
-  const hasRepacked = edits.some(({ entry }) => entry.path === packedRefs);
-  const present = new Set(ofKind('seen').map(({ entry }) => entry.path));
-  const lost = [...ofKind('lost').map(({ entry }) => entry), ...saved.filter((entry) => isLostFrom(entry, folder))];
-  const superseded = [
-    ...ofKind('deleted')
-      .map(({ entry }) => entry)
-      .filter(isCurrent),
+function supersededBy(observations: Observation[], saved: Entry[], folder: number, packedRefs: string[]): Entry[] {
+  const reads = observations.filter(({ kind }) => kind === 'seen');
+  const edits = reads.filter(({ entry, held }) => entry.type === 'file' && !(held && sameContent(held, entry)));
+  if (edits.length === 0) return [];
+  const hasRepacked = edits.some(({ entry }) => packedRefs.includes(entry.path));
+  const present = new Set(reads.map(({ entry }) => entry.path));
+  const gone = [
+    ...observations.filter(({ kind }) => kind === 'deleted' || kind === 'lost').map(({ entry }) => entry),
+    ...saved.filter((entry) => isLostFrom(entry, folder)),
+  ];
+  return [
     ...saved.filter(({ doubt }) => doubt !== undefined),
-    ...lost.filter((entry) => isCurrent(entry) && (hasRepacked || !entry.path.includes('/refs/'))),
-  ].filter(({ path, type }) => type === 'file' && isGitState(path) && !present.has(path));
-  return [...observations, ...superseded.map((entry): Observation => ({ kind: 'superseded', folder, entry }))];
+    ...gone.filter((entry) => isCurrent(entry) && (hasRepacked || !entry.path.includes('/refs/'))),
+  ].filter(({ path, type }) => type === 'file' && !present.has(path));
 }
