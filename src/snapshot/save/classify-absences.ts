@@ -22,12 +22,14 @@ const MARKER_LIFE = 3 * DAY;
 export const isMarkerIntact = ({ marker, folder }: Survey): boolean =>
   marker !== undefined && marker.stamp === folder.marker;
 
-export function classifyAbsences(survey: Survey, activityOf: () => Activity, now: number): Absences {
+export function classifyAbsences(survey: Survey, activityOf: () => Activity, now: number, blindFor = 0): Absences {
   const { absent, folder, source, isExcluded } = survey;
   const absences: Absences = { deleted: [], lost: [], excluded: [] };
   if (absent.length === 0) return absences;
   const activity = activityOf();
-  const isMeant = isAttachedPlace(survey) ? attachedTest(survey) : folderTest(survey, activity, now);
+  const isMeant = isAttachedPlace(survey)
+    ? attachedTest(survey)
+    : folderTest(survey, activity, now, QUIET_MS + blindFor);
   for (const entry of absent) {
     const isUnwanted = !source.mountOf(entry.path)?.isWhole && isExcluded?.(entry.path, entry.type === 'dir');
     const isDeleted = activity !== 'idle' && isMeant(entry, (sightingIn(entry, folder.id)?.[1] ?? 0) / 1000);
@@ -45,7 +47,7 @@ function attachedTest({ source }: Survey): Test {
   return ({ path }) => source.mounts.some((mount) => standing.has(mount) && mount === source.mountOf(path));
 }
 
-function folderTest(survey: Survey, activity: Activity, now: number): Test {
+function folderTest(survey: Survey, activity: Activity, now: number, quiet: number): Test {
   const { absent, folder, source, marker } = survey;
   const markedAt = Number(folder.marker?.split(':')[1]);
   const hasSurvivors = survey.scanned > survey.changes.length && absent.length < folder.held / 2;
@@ -54,7 +56,7 @@ function folderTest(survey: Survey, activity: Activity, now: number): Test {
   const tops = new Set(absent.map(({ path }) => topFolderOf(path)).filter(Boolean));
   const goneTops = new Set([...tops].filter((top) => !bestEffort(() => source.hasFolder(top))));
   const areAllFolders = absent.every(({ type }) => type === 'dir');
-  const mayBeMidSweep = [folder.plantedAt, folder.wipedAt].some((time = 0) => Math.abs(now - time) < QUIET_MS);
+  const mayBeMidSweep = [folder.plantedAt, folder.wipedAt].some((time = 0) => Math.abs(now - time) < quiet);
   return ({ path }, changedAt) => {
     if (goneTops.has(topFolderOf(path) || path)) return false;
     if (hasMarkerExpired) return now - changedAt < MARKER_LIFE;

@@ -50,7 +50,7 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
   for (const survey of surveys) {
     const observe = (kind: Observation['kind'], entries: Entry[]): Observation[] =>
       entries.map((entry) => ({ kind, folder: survey.folder.id, entry, held: entry }));
-    const { deleted, lost, excluded } = classifyAbsences(survey, activity, now);
+    const { deleted, lost, excluded } = classifyAbsences(survey, activity, now, request.blindFor);
     const revived = await revokedIn(survey, base.listing, now, request);
     const { units, apart } = groupIntoUnits(survey, deleted);
     const isWipe = revived.length > 0 || showsWipe(survey, lost, now);

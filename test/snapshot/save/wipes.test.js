@@ -228,9 +228,11 @@ async function play(box, steps, isPacedApart) {
       Object.fromEntries(Object.entries(files).filter(([name]) => manifest && (scope?.has(name) ?? true)));
     const live = inScope(readTree(box.session));
     if (scope?.startsAtTop !== false || manifest?.homes.length) Object.assign(owed, live);
+    // Without its marker a folder is saved whole, and what is saved beyond the scope is owed too.
+    const saved = await newestFiles(sessionStore);
+    for (const [name, text] of Object.entries(readTree(box.session))) if (saved[name] === text) owed[name] = text;
     if (Date.now() >= wipedAt) return;
-    const saved = inScope(await newestFiles(sessionStore));
-    expect(saved, 'promise 8').toEqual(live);
+    expect(inScope(saved), 'promise 8').toEqual(live);
     for (const [name, time] of deletedAt) if (!time && (scope?.has(name) ?? true)) deletedAt.set(name, Date.now());
   };
   const checkpoint = (isOfTree) =>
@@ -261,6 +263,8 @@ async function play(box, steps, isPacedApart) {
         remove(name);
         await checkpoint(name !== MARKER_NAME && i % 2 === 0);
       }
+      // Each part has its turn before the user or the agent does anything more.
+      for (const isOfTree of isPacedApart ? [false, true] : []) await checkpoint(isOfTree);
     }
     if (kind === 'reboot') box.wipe();
     if (kind === 'resume' && readHead(sessionStore).manifest) {

@@ -95,7 +95,7 @@ async function readUntilSteady(
       }
     }
     if (!isSteady) continue;
-    const absences = classifyAbsences(looked, activity, Date.now());
+    const absences = classifyAbsences(looked, activity, Date.now(), request.blindFor);
     const observe = (kind: keyof typeof absences): Observation[] =>
       absences[kind].map((entry) => ({ kind, folder: place.folder.id, entry, held: entry }));
     return [
