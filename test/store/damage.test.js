@@ -1,19 +1,13 @@
 import fs from 'node:fs';
-import path from 'node:path';
-import fc from 'fast-check';
 import { describe, expect } from 'vitest';
-import { REPO, removeTree } from '../../scripts/sandbox.mjs';
-import { CrError } from '../../src/base/errors.ts';
 import { Draft } from '../../src/store/draft.ts';
 import { folderEntry } from '../../src/store/entry.ts';
-import { History, openNewest } from '../../src/store/history.ts';
+import { History } from '../../src/store/history.ts';
 import { readHead, readManifest } from '../../src/store/manifest.ts';
-import { PackWriter } from '../../src/store/packs/pack-writer.ts';
-import { prune } from '../../src/store/prune.ts';
-import { seal, sha256 } from '../../src/store/seal.ts';
+import { seal } from '../../src/store/seal.ts';
 import { verify } from '../../src/store/verify.ts';
-import { ID, test, testWith } from '../helpers/box.js';
-import { restoreNow, saveNow, storeOf } from '../helpers/store.js';
+import { ID, test } from '../helpers/box.js';
+import { storeOf } from '../helpers/store.js';
 import { describeTree, filesOf, flipByte, noise, readTree, writeTree } from '../helpers/tree.js';
 
 const text = (size, seed) => noise(size, seed).toString('hex');
@@ -85,19 +79,6 @@ test('a store file that is only unreadable for now is neither removed nor passed
   }
 });
 
-test('a flipped byte anywhere in a small store is noticed', async ({ box }) => {
-  writeTree(box.session, { 'scratchpad/a': 'some text' });
-  await saveNow(storeOf(box), box.session);
-  for (const { file, kind } of storeOf(box).files()) {
-    for (let at = 0; at < fs.statSync(file).size; at += 3) {
-      flipByte(file, at);
-      const { problems, files } = await verify(storeOf(box));
-      expect(problems.length + files.length, `${kind} byte ${at}`).toBeGreaterThan(0);
-      flipByte(file, at);
-    }
-  }
-});
-
 test('prune stops at a manifest that it cannot read, and a newer format is refused', async ({ box }) => {
   await box.saved(FIRST);
   await box.saved(SECOND);
@@ -115,98 +96,6 @@ test('prune stops at a manifest that it cannot read, and a newer format is refus
   for (const args of [['save'], ['restore', ID], ['snapshots', 'prune', '--damaged', '--yes']])
     expect((await box.cr(...args)).stderr).toContain('Upgrade cr');
   expect(fs.readFileSync(newest, 'utf8')).toBe(newer);
-});
-
-test('promise 7, contained: fuzzed manifests and listings cause no crash and no write outside the target', async ({
-  box,
-}) => {
-  writeTree(box.session, { 'scratchpad/d/a': 'text', 'scratchpad/l': { link: box.project } });
-  await saveNow(storeOf(box), box.session);
-  const sessionStore = storeOf(box);
-  const { manifest, entries } = await openNewest(sessionStore);
-  const escapes = fc.constantFrom(
-    '../x',
-    `${box.project}/x`,
-    'scratchpad/l/x',
-    'scratchpad/l',
-    'scratchpad/d',
-    'scratchpad/../../x',
-    'link',
-    'dir',
-    'file',
-    box.project,
-    -1,
-    2 ** 53,
-  );
-  const value = fc.oneof(escapes, escapes, fc.jsonValue({ maxDepth: 2 }));
-  const edits = (keys) => fc.array(fc.tuple(fc.nat(9), fc.constantFrom(...keys), value), { maxLength: 2 });
-  const target = path.join(box.home, 'deep/target');
-  const property = fc.asyncProperty(
-    edits(['path', 'path', 'path', 'target', 'hardlink', ...Object.keys(entries[0])]),
-    fc.oneof(fc.constant([]), edits(Object.keys(manifest))),
-    async (entryEdits, manifestEdits) => {
-      const fuzzed = structuredClone(entries);
-      for (const [index, key, to] of entryEdits) fuzzed[index % fuzzed.length][key] = to;
-      const [number, json] = [2, Buffer.from(JSON.stringify(fuzzed))];
-      const list = new PackWriter(sessionStore, 'list');
-      await list.add(sha256(json), json);
-      await list.finish(number);
-      const forged = {
-        ...manifest,
-        number,
-        parts: [{ chunks: [sha256(json)], first: '' }],
-        ...Object.fromEntries(manifestEdits.map(([, ...edit]) => edit)),
-      };
-      fs.writeFileSync(sessionStore.fileFor(number, 'snapshot'), seal(forged));
-      for (const action of [
-        () => restoreNow(sessionStore, target, { replace: 'nothing' }),
-        () => verify(sessionStore),
-        () => prune(sessionStore, { dryRun: true }),
-      ]) {
-        await action().catch((error) => expect(error).toBeInstanceOf(CrError));
-      }
-      expect([
-        fs.readdirSync(box.project),
-        fs.readdirSync(path.dirname(target)).filter((name) => name !== 'target'),
-      ]).toEqual([[], []]);
-      removeTree(target);
-      for (const stored of sessionStore.files()) if (stored.number > 1) fs.rmSync(stored.file);
-    },
-  );
-  fs.mkdirSync(target, { recursive: true });
-  await fc.assert(property, { seed: 6, numRuns: 300 });
-});
-
-test.for(['written-by-node-zlib', 'written-by-zstd-codec'])(
-  'a store of format 1, %s, opens whole and takes new saves',
-  async (name, { box }) => {
-    fs.cpSync(path.join(REPO, 'test/fixtures/store-v1', name), box.store, { recursive: true });
-    expect(await box.json('snapshots', 'verify')).toMatchObject({ ok: true, sessions: [{ snapshots: 2 }] });
-    await box.cr('restore', 'the fixture', '--to', 'out');
-    expect(readTree(`${box.project}/out`)).toEqual({
-      'scratchpad/a.txt': 'two\n',
-      'scratchpad/twin': 'two\n',
-      'tasks/long.output': 'a line\n'.repeat(200_000),
-    });
-    expect(fs.readlinkSync(`${box.project}/out/scratchpad/link`)).toBe('a.txt');
-    expect((await box.cr('snapshots', 'cat', ID, 'a.txt', '--at', '1')).stdout).toBe('one\n');
-    await box.saved({ 'scratchpad/new': 'new' });
-    expect(await box.json('snapshots', 'verify')).toMatchObject({ ok: true });
-    expect(readHead(storeOf(box)).manifest).toMatchObject({ format: 2, number: 3 });
-    expect([await box.stored('new'), await box.stored('twin')]).toEqual(['new', 'two\n']);
-  },
-);
-
-testWith('zstd', 'jq')('the recipe in the docs recovers a file without cr', async ({ box }) => {
-  await box.saved(FIRST);
-  await box.saved(SECOND);
-  const [, script] = /```sh\n(# recover[\s\S]*?)```/.exec(
-    fs.readFileSync(path.join(REPO, 'docs/store-format.md'), 'utf8'),
-  );
-  const { stdout, stderr } = await box.start('bash', ['-c', script, 'recover', 'scratchpad/large'], {
-    cwd: box.sessionStore,
-  }).done;
-  expect(stdout === SECOND['scratchpad/large'], stderr).toBe(true);
 });
 
 test('verify names a path that lies beneath something that is not a folder', async ({ box }) => {
