@@ -33,7 +33,7 @@ export function write(fd: number, data: string | Uint8Array): void {
 }
 
 /** Whoever read our output has had enough, as `head` does. */
-export class ReaderLeft extends Error {}
+class ReaderLeft extends Error {}
 
 /** Data, on stdout. Like all text below, it is escaped here, so no caller can forget to. */
 export function print(...lines: string[]): void {

@@ -8,7 +8,7 @@ import type { Context } from '../session/context.ts';
 import { describeSaved, savedSessionStores } from '../session/lookup.ts';
 import { SessionStore } from '../store/session-store.ts';
 import { completeId, isStartOfId } from './catalog.ts';
-import { type PullOptions, pull, warningFor } from './pull/pull.ts';
+import { type PullOptions, pull, warningsFor } from './pull/pull.ts';
 import { remoteOf } from './rclone/remote.ts';
 
 const WITH_LOCAL_COPY = { silence: 5 * SECOND, transfer: 15 * SECOND };
@@ -16,11 +16,7 @@ const WITH_LOCAL_COPY = { silence: 5 * SECOND, transfer: 15 * SECOND };
 const WITHOUT_LOCAL_COPY = { silence: 10 * SECOND };
 
 /** `name` is an id or the start of one; any other name is passed over. It never throws. */
-export async function pullBeforeUse(
-  context: Context,
-  name: string,
-  options: Pick<PullOptions, 'isOpen' | 'onProgress'> = {},
-) {
+export async function pullBeforeUse(context: Context, name: string, options: PullOptions = {}) {
   const notices: string[] = [];
   const warnings: string[] = [];
   const start = name.trim().toLowerCase();
@@ -34,8 +30,7 @@ export async function pullBeforeUse(
     const ids = new Set(named ? [named] : []);
     for (const id of ids) {
       const result = await pull(context, remote, id, options);
-      const warning = result.isKnown ? undefined : warningFor(result);
-      warnings.push(...result.problems, ...(warning ? [warning] : []));
+      warnings.push(...result.problems, ...(result.isKnown ? [] : warningsFor(result)));
       if (id !== named || result.outcome !== 'pulled') continue;
       notices.push(`pulled session ${shortId(id)} from ${result.machine}`);
       for (const other of metadataOf(describeSaved(new SessionStore(context.store, id)).manifest).uses ?? [])

@@ -1,14 +1,16 @@
 // Which sessions the remote has.
+
 import { CrError } from '../base/errors.ts';
 import { fold } from '../base/names.ts';
 import { tidy } from '../base/units.ts';
 import { isSessionId } from '../claude/paths.ts';
 import type { Context } from '../session/context.ts';
+import { wasForgotten } from '../session/erase/notes.ts';
 import { openNewest } from '../store/history.ts';
 import { SessionStore } from '../store/session-store.ts';
 import { type Copy, listFolders, readCopies } from './layout.ts';
 import { type Remote, remoteOf } from './rclone/remote.ts';
-import { forgottenNotes, readRecord, versionNow } from './records.ts';
+import { readRecord, versionNow } from './records.ts';
 import { withStaging } from './staging.ts';
 import { contentOf, covers, type Standing, standingOf, type Version } from './version.ts';
 
@@ -37,7 +39,6 @@ export async function listRemote(context: Context, problems: string[] = []): Pro
   for (const copy of await withStaging(context.store, (dir) => readCopies(remote, folders.values(), dir, problems)))
     if (!bySession.get(copy.id)?.push(copy)) bySession.set(copy.id, [copy]);
 
-  const forgotten = new Set(forgottenNotes(context.store).map(({ id }) => id));
   const sessions: RemoteSession[] = [];
   for (const [id, copies] of bySession) {
     const [{ title, project, files, bytes, machine, version }] = copies;
@@ -49,7 +50,7 @@ export async function listRemote(context: Context, problems: string[] = []): Pro
       ...{ id, title, project, savedAt: version.changedAt, files, bytes, machine },
       conversation: version.content.conversation !== undefined,
       machines: [...new Set(copies.map((copy) => copy.machine))],
-      here: !ours && forgotten.has(id) ? 'forgotten' : standing,
+      here: !ours && wasForgotten(context, id, 'session') ? 'forgotten' : standing,
     });
   }
   return sessions.sort((a, b) => b.savedAt - a.savedAt);

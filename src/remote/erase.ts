@@ -1,9 +1,5 @@
 // Carries an erasure to this store's copy on the remote. Other machines' copies are theirs, and are only named.
-import fs from 'node:fs';
-import path from 'node:path';
-import { makeFolder } from '../base/durable.ts';
 import { messageOf } from '../base/errors.ts';
-import { PRIVATE_FILE } from '../base/files.ts';
 import { shortId, shownWord } from '../base/text.ts';
 import { SECOND } from '../base/units.ts';
 import type { Context } from '../session/context.ts';
@@ -11,7 +7,7 @@ import { SessionStore } from '../store/session-store.ts';
 import { listFolders, readCopies } from './layout.ts';
 import { push } from './push/push.ts';
 import { type Remote, remoteOf } from './rclone/remote.ts';
-import { forgottenDir, readRecord } from './records.ts';
+import { readRecord } from './records.ts';
 import { clearAbandonedStaging, withStaging } from './staging.ts';
 
 export interface OtherCopy {
@@ -29,7 +25,6 @@ export async function eraseOnRemote(context: Context, ids: string[], { namesOthe
   try {
     clearAbandonedStaging(context.store);
     const sessionStores = ids.map((id) => new SessionStore(context.store, id));
-    for (const { id } of sessionStores.filter((sessionStore) => !sessionStore.exists())) keepAway(context, id);
     const pushed = sessionStores.filter((sessionStore) => readRecord(sessionStore).summaries.length > 0);
     for (const { id, error } of await push(
       context,
@@ -46,12 +41,6 @@ export async function eraseOnRemote(context: Context, ids: string[], { namesOthe
       `${machine} has its own copy on the remote: forget it on that machine too, or run \`rclone purge ${shownWord(path)}\``,
     );
   return { warnings, otherCopies };
-}
-
-/** A session that was never pushed from here left no note, and another machine's copy would bring it back. */
-function keepAway({ store }: Context, id: string): void {
-  makeFolder(forgottenDir(store));
-  fs.writeFileSync(path.join(forgottenDir(store), id), '', PRIVATE_FILE);
 }
 
 async function copiesOfOthers(context: Context, remote: Remote, id: string): Promise<OtherCopy[]> {

@@ -37,7 +37,7 @@ const MAX_SUMMARY_BYTES = MiB;
 const OWN_NAME = /^\d{6,12}(?:-[\w-]+)?\.(snapshot|pack|list|index|summary)(\.\w+\.partial)?$/;
 
 export const isWriter = (value: unknown): boolean => typeof value === 'string' && /^[0-9a-f]{16}$/.test(value);
-export const isOwnName = (name: string): boolean => OWN_NAME.test(name);
+const isOwnName = (name: string): boolean => OWN_NAME.test(name);
 export const isSummaryName = (name: string): boolean => name.endsWith('.summary');
 export const sessionDir = (id: string): string => `sessions/${id}`;
 export const copyDir = (id: string, writer: string): string => `${sessionDir(id)}/${writer}`;

@@ -1,5 +1,6 @@
 // What a store remembers of its remote. Losing any of it costs a larger push or a false "both sides changed", and
 // never a snapshot.
+
 import crypto from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -8,6 +9,7 @@ import { bestEffort, unlessAbsent } from '../base/errors.ts';
 import { namesIn, PRIVATE_FILE, readRegularFile } from '../base/files.ts';
 import { isObject } from '../base/jsonc.ts';
 import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from '../base/shape.ts';
+import { forgottenDir } from '../session/erase/notes.ts';
 import type { Manifest } from '../store/manifest.ts';
 import { assertSameRoot } from '../store/root.ts';
 import { seal, sha256, unseal } from '../store/seal.ts';
@@ -104,20 +106,13 @@ export function committedFiles(sessionStore: SessionStore) {
   return { files: committed, newest, hash: sha256(names.join()) };
 }
 
-/** `SessionStore.remove` leaves a session's record here. It is emptied once the remote copy is erased. */
-export const forgottenDir = (store: string): string => path.join(store, 'forgotten');
-
-export const forgottenNotes = (store: string): { id: string; file: string }[] =>
-  namesIn(forgottenDir(store)).map((name) => ({
-    id: name.split('.')[0] as string,
-    file: path.join(forgottenDir(store), name),
-  }));
-
+/** `SessionStore.remove` leaves a session's record among the notes, where it stays until the remote copy is erased. */
 export function dueErasures(store: string, remote: Remote): { id: string; file: string; writer: string }[] {
-  return forgottenNotes(store).flatMap((note) => {
-    const record = readSealed(note.file, isSyncRecord);
+  return namesIn(forgottenDir(store)).flatMap((name) => {
+    const file = path.join(forgottenDir(store), name);
+    const record = readSealed(file, isSyncRecord);
     const isDue = record && record.store === identityOf(store) && (record.pushed?.remote ?? remote.key) === remote.key;
-    return isDue ? { ...note, writer: record.writer } : [];
+    return isDue ? { id: name.split('.')[0] as string, file, writer: record.writer } : [];
   });
 }
 

@@ -32,9 +32,11 @@ export const watchedSessions = (context: Context, except?: number): Set<string> 
       .map((name) => name.slice(0, name.indexOf('.'))),
   );
 
-/** The sessions that a claude has open, whether or not cr knows of it. */
-export const runningSessions = (context: Context): Set<string> =>
-  new Set([...watchedSessions(context), ...liveSessions(context.configDir).map(({ id }) => id)]);
+/** The sessions that a claude has open, whether or not cr knows of it. `profile` is another config folder to look in. */
+export function runningSessions(context: Context, profile = context.configDir): Set<string> {
+  const live = [...new Set([context.configDir, profile])].flatMap(liveSessions);
+  return new Set([...watchedSessions(context), ...live.map(({ id }) => id)]);
+}
 
 export function clearDeadClaims(context: Context): void {
   const files = (bestEffort(() => namesIn(claimsDir(context))) ?? []).map((name) =>

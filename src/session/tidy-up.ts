@@ -10,19 +10,21 @@ import { numbersToKeep } from '../store/retention.ts';
 import { allSessionStores, type SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 import { expireConversations } from './conversation/expiry.ts';
+import { noteForgotten } from './erase/notes.ts';
 import { clearDeadClaims, runningSessions } from './running.ts';
 import { thin } from './thinning.ts';
 
 const SESSIONS_QUICK_TO_MEASURE = 100;
 const THINNING_MS = 500;
 
-/** Tidies the store after a save. What is costly happens at most hourly. Returns warnings. */
-export async function tidyStore(context: Context): Promise<string[]> {
-  const sessionStores = allSessionStores(context.store);
+/** Tidies the store after a commit, and otherwise hourly. What is costly happens at most hourly. Returns warnings. */
+export async function tidyStore(context: Context, hasCommitted = true): Promise<string[]> {
   const isHourUp = isDue(context);
+  const sessionStores = hasCommitted || isHourUp ? allSessionStores(context.store) : [];
+  if (sessionStores.length === 0) return [];
   if (isHourUp) markTidied(context);
   if (sessionStores.length > SESSIONS_QUICK_TO_MEASURE && !isHourUp) return [];
-  if (context.config.forgetAfter) forgetExpired(context, sessionStores, Date.now() - context.config.forgetAfter);
+  if (context.config.forgetAfter) forgetExpired(context, sessionStores);
   if (isHourUp) clearDeadClaims(context);
   if (isHourUp) await thinEnded(context, sessionStores);
   const notices = isHourUp ? await expireConversations(context) : [];
@@ -42,13 +44,17 @@ async function thinEnded(context: Context, sessionStores: SessionStore[]): Promi
   }
 }
 
-function forgetExpired(context: Context, sessionStores: SessionStore[], before: number): void {
+export const isPastForgetAfter = ({ config }: Context, sessionStore: SessionStore): boolean =>
+  !!config.forgetAfter && isOlderThan(sessionStore, Date.now() - config.forgetAfter);
+
+function forgetExpired(context: Context, sessionStores: SessionStore[]): void {
   const running = runningSessions(context);
   // A session whose folder is still there would only be saved again.
   const isInUse = (id: string): boolean => running.has(id) || findLiveFolders(context.roots, id).length > 0;
   for (const sessionStore of sessionStores.filter(
-    (sessionStore) => isOlderThan(sessionStore, before) && !isInUse(sessionStore.id),
+    (sessionStore) => isPastForgetAfter(context, sessionStore) && !isInUse(sessionStore.id),
   )) {
+    noteForgotten(context, sessionStore.id, 'session');
     bestEffort(() => sessionStore.remove());
     log(`forgot ${sessionStore.id}, as the forgetAfter setting asks`);
   }

@@ -19,6 +19,12 @@ export async function globTest(glob: string): Promise<(path: string) => boolean>
   return (path) => isMatch(fold(path));
 }
 
+/**
+ * Where a command erases or overwrites, a path must not take a lookalike. `strict`: one from the top of the folder names
+ * only itself, or is a glob. `literal`: a pasted one is not even that.
+ */
+export type Exactness = 'loose' | 'strict' | 'literal';
+
 export interface Selection {
   /** The files and folders that were named. None is inside another. */
   named: string[];
@@ -27,37 +33,53 @@ export interface Selection {
 }
 
 /** All that typed paths name, or the whole tree if there are none. */
-export async function selectEntries(opened: Opened, typedPaths: string[]): Promise<Entry[]> {
+export async function selectEntries(
+  opened: Opened,
+  typedPaths: string[],
+  exactnessOf?: (typed: string) => Exactness,
+): Promise<Entry[]> {
   if (typedPaths.length === 0) return opened.tree;
   const selected = new Map<string, Entry>();
   for (const typed of typedPaths)
-    for (const entry of (await select(opened, typed)).entries) selected.set(entry.path, entry);
+    for (const entry of (await select(opened, typed, { exactness: exactnessOf?.(typed) })).entries)
+      selected.set(entry.path, entry);
   return [...selected.values()];
 }
 
 /** A path that is only in history gives its last version. `withJob` also looks among a background job's files. */
-export async function select(opened: Opened, typed: string, { withJob = false } = {}): Promise<Selection> {
+export async function select(
+  opened: Opened,
+  typed: string,
+  { withJob, exactness }: { withJob?: boolean; exactness?: Exactness } = {},
+): Promise<Selection> {
   const { history, manifest, tree } = opened;
-  let selection = await selectFrom(typed, tree, () => lastVersions(opened, 'folder'));
+  let selection = await selectFrom(typed, exactness, tree, () => lastVersions(opened, 'folder'));
   if (!selection && withJob) {
     const jobFiles = (entries: Entry[]): Entry[] => entries.filter(({ path }) => !isConversationPath(path));
     const current = (await history.listing(manifest, 'attached')).entries.filter(isCurrent);
-    selection = await selectFrom(typed, jobFiles(current), () => lastVersions(opened, 'attached').then(jobFiles));
+    selection = await selectFrom(typed, exactness, jobFiles(current), () =>
+      lastVersions(opened, 'attached').then(jobFiles),
+    );
   }
   if (selection) return selection;
   const isOld = manifest.number < history.sessionStore.numbers().highest;
   throw noSuchPath(history.sessionStore.id, typed, isOld ? ` in snapshot ${manifest.number} or before` : '');
 }
 
-async function selectFrom(typed: string, tree: Entry[], readPast: () => Promise<Entry[]>) {
+async function selectFrom(
+  typed: string,
+  exactness: Exactness | undefined,
+  tree: Entry[],
+  readPast: () => Promise<Entry[]>,
+) {
   // A full path means that very file, even when it was deleted and another one's name ends the same way.
   const inTree = selectionOf(tree, [typed]);
   if (inTree) return inTree;
   const past = await readPast();
   return (
     selectionOf(past, [typed]) ??
-    selectionOf(tree, await namedPaths(tree, typed)) ??
-    selectionOf(past, await namedPaths(past, typed))
+    selectionOf(tree, await namedPaths(tree, typed, exactness)) ??
+    selectionOf(past, await namedPaths(past, typed, exactness))
   );
 }
 
@@ -94,14 +116,11 @@ export const noSuchPath = (id: string, typed: string, upTo = ''): CrError =>
     `\`cr snapshots ls ${shortId(id)}\` lists its files, and \`cr snapshots find\` searches all sessions.`,
   ]);
 
-/**
- * The paths that the most exact reading of `typed` names. A plain name must match in one place only. For erasing, a
- * path from the top of the folder names only itself: typed again after it has gone, it must not take a lookalike.
- */
+/** The paths that the most exact reading of `typed` names. A plain name must match in one place only. */
 export async function namedPaths(
   entries: { path: string }[],
   typed: string,
-  { isErasing = false } = {},
+  exactness: Exactness = 'loose',
 ): Promise<string[]> {
   const paths = new Set(entries.map(({ path }) => path));
   for (const path of paths) if (parentOf(path)) paths.add(parentOf(path));
@@ -109,7 +128,7 @@ export async function namedPaths(
   const isFromTop = all.some((path) => !path.includes('/') && isAtOrUnder(typed, path));
   const [composed, loosely] = [typed.normalize(), `/${fold(typed.trim().replaceAll('\\', '/'))}`];
   const readings: ((path: string) => boolean)[] =
-    isErasing && isFromTop
+    exactness === 'literal' || (exactness === 'strict' && isFromTop)
       ? [(path) => path === typed, (path) => path.normalize() === composed]
       : [(path) => path === typed, (path) => path.endsWith(`/${typed}`), (path) => `/${fold(path)}`.endsWith(loosely)];
   for (const isNamed of readings) {
@@ -121,5 +140,5 @@ export async function namedPaths(
         'Give one of them in full.',
       ]);
   }
-  return isGlob(typed) ? all.filter(await globTest(typed)) : [];
+  return exactness !== 'literal' && isGlob(typed) ? all.filter(await globTest(typed)) : [];
 }

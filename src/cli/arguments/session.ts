@@ -9,12 +9,14 @@ import { idInPath, SCRATCHPAD, slugOf } from '../../claude/paths.ts';
 import type { Context } from '../../session/context.ts';
 import { findSession, type Lookup, type SessionFilter } from '../../session/lookup.ts';
 import type { SessionStore } from '../../store/session-store.ts';
+import type { Exactness } from './paths.ts';
 import { parseWhen } from './time.ts';
 
 export interface Target {
   sessionStore: SessionStore;
   /** Inside the session's folder. None means the whole session. */
   paths: string[];
+  exactnessOf(path: string): Exactness;
 }
 
 interface Reading extends Lookup {
@@ -33,7 +35,9 @@ export function resolveTarget(context: Context, typed: string, typedPaths: strin
   const [pasted, ...others] = [typed.trim(), ...typedPaths].map(splitPasted);
   // Only its start tells `ID/a` from `scratchpad/ID/a`, a path that happens to hold an id.
   const pastedPaths = others.map((other) => (other?.isAbsolute || other?.isAtStart ? other : undefined));
-  const stray = isErasing && [pasted, ...pastedPaths].find((one) => one && (one.id !== id || one.inside === undefined));
+  const stray =
+    isErasing &&
+    [pasted, ...pastedPaths].find((one) => one && (one.id !== id || one.inside === undefined || !one.isInTemp));
   if (stray)
     throw new UsageError(`${stray.text} is not in the temp folder of session ${shortId(id)}`, [
       `Nothing was changed. To name the whole session, give ${shortId(id)} alone.`,
@@ -41,12 +45,22 @@ export function resolveTarget(context: Context, typed: string, typedPaths: strin
 
   const paths = typedPaths.map((text, i) => pastedPaths[i]?.inside ?? text.replace(/^(\.\/)+|\/+$/g, ''));
   const inside = pasted?.id === id ? pasted.inside : undefined;
+  const literal = [inside, ...pastedPaths.map((other) => other?.inside)];
+  const exactnessOf = (one: string): Exactness => (!isErasing ? 'loose' : literal.includes(one) ? 'literal' : 'strict');
   // People paste the scratchpad's path to mean the session.
-  if (!inside || (!isErasing && inside.toLowerCase() === SCRATCHPAD)) return { sessionStore, paths };
+  const isScratchpad = inside?.toLowerCase() === SCRATCHPAD;
+  if (!inside || (!isErasing && isScratchpad)) return { sessionStore, paths, exactnessOf };
   // A shell turns `folder/*` into several pasted paths. Beside any other PATH, the first only names the session.
   const isOneOfThem = pastedPaths.every((other) => other?.inside && !isAtOrUnder(other.inside, inside));
-  return { sessionStore, paths: isOneOfThem ? [inside, ...paths] : paths };
+  if (isErasing && !isOneOfThem && !isScratchpad)
+    throw new UsageError(`${shownWord(typed)} could name the session, or be one of the paths`, [
+      `Nothing was changed. Give ${shortId(id)} first, and then every path.`,
+    ]);
+  return { sessionStore, paths: isOneOfThem ? [inside, ...paths] : paths, exactnessOf };
 }
+
+/** A slug, by itself or in a temp root. Claude names other folders after a session too. */
+const ABOVE_TEMP_FOLDER = /(^|(^|\/)claude(-\d+)?\/)((-|[a-z]--)[^/]*|[0-9a-f]{16})\/$/i;
 
 /** `inside` is the path in the session's folder: '' for the folder itself, and unset for a file beside it. */
 function splitPasted(text: string) {
@@ -55,7 +69,9 @@ function splitPasted(text: string) {
   const [before = '', after = ''] = text.split(new RegExp(`${id}(?=[\\\\/.]|$)(.*)`, 'is'));
   const slashed = after.startsWith('\\') ? after.replaceAll('\\', '/') : after;
   const inside = /^(\/|$)/.test(slashed) ? path.posix.normalize(`.${slashed}`).replace(/^\.\/?$|\/$/, '') : undefined;
-  return { text, id, inside, isAbsolute: /^(\/|[a-z]:)/i.test(text), isAtStart: /^(\.\/)*$/.test(before) };
+  const isAtStart = /^(\.\/)*$/.test(before);
+  const isInTemp = isAtStart || ABOVE_TEMP_FOLDER.test(path.posix.normalize(before.replaceAll('\\', '/')));
+  return { text, id, inside, isAbsolute: /^(\/|[a-z]:)/i.test(text), isAtStart, isInTemp };
 }
 
 /** For a command that removes a session's files, and cannot remove only some. */

@@ -12,6 +12,8 @@ export interface Opened {
   history: History;
   manifest: Manifest;
   tree: Entry[];
+  /** Set for a snapshot that `--at` picked: which entries of its listing count. */
+  treeOf?: (listing: Entry[]) => Entry[];
   /** Damage that was worked around. It has been shown already. */
   problems: string[];
 }
@@ -56,7 +58,8 @@ const NUMBER = /^\s*#?(\d+)\s*$/;
 async function earlier(history: History, at: string): Promise<Opened> {
   const manifest = manifestAt(history.sessionStore, at);
   const { entries, problems } = await history.listing(manifest);
-  return { history, manifest, tree: NUMBER.test(at) ? treeAsTaken(entries) : entries.filter(isCurrent), problems };
+  const treeOf = NUMBER.test(at) ? treeAsTaken : (listing: Entry[]) => listing.filter(isCurrent);
+  return { history, manifest, tree: treeOf(entries), treeOf, problems };
 }
 
 function manifestAt(sessionStore: SessionStore, at: string): Manifest {

@@ -42,11 +42,11 @@ export async function restoreCommand(
   if (options.all) return (await import('./restore-all.ts')).restoreAll(context, options);
   const { at, to, force, dryRun } = options;
   const typed = name ?? (await ask(context));
-  if (!dryRun && at === undefined) await pullFirst(context, typed);
-  const { sessionStore, paths } = await targetOf(context, typed, typedPaths, options);
+  if (!dryRun && at === undefined) await pullFirst(context, typed, { ignoresLive: force && !to });
+  const { sessionStore, paths, exactnessOf } = await targetOf(context, typed, typedPaths, options);
   const { id } = sessionStore;
   const opened = await openSnapshot(sessionStore, at);
-  const chosen = paths.length > 0 ? await selectEntries(opened, paths) : undefined;
+  const chosen = paths.length > 0 ? await selectEntries(opened, paths, exactnessOf) : undefined;
   const folder = to ? realPath(path.resolve(to)) : defaultFolder(context, id, opened.manifest);
   const report = await restoreSession(context, id, folder, {
     snapshot: chosen || at !== undefined ? { ...opened, chosen } : undefined,

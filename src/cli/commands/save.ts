@@ -46,7 +46,8 @@ export async function save(context: Context, options: Options, names: string[]):
       nameFaults(outcome, options);
     }
   });
-  if (outcomes.some(({ saved }) => saved?.committed)) for (const warning of await tidyStore(context)) warn(warning);
+  const hasCommitted = outcomes.some(({ saved }) => saved?.committed);
+  if (!options.dryRun) for (const warning of await tidyStore(context, hasCommitted)) warn(warning);
 
   if (options.json) printJson({ dryRun: options.dryRun ?? false, sessions: outcomes.map(toJson) });
   else if (isChatty) sumUp(context, options, outcomes, isNamed);

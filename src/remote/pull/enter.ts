@@ -1,9 +1,12 @@
 // Commits another machine's snapshot to this store, as one snapshot: either as the current version, or beside it.
-import crypto from 'node:crypto';
+
 import { isAtOrUnder } from '../../base/names.ts';
 import { isConversationPath } from '../../claude/conversation.ts';
 import { metadataOf } from '../../claude/metadata.ts';
 import type { Context } from '../../session/context.ts';
+import { isExpired } from '../../session/conversation/conversation.ts';
+import { beginsWith } from '../../session/conversation/prefix.ts';
+import { wasForgotten } from '../../session/erase/notes.ts';
 import { asLocal } from '../../session/transfer/import.ts';
 import { supersede, withdraw } from '../../snapshot/save/commit/reconcile.ts';
 import { amend, type Base, withPin } from '../../store/amend.ts';
@@ -18,11 +21,20 @@ import type { Fetched } from './fetch.ts';
 export interface Entered {
   outcome: 'pulled' | 'diverged' | 'current';
   snapshot: number | undefined;
-  /** Our transcript, if `force` made a different one current. */
-  overruled?: Entry;
+  /** The pinned snapshot with our work, if `force` overruled it, and our transcript, if that lost too. */
+  overruled?: { snapshot: number; transcript?: Entry };
+  /** Why their conversation was not taken. */
+  leftOut?: 'has expired' | 'was forgotten';
 }
 
-export async function enter(context: Context, copy: Copy, fetched: Fetched, force = false): Promise<Entered> {
+interface Terms {
+  force?: boolean;
+  isAsked?: boolean;
+  /** Which of the paths that they no longer list their agent deleted. */
+  deletedAmong(paths: string[]): Promise<string[]>;
+}
+
+export async function enter(context: Context, copy: Copy, fetched: Fetched, terms: Terms): Promise<Entered> {
   const sessionStore = new SessionStore(context.store, copy.id);
   const record = readRecord(sessionStore);
   let entered: Entered = { outcome: 'current', snapshot: undefined };
@@ -36,26 +48,35 @@ export async function enter(context: Context, copy: Copy, fetched: Fetched, forc
       record.version = standing === 'same' ? { ...copy.version, content } : record.version;
       return undefined;
     }
-    const theirs = asLocal(context, fetched.entries);
+    const offered = asLocal(context, fetched.entries);
+    const leftOut = transcriptIn(offered) && reasonToLeaveOut(context, copy.id, base, fetched, terms);
+    const theirs = offered.filter(({ path }) => !leftOut || !isConversationPath(path));
+    if (!manifest && leftOut && !theirs.some(isWork)) {
+      entered = { outcome: 'current', snapshot: undefined, leftOut };
+      return undefined;
+    }
     const isDiverged = standing === 'diverged';
-    if (isDiverged && !force) {
-      entered = { outcome: 'diverged', snapshot: draft.number };
+    if (isDiverged && !terms.force) {
+      entered = { outcome: 'diverged', snapshot: draft.number, leftOut };
       return setAside(base, theirs, fetched);
     }
-    const overruled = isDiverged && transcriptIn(theirs) ? transcriptIn(base.entries) : undefined;
-    entered = { outcome: 'pulled', snapshot: draft.number, overruled };
-    const entries = await follow(base, theirs, fetched);
+    const transcript = transcriptIn(theirs) && transcriptIn(base.entries);
+    const overruled = isDiverged && manifest ? { snapshot: manifest.number, transcript } : undefined;
+    entered = { outcome: 'pulled', snapshot: draft.number, overruled, leftOut };
+    // A switch takes away all that only we have, which could otherwise be a journal beside their database.
+    const entries = await follow(base, theirs, fetched, isDiverged ? async (paths) => paths : terms.deletedAmong);
     record.arriving = { ...copy.version, content: contentOf(entries) };
     sessionStore.create();
     writeRecord(sessionStore, record);
     return {
       entries,
-      fields: { ...fieldsFor(context, base, fetched), ...(isDiverged && { pinned: withPin(manifest) }) },
+      fields: { ...fieldsFor(context, base, fetched, theirs), ...(isDiverged && { pinned: withPin(manifest) }) },
     };
   });
 
   const { clock } = copy.version;
-  const { outcome, snapshot = 0 } = entered;
+  const { outcome, snapshot } = entered;
+  if (snapshot === undefined) return entered;
   const earlier = record.setAside.filter((other) => !covers(clock, other.clock));
   if (outcome === 'pulled') Object.assign(record, { version: record.arriving, arriving: undefined });
   writeRecord(sessionStore, {
@@ -65,7 +86,22 @@ export async function enter(context: Context, copy: Copy, fetched: Fetched, forc
   return entered;
 }
 
-/** Copies that never met, as after the loss of a store, have no clocks to compare. Then ours is older if theirs has all of it. */
+function reasonToLeaveOut(
+  context: Context,
+  id: string,
+  base: Base,
+  fetched: Fetched,
+  { isAsked }: Terms,
+): Entered['leftOut'] {
+  const { transcriptTime } = metadataOf(fetched.manifest);
+  const about = { ...metadataOf(base.manifest), transcriptTime };
+  if (isExpired(context, { ...fetched.manifest, about })) return 'has expired';
+  return !isAsked && !transcriptIn(base.entries) && wasForgotten(context, id, 'conversation')
+    ? 'was forgotten'
+    : undefined;
+}
+
+/** Whatever the clocks say, ours is older only if their transcript continues it. */
 async function standingHere(
   ours: Version | undefined,
   theirs: Version,
@@ -73,42 +109,37 @@ async function standingHere(
   fetched: Fetched,
 ): Promise<Standing> {
   const standing = standingOf(ours, theirs);
-  const haveMet = Object.keys(ours?.clock ?? {}).some((writer) => writer in theirs.clock);
-  if (standing !== 'diverged' || haveMet) return standing;
-  const theirFiles = currentByPath(fetched.entries);
-  const isThere = (entry: Entry): boolean =>
-    theirFiles.has(entry.path) && sameContent(entry, theirFiles.get(entry.path) as Entry);
-  if (!base.entries.filter(isWork).every(isThere)) return standing;
   const [start, whole] = [transcriptIn(base.entries), transcriptIn(fetched.entries)];
-  if (!start) return 'older';
-  if (!whole) return standing;
-  const hashes = [base.history.content(start), fetched.content(whole)].map((source) => hashOfStart(source, start.size));
-  return new Set(await Promise.all(hashes)).size === 1 ? 'older' : standing;
+  // Copies that never met, as after the loss of a store, have no clocks to compare. Then theirs must have all of ours.
+  const haveMet = Object.keys(ours?.clock ?? {}).some((writer) => writer in theirs.clock);
+  const hasAll = (): boolean => {
+    const theirFiles = currentByPath(fetched.entries);
+    const isThere = (entry: Entry): boolean =>
+      theirFiles.has(entry.path) && sameContent(entry, theirFiles.get(entry.path) as Entry);
+    return (!start || !!whole) && base.entries.filter(isWork).every(isThere);
+  };
+  if (standing !== 'older' && (standing !== 'diverged' || haveMet || !hasAll())) return standing;
+  if (!start || !whole || sameContent(start, whole) || !(await base.history.isIntact(start))) return 'older';
+  return (await beginsWith(fetched.content(whole), base.history.content(start))) ? 'older' : 'diverged';
 }
 
-async function hashOfStart(source: AsyncIterable<Buffer>, bytes: number): Promise<string> {
-  const hash = crypto.createHash('sha256');
-  let left = bytes;
-  for await (const data of source) {
-    hash.update(data.subarray(0, left));
-    left -= data.length;
-    if (left <= 0) break;
-  }
-  return hash.digest('hex');
-}
-
-async function follow(base: Base, theirs: Entry[], fetched: Fetched): Promise<Entry[]> {
+async function follow(
+  base: Base,
+  theirs: Entry[],
+  fetched: Fetched,
+  deletedAmong: Terms['deletedAmong'],
+): Promise<Entry[]> {
   const changed = await storeChanged(base, theirs, fetched);
   const listed = currentByPath(theirs);
   const { skipped, pending = [] } = fetched.manifest;
   const unread = [...skipped.map(({ path }) => path), ...pending];
   const hasConversation = transcriptIn(theirs) !== undefined;
   // What the other machine could not save, or does not keep, it did not delete.
-  const wasDeleted = (path: string): boolean =>
+  const isMissing = (path: string): boolean =>
     !listed.has(path) &&
     (hasConversation || !isConversationPath(path)) &&
     !unread.some((top) => isAtOrUnder(path, top));
-  const deleted = new Set([...currentByPath(base.entries).keys()].filter(wasDeleted));
+  const deleted = new Set(await deletedAmong([...currentByPath(base.entries).keys()].filter(isMissing)));
   const rest = withdraw(
     base.entries.filter((entry) => !isSpare(entry)),
     deleted,
@@ -141,8 +172,9 @@ async function storeChanged({ draft, entries }: Base, theirs: Entry[], fetched: 
 }
 
 /** Of the other machine's metadata, nothing that names a place is taken. */
-function fieldsFor({ cwd, slug }: Context, { manifest }: Base, fetched: Fetched): Fields {
-  const { title, titleRank, uses, lastRun, plan, transcriptTime } = metadataOf(fetched.manifest);
+function fieldsFor({ cwd, slug }: Context, { manifest }: Base, fetched: Fetched, theirs: Entry[]): Fields {
+  const { title, titleRank, uses, lastRun } = metadataOf(fetched.manifest);
+  const { plan, transcriptTime } = metadataOf(transcriptIn(theirs) ? fetched.manifest : manifest);
   const about = { project: cwd, slug, ...metadataOf(manifest), title, titleRank, uses, lastRun, plan, transcriptTime };
   const { savedAt, skipped } = fetched.manifest;
   return { cause: 'pull', about, savedAt: Math.min(savedAt, Date.now()), skipped };

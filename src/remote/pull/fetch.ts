@@ -24,6 +24,9 @@ export interface Fetched {
   content(entry: Entry): AsyncGenerator<Buffer>;
 }
 
+export const stagedStore = (staging: string, { writer, id }: Copy): SessionStore =>
+  new SessionStore(path.join(staging, 'copies', writer), id);
+
 export async function fetchCopy(
   context: Context,
   remote: Remote,
@@ -31,7 +34,7 @@ export async function fetchCopy(
   staging: string,
   onProgress?: Progress,
 ): Promise<Fetched> {
-  const fetched = new SessionStore(path.join(staging, 'copies', copy.writer), copy.id);
+  const fetched = stagedStore(staging, copy);
   fs.mkdirSync(fetched.dir, PRIVATE_DIR);
   const sizeOf = (name: string): number => copy.sizes.get(name) ?? 0;
   const download = async (names: string[]): Promise<void> => {

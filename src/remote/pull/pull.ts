@@ -1,4 +1,5 @@
 // If only the other side moved on, this store follows. If both did, ours stays current and theirs enters history.
+
 import fs from 'node:fs';
 import { bestEffort, DamageError, isExpected, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
@@ -7,6 +8,8 @@ import { shortId, shownWord } from '../../base/text.ts';
 import { findLiveFolders } from '../../claude/folders.ts';
 import { findTranscript } from '../../claude/transcripts.ts';
 import type { Context } from '../../session/context.ts';
+import { restoreConversation } from '../../session/conversation/restore.ts';
+import { clearNote, wasForgotten } from '../../session/erase/notes.ts';
 import { runningSessions, takeTurn } from '../../session/running.ts';
 import { saveSession } from '../../session/save.ts';
 import type { Entry } from '../../store/entry.ts';
@@ -14,10 +17,11 @@ import { SessionStore } from '../../store/session-store.ts';
 import { type Copy, type Folders, isSummaryName, listFolders, readCopies } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
 import { RemoteError, UndecryptableError } from '../rclone/run.ts';
-import { committedFiles, dueErasures, forgottenNotes, readRecord, writeRecord } from '../records.ts';
+import { committedFiles, dueErasures, readRecord, writeRecord } from '../records.ts';
 import { withStaging } from '../staging.ts';
 import { covers } from '../version.ts';
-import { enter } from './enter.ts';
+import { deletedAmong } from './deletions.ts';
+import { type Entered, enter } from './enter.ts';
 import { fetchCopy } from './fetch.ts';
 
 export interface PullOptions {
@@ -27,10 +31,12 @@ export interface PullOptions {
   force?: boolean;
   /** Claude has already loaded its conversation. */
   isOpen?: boolean;
+  /** The live files are about to be replaced, so they do not count as this side's change. */
+  ignoresLive?: boolean;
   onProgress?: Progress;
 }
 
-export interface PullResult {
+export interface PullResult extends Pick<Entered, 'overruled' | 'leftOut'> {
   id: string;
   /** `missing`: no sound copy is there. `running` and `forgotten`: newer work is there, and was left. */
   outcome: 'pulled' | 'current' | 'diverged' | 'missing' | 'forgotten' | 'running';
@@ -84,9 +90,9 @@ async function pullFrom(
   );
   const outcome = isHere && there.length > 0 ? 'current' : 'missing';
   const result: PullResult = { id, outcome, problems: [], foreign: folders.foreign };
-  const notes = forgottenNotes(context.store).filter((note) => note.id === id);
 
-  for (const copy of await readCopies(remote, others, staging, result.problems)) {
+  const copies = await readCopies(remote, others, staging, result.problems);
+  for (const copy of copies) {
     const { machine } = copy;
     const { version, setAside } = readRecord(sessionStore);
     const hasSnapshot = sessionStore.numbers().snapshots.length > 0;
@@ -98,14 +104,18 @@ async function pullFrom(
         Object.assign(result, { outcome: 'diverged', snapshot: aside.snapshot, machine, isKnown: true });
       continue;
     }
-    if (notes.length > 0 && !options.isAsked) return { ...result, outcome: 'forgotten', machine };
+    if (!hasSnapshot && !options.isAsked && wasForgotten(context, id, 'session'))
+      return { ...result, outcome: 'forgotten', machine };
     if (options.isOpen || runningSessions(context).has(id)) return { ...result, outcome: 'running', machine };
     try {
-      const { outcome, snapshot } = await take(context, remote, copy, staging, { ...options, force });
-      if (outcome !== 'current' || result.outcome === 'missing')
-        Object.assign(result, { outcome, snapshot, machine, isKnown: false });
-      // One that still has an erasure to carry out stays.
-      for (const { file } of notes) if (lstatIfPresent(file)?.size === 0) removeFile(file);
+      const builtOn = copies.filter((other) => other !== copy && covers(copy.version.clock, other.version.clock));
+      const entered = await take(context, remote, [copy, ...builtOn], staging, { ...options, force });
+      if (entered.outcome !== 'current' || result.outcome === 'missing')
+        Object.assign(result, entered, { overruled: entered.overruled ?? result.overruled, machine, isKnown: false });
+      if (entered.outcome !== 'pulled') continue;
+      clearNote(context, id, 'session');
+      if (options.isAsked) clearNote(context, id, 'conversation');
+      result.problems.push(...(await advanceLiveConversation(context, id, entered.overruled?.transcript)));
     } catch (error) {
       if (error instanceof RemoteError || !isExpected(error)) throw error;
       result.problems.push(describeRefusal(remote, copy, error));
@@ -115,18 +125,28 @@ async function pullFrom(
   return result;
 }
 
-async function take(context: Context, remote: Remote, copy: Copy, staging: string, options: PullOptions) {
+/** Takes the first of `copies`, which builds on the others. */
+async function take(
+  context: Context,
+  remote: Remote,
+  copies: [Copy, ...Copy[]],
+  staging: string,
+  options: PullOptions,
+) {
+  const [copy] = copies;
   const { id } = copy;
   const sessionStore = new SessionStore(context.store, id);
   const fetched = await fetchCopy(context, remote, copy, staging, options.onProgress);
   // Work that was done here and never saved counts as this side's change.
-  if (findTranscript(context.configDir, id) || findLiveFolders(context.roots, id).length > 0)
-    await saveSession(context, id, { cause: 'checkpoint' });
+  const isLive = findTranscript(context.configDir, id) || findLiveFolders(context.roots, id).length > 0;
+  if (isLive && !options.ignoresLive) await saveSession(context, id, { cause: 'checkpoint' });
   const commit = async () => {
     const isNew = sessionStore.numbers().snapshots.length === 0;
-    const entered = await enter(context, copy, fetched, options.force);
-    if (isNew) markAsPushed(sessionStore, remote);
-    if (entered.overruled) removeLiveTranscript(context, id, entered.overruled);
+    const entered = await enter(context, copy, fetched, {
+      ...options,
+      deletedAmong: (paths) => deletedAmong(paths, remote, copies, staging),
+    });
+    if (isNew && entered.snapshot) markAsPushed(sessionStore, remote);
     return entered;
   };
   return takeTurn(context, `${id}.sync`, commit, remote.signal);
@@ -139,10 +159,14 @@ function markAsPushed(sessionStore: SessionStore, remote: Remote): void {
   writeRecord(sessionStore, { ...readRecord(sessionStore), pushed });
 }
 
-/** A restore never replaces a conversation that differs. This one was saved a moment ago, in a snapshot that is pinned. */
-function removeLiveTranscript({ configDir }: Context, id: string, saved: Entry): void {
-  const transcript = findTranscript(configDir, id);
-  if (transcript && lstatIfPresent(transcript)?.size === saved.size) removeFile(transcript);
+/** Claude's picker opens a live transcript before cr hears of it, so one that stayed behind would fork. Returns problems. */
+async function advanceLiveConversation(context: Context, id: string, overruled: Entry | undefined): Promise<string[]> {
+  const transcript = findTranscript(context.configDir, id);
+  if (!transcript) return [];
+  // A restore never replaces one that differs. This one was saved a moment ago, in a snapshot that is pinned.
+  if (overruled && lstatIfPresent(transcript)?.size === overruled.size) removeFile(transcript);
+  const { failed } = await takeTurn(context, id, () => restoreConversation(context, id, context.cwd));
+  return failed.map(({ path, reason }) => `not restored: ${path}: ${reason}`);
 }
 
 function describeRefusal(remote: Remote, { machine, dir }: Copy, error: unknown): string {
@@ -152,14 +176,18 @@ function describeRefusal(remote: Remote, { machine, dir }: Copy, error: unknown)
     : refusal;
 }
 
-/** What the user must be told of an outcome that left newer work untaken. */
-export function warningFor({ id, outcome, machine, snapshot }: PullResult): string | undefined {
+/** What the user must be told of work that is not current after a pull. */
+export function warningsFor({ id, outcome, machine, snapshot, overruled, leftOut }: PullResult): string[] {
   const short = shortId(id);
-  if (outcome === 'diverged')
-    return `session ${short} changed both here and on ${machine}. This machine's work stays current, and the other's is snapshot ${snapshot}: \`cr restore ${short} --at ${snapshot} --to DIR\` copies out its files, and \`cr snapshots pull ${short} --force\` switches to it`;
-  if (outcome === 'running')
-    return `${machine} has pushed other work on session ${short}, which is already open here; exit it, then run \`cr --resume ${id}\``;
-  if (outcome === 'forgotten')
-    return `session ${short} was forgotten here, so the copy from ${machine} was left; \`cr snapshots pull ${short}\` fetches it`;
-  return undefined;
+  return [
+    outcome === 'diverged' &&
+      `session ${short} changed both here and on ${machine}. This machine's work stays current, and the other's is snapshot ${snapshot}: \`cr restore ${short} --at ${snapshot} --to DIR\` copies out its files, and \`cr snapshots pull ${short} --force\` switches to it`,
+    outcome === 'running' &&
+      `${machine} has pushed other work on session ${short}, which is already open here; exit it, then run \`cr --resume ${id}\``,
+    outcome === 'forgotten' &&
+      `session ${short} was forgotten here, so the copy from ${machine} was left; \`cr snapshots pull ${short}\` fetches it`,
+    overruled &&
+      `this machine's work is kept as snapshot ${overruled.snapshot}: \`cr restore ${short} --at ${overruled.snapshot} --to DIR\` copies out its files${overruled.transcript ? `, and \`cr snapshots export ${short} --at ${overruled.snapshot} --with-transcript\` its conversation` : ''}`,
+    leftOut && `the conversation of ${short} ${leftOut} here, so the one from ${machine} was left out`,
+  ].filter((warning) => typeof warning === 'string');
 }

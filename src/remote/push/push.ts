@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { isExpected, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
-import { lstatIfPresent, PRIVATE_DIR } from '../../base/files.ts';
+import { lstatIfPresent, PRIVATE_DIR, removeFile } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { shortId } from '../../base/text.ts';
 import type { Context } from '../../session/context.ts';
@@ -95,7 +95,7 @@ async function eraseForgotten(context: Context, remote: Remote): Promise<void> {
         names.filter((name) => !isSummaryName(name)),
       );
       await remote.removeEmptyFolders(sessionDir(id));
-      fs.truncateSync(file);
+      removeFile(file);
     };
     await takeTurn(context, `${id}.push`, erase, remote.signal);
   }

@@ -14,7 +14,7 @@ import {
   TRANSCRIPT,
 } from '../../claude/conversation.ts';
 import { metadataOf, type SessionMetadata } from '../../claude/metadata.ts';
-import { readSettings, userSettingsFile } from '../../claude/settings.ts';
+import { managedSettings, readSettings, userSettingsFile } from '../../claude/settings.ts';
 import { configDirOf, findTranscript } from '../../claude/transcripts.ts';
 import { isCurrent } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
@@ -31,8 +31,8 @@ export interface Keeping {
 }
 
 /** The clean-up period that somebody has set for the profile in `configDir`. */
-export function chosenExpiry({ managed }: Context, configDir: string): Omit<Keeping, 'keeping'> | undefined {
-  const byPolicy = cleanupDaysIn(managed);
+export function chosenExpiry(context: Context, configDir: string): Omit<Keeping, 'keeping'> | undefined {
+  const byPolicy = cleanupDaysIn(configDir === context.configDir ? context.managed : managedSettings(configDir));
   const days = byPolicy ?? cleanupDaysIn(readSettings(userSettingsFile(configDir)));
   return days === undefined ? undefined : { days, setBy: byPolicy === undefined ? 'user' : 'managed' };
 }

@@ -1,4 +1,5 @@
 // When a saved conversation leaves the store. docs/conversations.md has the table.
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort, isExpected, messageOf } from '../../base/errors.ts';
@@ -13,6 +14,7 @@ import { History } from '../../store/history.ts';
 import { hasAttached, type Manifest, readHead, readManifests } from '../../store/manifest.ts';
 import { allSessionStores, SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
+import { noteForgotten } from '../erase/notes.ts';
 import { chosenExpiry, daysUnused, isExpired, type Keeping, keepingOf, profileOf } from './conversation.ts';
 
 /** Erases a conversation from every snapshot. A session that never had anything else goes altogether. */
@@ -76,7 +78,10 @@ export function watchPurge(context: Context): () => Promise<string[]> {
     const after = liveIds(context.configDir);
     const isSaved = (id: string): boolean => new SessionStore(context.store, id).exists();
     const [erased, lines]: [string[], string[]] = [[], []];
-    for (const id of before) if (!after.has(id) && isSaved(id)) await tryToForget(context, id, erased, lines);
+    for (const id of [...before].filter((id) => !after.has(id) && isSaved(id))) {
+      noteForgotten(context, id, 'conversation');
+      await tryToForget(context, id, erased, lines);
+    }
     if (erased.length > 0) lines.push(`erased its own copy of ${count(erased.length, 'purged conversation')}`);
     for (const id of erased.filter(isSaved).map(shortId))
       lines.push(`still has the temp files of ${id}; \`cr snapshots forget ${id}\` erases them`);

@@ -1,5 +1,6 @@
 // Puts a saved conversation back where claude finds it. Only the mounts of claude/conversation.ts are ever written to,
 // whatever a listing names.
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { isExpected, messageOf, type Omission } from '../../base/errors.ts';
@@ -19,7 +20,6 @@ import { metadataOf } from '../../claude/metadata.ts';
 import { slugOf, slugOfFolder } from '../../claude/paths.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
 import { configDirOf, findTranscript, transcriptPath } from '../../claude/transcripts.ts';
-import { isCutShort } from '../../snapshot/crash-damage.ts';
 import { lookAt } from '../../snapshot/restore/live-content.ts';
 import { savedVersionOf, versionFinder } from '../../snapshot/restore/older-versions.ts';
 import type { Difference, Placed } from '../../snapshot/restore/plan.ts';
@@ -30,6 +30,7 @@ import type { Manifest } from '../../store/manifest.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { hasSavedConversation } from './conversation.ts';
+import { beginsWith } from './prefix.ts';
 
 export interface ConversationReport {
   /** `advanced`: the live one was the start of the saved one. `live`: it was left as it is. */
@@ -68,7 +69,7 @@ export async function restoreConversation(
  * Where a session's transcript is, or would be put. It returns to its old slug, because its rows name tool results by
  * absolute path and claude resumes an id from any directory. A live one is never given a twin: claude finds neither.
  */
-export function transcriptPlace(context: Context, id: string, manifest: Manifest | undefined, cwd: string): string {
+function transcriptPlace(context: Context, id: string, manifest: Manifest | undefined, cwd: string): string {
   const { configDir } = context;
   const { transcript: before } = metadataOf(manifest);
   const slug = before && isSamePlace(configDirOf(before), configDir) ? slugOfFolder(before) : slugOf(realPath(cwd));
@@ -114,9 +115,13 @@ async function isStartOfSaved({ history, entries }: SavedConversation, file: str
   return !!entry && !!live && isStartOf(history, file, { entry, live });
 }
 
-/** Unlike crash damage, this holds whatever the times are: a restored transcript has the time of its restore. */
-const isStartOf = (history: History, file: string, { entry, live }: Placed): Promise<boolean> =>
-  isCutShort(history, file, { ...live, mtime: entry.mtime }, entry);
+async function isStartOf(history: History, file: string, { entry, live }: Placed): Promise<boolean> {
+  if (live.type !== 'file' || live.size >= entry.size) return false;
+  return beginsWith(history.content(entry), fs.createReadStream(file)).catch((error) => {
+    if (isExpected(error)) return false;
+    throw error;
+  });
+}
 
 async function restoreMount(
   { config }: Context,

@@ -1,4 +1,5 @@
 // Erases a session, its conversation or some of its paths from the store, and finds what still holds the same bytes.
+
 import { bestEffort } from '../../base/errors.ts';
 import { lstatIfPresent } from '../../base/files.ts';
 import { onDisk } from '../../base/names.ts';
@@ -15,6 +16,7 @@ import type { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { forgetConversation } from '../conversation/expiry.ts';
 import { clearFailure } from '../failures.ts';
+import { noteForgotten } from './notes.ts';
 
 export interface Remains {
   /** Files and folders on disk, which a save would store again. */
@@ -27,7 +29,8 @@ export interface Remains {
 
 export function forgetSession(context: Context, sessionStore: SessionStore): Remains {
   const { id } = sessionStore;
-  const conversation = hasSavedConversation(sessionStore) ? liveConversation(context, id) : [];
+  const conversation = holdsAnyConversation(sessionStore) ? liveConversation(context, id) : [];
+  noteForgotten(context, id, 'session');
   sessionStore.remove();
   clearFailure(context, id);
   const stillLive = [...findLiveFolders(context.roots, id), ...conversation];
@@ -35,11 +38,13 @@ export function forgetSession(context: Context, sessionStore: SessionStore): Rem
 }
 
 export async function forgetOnlyConversation(context: Context, { id }: SessionStore): Promise<Remains> {
+  noteForgotten(context, id, 'conversation');
   await forgetConversation(context, id);
   return { stillLive: liveConversation(context, id), copies: [] };
 }
 
-export const hasSavedConversation = (sessionStore: SessionStore): boolean =>
+/** In any snapshot, expired or not. */
+export const holdsAnyConversation = (sessionStore: SessionStore): boolean =>
   bestEffort(() => readManifests(sessionStore).some((manifest) => hasAttached(manifest, CONVERSATION))) ?? false;
 
 /** Every version of what can be forgotten by its path: the temp folder's files and a background job's. */

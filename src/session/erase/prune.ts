@@ -1,9 +1,11 @@
 // Pruning that the user asks for, which unlike thinning can take whole sessions.
+
 import { prune } from '../../store/prune.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { runningSessions } from '../running.ts';
 import { isOlderThan } from '../tidy-up.ts';
+import { noteForgotten } from './notes.ts';
 
 export interface PruneRequest {
   /** Snapshots from before this time go. */
@@ -38,7 +40,10 @@ export async function pruneSession(
   // It may have been saved or resumed while the question was open.
   if (expired.has(sessionStore) && expiredSessions(context, [sessionStore], before ?? 0).length > 0) {
     const removed = sessionStore.numbers().snapshots.reverse();
-    if (!dryRun) sessionStore.remove();
+    if (!dryRun) {
+      noteForgotten(context, id, 'session');
+      sessionStore.remove();
+    }
     return { id, removed, forgotten: true };
   }
   const { minFreeSpace, maxHistorySize } = context.config;

@@ -1,10 +1,14 @@
 // Gives a saved session's temp space back. Only what has been read back from the store and compared is removed.
+
 import { CrError, type Omission } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { NO_ROOM } from '../../base/space.ts';
 import { sum } from '../../base/units.ts';
 import { findLiveFolders } from '../../claude/folders.ts';
 import { metadataOf } from '../../claude/metadata.ts';
+import { slugOfFolder } from '../../claude/paths.ts';
+import { liveSessions } from '../../claude/pid-files.ts';
+import { findTranscript } from '../../claude/transcripts.ts';
 import { allVersions } from '../../snapshot/browse/compare.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { type History, openNewest } from '../../store/history.ts';
@@ -12,10 +16,12 @@ import { readManifests } from '../../store/manifest.ts';
 import { checkChunks } from '../../store/packs/check-chunks.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
+import { profileOf } from '../conversation/conversation.ts';
 import { describeSaved, lastUsed } from '../lookup.ts';
 import { runningSessions, takeTurn } from '../running.ts';
+import { isPastForgetAfter } from '../tidy-up.ts';
 import { type FreePlan, matchesStore, planFreeing, wouldBeSaved } from './plan.ts';
-import { processUsing } from './processes.ts';
+import { claudesIn, processUsing } from './processes.ts';
 import { hasUnfinishedRemoval, remove, settle } from './remove.ts';
 
 export interface Freed {
@@ -46,8 +52,11 @@ async function freeFolders(context: Context, id: string, folders: string[], opti
   const freed: Freed = { files: 0, bytes: 0, left: [] };
   const obstacleTo = (folder: string): string | undefined =>
     signal?.aborted ? 'cr was stopped' : (useBySession(context, id) ?? useByProcess(folder));
+  const isLastCopy = isPastForgetAfter(context, new SessionStore(context.store, id));
   const unused = folders.filter((folder) => {
-    const reason = obstacleTo(folder);
+    const reason = isLastCopy
+      ? 'the forgetAfter setting would then erase its last copy'
+      : (obstacleTo(folder) ?? useByOtherProfile(context, id, folder));
     if (reason) freed.left.push({ path: folder, reason, harmless: true });
     return !reason;
   });
@@ -115,11 +124,21 @@ async function finishRemoval(history: History, folder: string): Promise<void> {
 
 /** A running session can keep its task output in the folder of the one that it began as. */
 function useBySession(context: Context, id: string): string | undefined {
-  const running = runningSessions(context);
+  const { manifest } = describeSaved(new SessionStore(context.store, id));
+  const running = runningSessions(context, manifest && profileOf(context, manifest));
   if (running.has(id)) return 'the session is running';
   const usesIt = (other: string): boolean | undefined =>
     metadataOf(describeSaved(new SessionStore(context.store, other)).manifest).uses?.includes(id);
   return [...running].some(usesIt) ? 'a running session keeps its task output there' : undefined;
+}
+
+/** Only a session's own profile has the pid file that says whether it runs, and only its transcript shows which that is. */
+function useByOtherProfile({ store, configDir }: Context, id: string, folder: string): string | undefined {
+  const { transcript } = metadataOf(describeSaved(new SessionStore(store, id)).manifest);
+  if (transcript || findTranscript(configDir, id)) return undefined;
+  const known = liveSessions(configDir).map(({ pid }) => pid);
+  const pid = claudesIn(slugOfFolder(folder)).find((other) => !known.includes(other));
+  return pid ? `process ${pid}, a claude with another config folder, may be running it` : undefined;
 }
 
 function useByProcess(folder: string): string | undefined {

@@ -10,9 +10,9 @@ import { type ExportContents, type ExportedExtra, exportable } from '../../snaps
 import { digestOf } from '../../snapshot/archive/index-file.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
-import type { Manifest } from '../../store/manifest.ts';
+import { type Manifest, readHead } from '../../store/manifest.ts';
 import type { Context } from '../context.ts';
-import { hasSavedConversation } from '../conversation/conversation.ts';
+import { isExpired } from '../conversation/conversation.ts';
 
 interface ConversationFile {
   /** As in a listing. */
@@ -20,16 +20,25 @@ interface ConversationFile {
   content(size?: number): AsyncIterable<Buffer> | Iterable<Buffer>;
 }
 
+interface Source {
+  history: History;
+  manifest?: Manifest;
+  tree: Entry[];
+  /** Set for a snapshot that the user picked, whose own conversation is then meant. */
+  treeOf?: (listing: Entry[]) => Entry[];
+}
+
 /** What goes into an export: a tree, a background job's files and, if asked for, the conversation. */
 export async function planExport(
   context: Context,
-  { history, manifest, tree }: { history: History; manifest?: Manifest; tree: Entry[] },
+  source: Source,
   withConversation = false,
 ): Promise<Required<ExportContents>> {
-  const attached = (await history.listing(manifest, 'attached')).entries;
-  const job = attached.filter((entry) => isCurrent(entry) && isAtOrUnder(entry.path, JOB));
+  const { history, manifest, tree, treeOf = (listing) => listing.filter(isCurrent) } = source;
+  const attached = treeOf((await history.listing(manifest, 'attached')).entries);
+  const job = attached.filter((entry) => isAtOrUnder(entry.path, JOB));
   const { entries, skipped: damaged } = await exportable(history, [...job, ...tree]);
-  const conversation = withConversation ? await conversationToExport(context, history, manifest) : undefined;
+  const conversation = withConversation ? await conversationToExport(context, source, attached) : undefined;
   const unsaved = (manifest?.skipped ?? [])
     .filter(({ path }) => !isConversationPath(path))
     .map((skip) => ({ ...skip, reason: `its last save left it out: ${skip.reason}` }));
@@ -43,20 +52,21 @@ export async function planExport(
   };
 }
 
-/** The live conversation, or else the one in `manifest`. */
 async function conversationToExport(
   context: Context,
-  history: History,
-  manifest: Manifest | undefined,
+  { history, manifest, treeOf }: Source,
+  attached: Entry[],
 ): Promise<{ extras: ExportedExtra[]; skipped: Omission[]; metadata: SessionMetadata }> {
   const { id } = history.sessionStore;
-  const transcript = findTranscript(context.configDir, id);
+  const transcript = treeOf ? undefined : findTranscript(context.configDir, id);
   const metadata = readMetadata(transcript, id, metadataOf(manifest));
   const files = transcript
     ? conversationMounts(context.configDir, id, transcript, metadata.plan).flatMap(liveFiles)
-    : await savedFiles(context, history, manifest);
+    : savedFiles(context, history, attached);
   if (!files.some((file) => file.path === TRANSCRIPT))
-    throw new CrError(`session ${id} has no transcript any more`, ['Export it without --with-transcript.']);
+    throw new CrError(`session ${id} has no transcript ${treeOf ? `in snapshot ${manifest?.number}` : 'any more'}`, [
+      'Export it without --with-transcript.',
+    ]);
   const extras: ExportedExtra[] = [];
   const skipped: Omission[] = [];
   for (const { path, content } of files) {
@@ -80,9 +90,11 @@ function liveFiles({ path: listed, file }: { path: string; file: string }): Conv
   return stats?.isFile() ? [{ path: listed, content }] : [];
 }
 
-async function savedFiles(context: Context, history: History, manifest?: Manifest): Promise<ConversationFile[]> {
-  if (!hasSavedConversation(context, manifest)) return [];
-  return (await history.listing(manifest, 'attached')).entries
-    .filter((entry) => isCurrent(entry) && entry.type === 'file' && isConversationPath(entry.path))
+function savedFiles(context: Context, history: History, attached: Entry[]): ConversationFile[] {
+  // All versions of a conversation expire together, with the newest.
+  const { manifest } = readHead(history.sessionStore);
+  if (!manifest || isExpired(context, manifest)) return [];
+  return attached
+    .filter((entry) => entry.type === 'file' && isConversationPath(entry.path))
     .map((entry) => ({ path: entry.path, content: () => history.content(entry) }));
 }

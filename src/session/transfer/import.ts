@@ -1,5 +1,5 @@
 // Takes in a session from another machine: its files into the store, and its conversation into claude's folder too.
-import crypto from 'node:crypto';
+
 import fs from 'node:fs';
 import { bestEffort, type Omission } from '../../base/errors.ts';
 import { removeEmptyFolder } from '../../base/files.ts';
@@ -10,7 +10,7 @@ import { isSessionId, slugOf } from '../../claude/paths.ts';
 import { findTranscript, transcriptPath } from '../../claude/transcripts.ts';
 import { BadArchiveError } from '../../snapshot/archive/decompress.ts';
 import { faultOfListing, readContents, readIndex } from '../../snapshot/archive/import.ts';
-import { type ArchiveIndex, digestOf } from '../../snapshot/archive/index-file.ts';
+import type { ArchiveIndex } from '../../snapshot/archive/index-file.ts';
 import { mergeNewer } from '../../snapshot/archive/merge.ts';
 import { withUsableModes } from '../../snapshot/restore/modes.ts';
 import { supersede } from '../../snapshot/save/commit/reconcile.ts';
@@ -22,6 +22,7 @@ import { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { hasSavedConversation } from '../conversation/conversation.ts';
 import { forgetConversation } from '../conversation/expiry.ts';
+import { prefixTest } from '../conversation/prefix.ts';
 import { placeConversation } from '../conversation/restore.ts';
 
 export interface Imported {
@@ -103,12 +104,8 @@ async function readArchive(context: Context, index: ArchiveIndex, source: AsyncI
   const { id, extras } = index;
   const theirs = extras.find(({ name }) => listedPathOf(name, id) === TRANSCRIPT);
   const ours = theirs && (await localTranscript(context, id, base));
-  const theirStart = crypto.createHash('sha256');
-  let left = ours?.size ?? 0;
   const chunksOf = await readContents(source, index, base.draft, (name, data) => {
-    if (name !== theirs?.name || left <= 0) return;
-    theirStart.update(data.subarray(0, left));
-    left -= data.length;
+    if (name === theirs?.name) ours?.add(data);
   });
   const mtime = Date.now() * 1000;
   const all = [...chunksOf].map(([{ name, size }, chunks]): Entry => {
@@ -117,8 +114,7 @@ async function readArchive(context: Context, index: ArchiveIndex, source: AsyncI
   const fault = faultOfListing(all, context.config);
   if (fault) throw new BadArchiveError(fault);
   if (!theirs || !ours) return { conversation: theirs ? all : [] };
-  const continuesOurs = theirStart.digest('hex') === ours.sha256;
-  const relation: Relation = !continuesOurs ? 'other' : theirs.size > ours.size ? 'newer' : 'same';
+  const relation: Relation = !ours.hasPassed() ? 'other' : theirs.size > ours.size ? 'newer' : 'same';
   const saved = new Set(
     base.entries.filter((entry) => isCurrent(entry) && isAttached(entry.path)).map(({ path }) => path),
   );
@@ -129,10 +125,10 @@ async function readArchive(context: Context, index: ArchiveIndex, source: AsyncI
 /** The transcript that this machine has: the live one, or else the saved one. */
 async function localTranscript(context: Context, id: string, { history, manifest, entries }: Base) {
   const live = findTranscript(context.configDir, id);
-  if (live) return digestOf(fs.createReadStream(live));
+  if (live) return prefixTest(fs.createReadStream(live));
   const saved = entries.find((entry) => entry.path === TRANSCRIPT && isCurrent(entry));
   const isUsable = saved && hasSavedConversation(context, manifest) && (await history.isIntact(saved));
-  return isUsable ? digestOf(history.content(saved)) : undefined;
+  return isUsable ? prefixTest(history.content(saved)) : undefined;
 }
 
 function importedMetadata(

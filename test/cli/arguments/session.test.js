@@ -15,13 +15,12 @@ test.for([
   [[`${FOLDER}/`], []],
   [[`${ID}/scratchpad/token`], ['scratchpad/token']],
   [[`./-p/${ID.toUpperCase()}//scratchpad/x/../token `], ['scratchpad/token']],
-  [[`C:\\Temp\\claude\\p\\${ID}\\scratchpad\\token`], ['scratchpad/token']],
+  [[`C:\\Temp\\claude\\C--p\\${ID}\\scratchpad\\token`], ['scratchpad/token']],
   [
     [`${FOLDER}/scratchpad/a`, `${FOLDER}/scratchpad/b`],
     ['scratchpad/a', 'scratchpad/b'],
   ],
-  [[`${FOLDER}/tasks`, 'token'], ['token']],
-  [[`${FOLDER}/tasks`, `${FOLDER}/tasks/a`], ['tasks/a']],
+  [[`${FOLDER}/scratchpad`, 'token'], ['token']],
   [
     [ID, `${ID}/tasks/`, './a/'],
     ['tasks', 'a'],
@@ -38,6 +37,24 @@ test('the scratchpad, and a file beside the folder, mean the session only where 
   for (const words of [[transcript], [ID, `/tmp/claude-1/-p/${OTHER_ID}/scratchpad/a`]])
     expect(() => pathsOf(box, words, { isErasing: true })).toThrow('is not in the temp folder of session 11111111');
 });
+
+test('where a command erases, a path that might only name the session is refused', ({ box }) => {
+  for (const [other, path] of [
+    ['token', 'token'],
+    [`${FOLDER}/tasks/a`, 'tasks/a'],
+  ]) {
+    expect(pathsOf(box, [`${FOLDER}/tasks`, other])).toEqual([path]);
+    expect(() => pathsOf(box, [`${FOLDER}/tasks`, other], { isErasing: true })).toThrow('could name the session');
+  }
+});
+
+test.for(['/home/.claude/file-history', '/home/.config/claude/tasks', '/home/.claude/projects/-p', 'file-history'])(
+  'a folder in %s is not the session, where a command erases',
+  (above, { box }) => {
+    expect(pathsOf(box, [`${above}/${ID}`])).toEqual([]);
+    expect(() => pathsOf(box, [`${above}/${ID}`], { isErasing: true })).toThrow('is not in the temp folder');
+  },
+);
 
 test('since a day means from its start', () => {
   expect(sessionFilter({ since: '2026-09-19' }).since).toBe(new Date(2026, 8, 19).getTime());

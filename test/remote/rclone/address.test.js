@@ -10,6 +10,12 @@ test('a folder becomes absolute, and a remote stays as it was typed', () => {
   expect(['a:', 'a:b', 'a:b/'].map((address) => joined(address, 'c'))).toEqual(['a:c', 'a:b/c', 'a:b/c']);
 });
 
+test.for(['secret', 'se/cr@et'])('promise 7: a URL given as the remote keeps its password %s', (password) => {
+  const address = `sftp://bob:${password}@127.0.0.1/cr`;
+  expect(shown(address)).toBe('sftp://…@127.0.0.1/cr');
+  expect(withoutSecrets(`for "${address}/sessions"`, address)).toBe('for "sftp://…@127.0.0.1/cr/sessions"');
+});
+
 test('promise 7: credentials in a connection string or a URL are never shown', () => {
   const address = `:webdav,url='http://127.0.0.1:1',pass="hun:ter2",bearer_token=abcdef:cr`;
   expect(shown(address)).toBe(':webdav,…:cr');

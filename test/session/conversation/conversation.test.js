@@ -224,8 +224,16 @@ describe('expiry', () => {
   test("one profile's period does not touch another profile's conversations", async ({ box }) => {
     const context = await vanishAfter(box, 8);
     writeTree(box.home, { 'work/settings.json': '{"cleanupPeriodDays": 7}' });
-    await expireConversations({ ...context, configDir: `${box.home}/work` });
+    await expireConversations({ ...context, configDir: `${box.home}/work`, managed: { cleanupPeriodDays: 7 } });
     expect(stateOf(context, box)).toBe('saved');
+  });
+
+  test.for(['save --all', 'snapshots prune'])('`cr %s` erases it though nothing is saved', async (words, { box }) => {
+    const context = await vanishAfter(box, 8);
+    await save(context);
+    userSets(box, 7);
+    await box.cr(...words.split(' '));
+    await expectErased(box, context);
   });
 
   test('a managed period always counts', async ({ box }) => {

@@ -29,6 +29,16 @@ describe.concurrent('erasing is never wider than what was typed', () => {
     expect(await savedPaths(box)).toHaveLength(2);
   });
 
+  test('a pasted path is no glob, and no other file of a like name', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/i.tsx': 'old', 'scratchpad/bak/scratchpad/n.txt': 'old' });
+    const live = { 'scratchpad/i.tsx': 'new', 'scratchpad/bak/scratchpad/n.txt': 'new' };
+    writeTree(box.session, live);
+    for (const name of ['I.tsx', 'n.txt', '[id].tsx'])
+      expect((await box.cr('restore', '--force', `${box.session}/scratchpad/${name}`)).code).toBe(1);
+    expect((await box.cr('snapshots', 'forget', '--yes', `${box.session}/scratchpad/[id].tsx`)).code).toBe(1);
+    expect([readTree(box.session), await savedPaths(box)]).toEqual([live, Object.keys(live).sort()]);
+  });
+
   test('a flag that would be ignored, and an age in m, are refused', async ({ box, expect }) => {
     await box.saved({ 'scratchpad/a': 'a' });
     for (const [words, message] of [

@@ -1,6 +1,9 @@
 import fs from 'node:fs';
 import { describe } from 'vitest';
+import { freeSession } from '../../../src/session/free/free.ts';
+import { tidyStore } from '../../../src/session/tidy-up.ts';
 import { ID, OTHER_ID, test, testWith, until } from '../../helpers/box.js';
+import { contextOf } from '../../helpers/context.js';
 import {
   AWKWARD_TREE,
   describeTree,
@@ -99,6 +102,31 @@ describe.concurrent('cr save --free', () => {
     expect(await box.cr('save', '--all', '--free', '--quiet')).toMatchObject({ code: 0, stdout: '', stderr: '' });
     expect([readTree(box.session), fs.existsSync(box.homeOf(OTHER_ID))]).toEqual([{ 'scratchpad/a': 'a\n' }, false]);
     await agent.stop();
+  });
+
+  test('promise 2: a folder stays if forgetAfter would then erase its snapshots', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'a' });
+    const context = contextOf(box, { config: { forgetAfter: 1 } });
+    expect((await freeSession(context, ID, {})).left).toMatchObject([
+      { reason: expect.stringContaining('forgetAfter') },
+    ]);
+    await tidyStore(context);
+    expect([readTree(box.session), await box.stored('a')]).toEqual([{ 'scratchpad/a': 'a' }, 'a']);
+  });
+
+  test('a session that runs under another config folder stays', async ({ box, expect }) => {
+    const profile = { CLAUDE_CONFIG_DIR: `${box.home}/work` };
+    const script = 'echo a > $SCRATCH/a; echo ready; exec sleep 300';
+    const claude = box.start(`${box.bin}/claude`, [], {
+      env: { ...profile, STAND_IN_ID: ID, STAND_IN_SCRIPT: script },
+    });
+    await until(() => claude.text().includes('ready'));
+    // Elsewhere the stand-in goes by the name of node.
+    if (process.platform === 'linux')
+      expect((await box.cr('save', '--all', '--free')).stderr).toContain('a claude with another config folder');
+    await box.cr('save', ID, { env: profile });
+    expect((await box.cr('save', '--all', '--free')).stderr).toContain('the session is running');
+    expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'a\n' });
   });
 
   test.for(['cd $S', 'exec 3>>$S/a'])('a folder stays while a job uses it: %s', async (use, { box, expect }) => {

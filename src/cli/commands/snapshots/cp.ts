@@ -9,7 +9,7 @@ import { withSidecars } from '../../../snapshot/restore/databases.ts';
 import { withParents } from '../../../snapshot/restore/plan.ts';
 import { restore } from '../../../snapshot/restore/restore.ts';
 import { totalsOf } from '../../../store/entry.ts';
-import { type Selection, select } from '../../arguments/paths.ts';
+import { type Exactness, type Selection, select } from '../../arguments/paths.ts';
 import { resolveTarget } from '../../arguments/session.ts';
 import { type Opened, openSnapshot } from '../../arguments/snapshot.ts';
 import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, say } from '../../output.ts';
@@ -24,13 +24,15 @@ interface Options {
 
 export async function cp(context: Context, options: Options, name: string, operands: string[]): Promise<number> {
   const destination = operands.at(-1);
-  const { sessionStore, paths } = resolveTarget(context, name, operands.slice(0, -1));
+  const { sessionStore, paths, exactnessOf } = resolveTarget(context, name, operands.slice(0, -1), {
+    isErasing: options.force,
+  });
   if (!destination || paths.length === 0)
     throw new UsageError('give what to copy and where to', ['For example: cr snapshots cp latest results.csv .']);
   const opened = await openSnapshot(sessionStore, options.at);
   const { history, manifest, problems } = opened;
   const selections: Selection[] = [];
-  for (const typed of paths) selections.push(await sourcesOf(opened, typed));
+  for (const typed of paths) selections.push(await sourcesOf(opened, typed, exactnessOf(typed)));
   const named = [...new Set(selections.flatMap((selection) => selection.named))];
   const saved = await withSidecars(
     history,
@@ -79,10 +81,10 @@ export async function cp(context: Context, options: Options, name: string, opera
 }
 
 /** As for cp, `folder/.` means what is in the folder. */
-async function sourcesOf(opened: Opened, typed: string): Promise<Selection> {
+async function sourcesOf(opened: Opened, typed: string, exactness: Exactness): Promise<Selection> {
   const folder = typed.replace(/\/\.$/, '');
   const { named, entries } =
-    typed === '.' ? { named: [''], entries: opened.tree } : await select(opened, folder, { withJob: true });
+    typed === '.' ? { named: [''], entries: opened.tree } : await select(opened, folder, { withJob: true, exactness });
   if (folder === typed && typed !== '.') return { named, entries };
   const inside = withParents(entries).filter((entry) => named.includes(parentOf(entry.path)));
   return { named: inside.map((entry) => entry.path), entries };

@@ -46,10 +46,11 @@ export async function exportCommand(context: Context, options: Options, name: st
   if (file && !fs.existsSync(path.dirname(file)))
     throw new CrError(`the folder ${path.dirname(file)} does not exist`, ['Create it, or name another file with -o.']);
   const isUnsaved = options.withTranscript && !sessionStore.exists() && options.at === undefined;
-  const { history, manifest, tree, problems } = isUnsaved
+  const opened = isUnsaved
     ? { history: new History(sessionStore), manifest: undefined, tree: [], problems: [] }
     : await openSnapshot(sessionStore, options.at);
-  const contents = await planExport(context, { history, manifest, tree }, options.withTranscript);
+  const { history, manifest, problems } = opened;
+  const contents = await planExport(context, opened, options.withTranscript);
   const { entries, extras, skipped } = contents;
   const { files, bytes } = totalsOf(entries);
   const transcript = extras.length > 0;

@@ -6,7 +6,7 @@ import {
   forgetFiles,
   forgetOnlyConversation,
   forgetSession,
-  hasSavedConversation,
+  holdsAnyConversation,
   pathsOf,
   type Remains,
   savedVersions,
@@ -14,9 +14,8 @@ import {
 import { withTitle } from '../../../session/lookup.ts';
 import { isAttached } from '../../../store/entry.ts';
 import { hasUnfinishedForget } from '../../../store/forget.ts';
-import type { SessionStore } from '../../../store/session-store.ts';
 import { coveredBy, namedPaths, noSuchPath } from '../../arguments/paths.ts';
-import { resolveTarget } from '../../arguments/session.ts';
+import { resolveTarget, type Target } from '../../arguments/session.ts';
 import { exitCodeFor, print, printJson, warn } from '../../output.ts';
 import { confirm } from '../../prompts.ts';
 import { eraseThereToo } from '../../remote-steps.ts';
@@ -30,12 +29,13 @@ interface Options {
 type Forgotten = Remains & { what: string; paths?: string[] };
 
 export async function forget(context: Context, options: Options, name: string, typedPaths: string[]): Promise<number> {
-  const { sessionStore, paths: wanted } = resolveTarget(context, name, typedPaths, { isErasing: true });
+  const target = resolveTarget(context, name, typedPaths, { isErasing: true });
+  const { sessionStore, paths: wanted } = target;
   if (options.conversation && wanted.length > 0) throw new UsageError('give paths or --conversation, not both');
   const { id } = sessionStore;
-  const hadConversation = hasSavedConversation(sessionStore);
+  const hadConversation = holdsAnyConversation(sessionStore);
   const forgetting = wanted.length > 0 ? files : options.conversation ? conversation : wholeSession;
-  const { what, paths, stillLive, copies, transcript } = await forgetting(context, sessionStore, options, wanted);
+  const { what, paths, stillLive, copies, transcript } = await forgetting(context, target, options);
   const otherCopies = await eraseThereToo(context, [id], true);
 
   if (options.json)
@@ -64,16 +64,16 @@ export async function forget(context: Context, options: Options, name: string, t
   return exitCodeFor(copies);
 }
 
-async function wholeSession(context: Context, sessionStore: SessionStore, { yes }: Options): Promise<Forgotten> {
+async function wholeSession(context: Context, { sessionStore }: Target, { yes }: Options): Promise<Forgotten> {
   const size = formatSize(sessionStore.storedBytes());
   const snapshots = count(sessionStore.numbers().snapshots.length, 'snapshot');
-  const withConversation = hasSavedConversation(sessionStore) ? ', conversation included' : '';
+  const withConversation = holdsAnyConversation(sessionStore) ? ', conversation included' : '';
   await confirm(`Erase session ${withTitle(sessionStore)} and its ${snapshots} (${size})${withConversation}?`, yes);
   return { ...forgetSession(context, sessionStore), what: `session ${shortId(sessionStore.id)} (${size})` };
 }
 
-async function conversation(context: Context, sessionStore: SessionStore, { yes }: Options): Promise<Forgotten> {
-  if (!hasSavedConversation(sessionStore) && !hasUnfinishedForget(sessionStore))
+async function conversation(context: Context, { sessionStore }: Target, { yes }: Options): Promise<Forgotten> {
+  if (!holdsAnyConversation(sessionStore) && !hasUnfinishedForget(sessionStore))
     throw new CrError(`session ${shortId(sessionStore.id)} has no saved conversation`);
   await confirm(`Erase the saved conversation of ${withTitle(sessionStore)}, and keep its files?`, yes);
   const remains = await forgetOnlyConversation(context, sessionStore);
@@ -82,16 +82,15 @@ async function conversation(context: Context, sessionStore: SessionStore, { yes 
 
 async function files(
   context: Context,
-  sessionStore: SessionStore,
+  { sessionStore, paths: typedPaths, exactnessOf }: Target,
   { yes }: Options,
-  typedPaths: string[],
 ): Promise<Forgotten> {
   const versions = await savedVersions(sessionStore);
   const inFolder = versions.filter(({ path }) => !isAttached(path));
   let named: string[] = [];
   for (const typed of typedPaths) {
-    let matches = await namedPaths(inFolder, typed, { isErasing: true });
-    if (matches.length === 0) matches = await namedPaths(versions, typed, { isErasing: true });
+    let matches = await namedPaths(inFolder, typed, exactnessOf(typed));
+    if (matches.length === 0) matches = await namedPaths(versions, typed, exactnessOf(typed));
     // A run that was cut off may have removed the name and not yet the bytes.
     if (matches.length === 0 && !hasUnfinishedForget(sessionStore)) throw noSuchPath(sessionStore.id, typed);
     named = named.concat(matches);

@@ -2,10 +2,11 @@ import { EXIT, messageOf, UsageError } from '../../../base/errors.ts';
 import { count, shortId } from '../../../base/text.ts';
 import { ERASING_AGE_FORM, formatSize, localTime, parseErasingAge, sum } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
+import { expireConversations } from '../../../session/conversation/expiry.ts';
 import { expiredSessions, type Pruned, pruneSession } from '../../../session/erase/prune.ts';
 import { savedSessionStores, withTitle } from '../../../session/lookup.ts';
 import { storeBytes } from '../../../session/tidy-up.ts';
-import { print, printJson, reportError, say } from '../../output.ts';
+import { print, printJson, reportError, say, warn } from '../../output.ts';
 import { confirm } from '../../prompts.ts';
 import { eraseThereToo } from '../../remote-steps.ts';
 
@@ -48,6 +49,7 @@ export async function pruneCommand(context: Context, options: Options): Promise<
       failed.push({ id: sessionStore.id, reason: messageOf(error) });
     }
   }
+  if (!dryRun) for (const notice of await expireConversations(context)) warn(notice);
   if (!dryRun)
     await eraseThereToo(
       context,

@@ -1,7 +1,7 @@
 import { EXIT, UsageError } from '../../../base/errors.ts';
 import { shortId } from '../../../base/text.ts';
 import { describeForeign, findOnRemote, listRemote } from '../../../remote/catalog.ts';
-import { type PullResult, pull, warningFor } from '../../../remote/pull/pull.ts';
+import { type PullResult, pull, warningsFor } from '../../../remote/pull/pull.ts';
 import { remoteOf } from '../../../remote/rclone/remote.ts';
 import type { Context } from '../../../session/context.ts';
 import { rejectAllWithNames } from '../../arguments/session.ts';
@@ -34,17 +34,18 @@ export async function pullCommand(context: Context, options: Options, names: str
     results.push(result);
     if (!json) printOutcome(result);
     const missing = result.outcome === 'missing' && `${remote.name} has no copy of session ${id} that can be pulled`;
-    for (const warning of [...result.problems, ...result.foreign.map(describeForeign), warningFor(result) ?? missing])
+    for (const warning of [...result.problems, ...result.foreign.map(describeForeign), ...warningsFor(result), missing])
       if (warning && !problems.includes(warning)) warn(warning);
   }
 
   const [first, second] = results;
   if (json)
     printJson({
-      sessions: results.map(({ id, outcome, snapshot, machine, problems }) => ({
+      sessions: results.map(({ id, outcome, snapshot, overruled, machine, problems }) => ({
         id,
         outcome,
         snapshot,
+        beforeForce: overruled?.snapshot,
         machine,
         problems,
       })),
