@@ -44,7 +44,8 @@ describe.concurrent('conversations', () => {
   test('promise 4: a fork is told of, and the side that loses can be fetched', async ({ machine, expect }) => {
     const { a, b, transcript } = await pair(machine);
     b.transcript([said('rewritten on b')]);
-    await b.workAndPush({});
+    expect((await b.cr('save', ID)).stderr).toContain('the other is in snapshot');
+    await b.push();
     expect((await a.pull()).outcome).toBe('diverged');
     const { stderr } = await a.must('snapshots', 'pull', ID, '--force');
     expect(a.read(transcript)).toContain('rewritten on b');
