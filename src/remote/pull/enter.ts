@@ -12,6 +12,7 @@ import { supersede, withdraw } from '../../snapshot/save/commit/reconcile.ts';
 import { amend, type Base, withPin } from '../../store/amend.ts';
 import type { Fields } from '../../store/draft.ts';
 import { type Entry, isCurrent, isSpare, sameContent } from '../../store/entry.ts';
+import { readHead } from '../../store/manifest.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Copy } from '../layout.ts';
 import { readRecord, versionNow, writeRecord } from '../records.ts';
@@ -38,6 +39,7 @@ export async function enter(context: Context, copy: Copy, fetched: Fetched, term
   const sessionStore = new SessionStore(context.store, copy.id);
   const record = readRecord(sessionStore);
   let entered: Entered = { outcome: 'current', snapshot: undefined };
+  if (terms.force) await dropDisplaced(context, sessionStore);
   await amend(sessionStore, context.config, async (base) => {
     const { manifest, draft } = base;
     const content = contentOf(base.entries);
@@ -84,6 +86,15 @@ export async function enter(context: Context, copy: Copy, fetched: Fetched, term
     setAside: outcome === 'diverged' ? [...earlier, { clock, snapshot }] : earlier,
   });
   return entered;
+}
+
+/** A snapshot that holds work set aside shows that when it is asked for, so ours needs one of its own to be pinned in. */
+async function dropDisplaced({ config }: Context, sessionStore: SessionStore): Promise<void> {
+  if (readHead(sessionStore).manifest?.parts.some(({ summary }) => summary?.displaced))
+    await amend(sessionStore, config, async ({ entries }) => ({
+      entries,
+      fields: { cause: 'pull', saved: 'nothing' },
+    }));
 }
 
 function reasonToLeaveOut(
