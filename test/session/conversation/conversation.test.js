@@ -230,7 +230,8 @@ describe('expiry', () => {
 
   test.for(['save --all', 'snapshots prune'])('`cr %s` erases it though nothing is saved', async (words, { box }) => {
     const context = await vanishAfter(box, 8);
-    await save(context);
+    await box.cr('save', '--all');
+    fs.rmSync(`${box.state}/tidied`, { force: true });
     userSets(box, 7);
     await box.cr(...words.split(' '));
     await expectErased(box, context);
