@@ -45,10 +45,13 @@ export async function reportExit(ended: EndedRun, reporter: Reporter): Promise<v
 
 /** Returns warnings. */
 export async function tidyAfterRun(context: Context, savers: SessionSaver[]): Promise<string[]> {
-  if (savers.every(({ committed }) => committed === 0)) return [];
-  clearEndedRuns(runsDirOf(context));
-  clearOldPlugins(context.state);
-  return (await import('../session/tidy-up.ts')).tidyStore(context);
+  if (context.savesNothing) return [];
+  const hasCommitted = savers.some(({ committed }) => committed > 0);
+  if (hasCommitted) {
+    clearEndedRuns(runsDirOf(context));
+    clearOldPlugins(context.state);
+  }
+  return (await import('../session/tidy-up.ts')).tidyStore(context, hasCommitted);
 }
 
 export function warningsOf({ id, result, trouble, problems }: SessionSaver): string[] {

@@ -1,4 +1,5 @@
 // What the wrapper does for `--resume`, `-c` and `--session-id` before claude starts.
+
 import { CrError, messageOf } from '../base/errors.ts';
 import { shortId } from '../base/text.ts';
 import { tidy } from '../base/units.ts';
@@ -6,6 +7,7 @@ import { type Args, readArgs, withResumeValue } from '../claude/args.ts';
 import { resumeTarget, sessionsTitled } from '../claude/lineage.ts';
 import { idInPath, isSessionId } from '../claude/paths.ts';
 import { movesFolders } from '../claude/program.ts';
+import { managedSettings } from '../claude/settings.ts';
 import { listTranscripts } from '../claude/transcripts.ts';
 import { type Context, liveFolderFor } from '../session/context.ts';
 import { conversationState, profileOf } from '../session/conversation/conversation.ts';
@@ -91,7 +93,10 @@ async function bringConversation(context: Context, id: string, launch: Launch, r
   const { manifest } = describeSaved(new SessionStore(context.store, id));
   if (!manifest) return;
   // A launcher will give claude the same profile as it did last time.
-  if (movesFolders(launch.program)) context.configDir = profileOf(context, manifest);
+  if (movesFolders(launch.program)) {
+    context.configDir = profileOf(context, manifest);
+    context.managed = managedSettings(context.configDir);
+  }
   const { restoreConversation } = await import('../session/conversation/restore.ts');
   const onProgress = reporter.progress('Restoring');
   const { transcript, failed } = await restoreConversation(context, id, context.cwd, { onProgress });
