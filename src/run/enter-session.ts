@@ -113,11 +113,12 @@ async function restoreFrom(
   justLive: Set<string>,
   onProgress: Progress | undefined,
 ): Promise<RestoreReport> {
-  const { restoreSession, inherit } = await import('../session/restore/restore.ts');
+  const { restoreSession } = await import('../session/restore/restore.ts');
+  const { restoreFork } = await import('../session/restore/fork.ts');
   // Where hooks run, one of them lets claude read a subagent's link that was made after it started.
   const options = { hasStarted: source === 'pid file', onProgress };
   const report = await (parent
-    ? inherit(context, parent, id, folder, { ...options, wasJustLive: justLive.has(parent) })
+    ? restoreFork(context, parent, id, folder, { ...options, wasJustLive: justLive.has(parent) })
     : restoreSession(context, id, folder, { ...options, wasJustLive: justLive.has(id) }));
   for (const ancestor of ancestors.filter((other) => other !== parent)) {
     const { elsewhere, failed, problems, savedAt } = await restoreSession(context, ancestor, undefined, {

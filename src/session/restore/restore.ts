@@ -8,7 +8,6 @@ import { byPath, parentOf } from '../../base/names.ts';
 import { TASKS } from '../../claude/conversation.ts';
 import { isTrustedFolder } from '../../claude/folders.ts';
 import { metadataOf, readMetadata } from '../../claude/metadata.ts';
-import { SCRATCHPAD } from '../../claude/paths.ts';
 import { findTranscript } from '../../claude/transcripts.ts';
 import { readMarker } from '../../snapshot/marker.ts';
 import { removeStaleCopies } from '../../snapshot/restore/older-versions.ts';
@@ -206,25 +205,6 @@ async function restoreTaskOutput(
     }
     report.savedAt ??= manifest.savedAt;
   }
-}
-
-/** Gives a fork a copy of its parent's scratchpad. The parent's own folder comes back too: the conversation names it. */
-export async function inherit(
-  context: Context,
-  parent: string,
-  id: string,
-  folder: string,
-  { hasStarted, wasJustLive }: RestoreOptions = {},
-): Promise<RestoreReport> {
-  const report = await restoreSession(context, parent, undefined, { wasJustLive, hasStarted });
-  const { manifest, history, entries } = await openNewest(new SessionStore(context.store, parent), []);
-  const copied = entries.filter(isCurrent).filter(under(SCRATCHPAD));
-  if (!manifest || totalsOf(copied).files === 0) return report;
-  const result = await takeTurn(context, id, () =>
-    restoreIntoLiveFolder(context, id, folder, history, { manifest, entries: copied, replace: 'nothing' }),
-  );
-  report.addMain(manifest, entries, result);
-  return report;
 }
 
 async function restoreElsewhere(

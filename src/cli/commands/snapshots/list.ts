@@ -68,7 +68,7 @@ export async function list(context: Context, options: Options): Promise<number> 
   const atRisk = [named(changed, 'with unsaved changes'), named(unsaved, 'never saved')].filter(Boolean);
   if (atRisk.length > 0) warn(`${atRisk.join(', and ')}; run \`cr save --all\``);
   if (!options.json && sessions.some(({ state, live }) => state === 'cut off' && live && live !== 'intact'))
-    say('`cr snapshots show ID` sums up a session. `cr restore --all` refills the folders.');
+    say('`cr snapshots show ID` sums one up. `cr restore --all` brings the files back.');
   await sayLag(context);
   return EXIT.done;
 }
