@@ -6,18 +6,8 @@ import { verify } from '../../src/store/verify.ts';
 import { ID, test, testWith } from '../helpers/box.js';
 import { withFaults } from '../helpers/faults.js';
 import { newestFiles, saveNow, storeOf } from '../helpers/store.js';
-import { noise, writeTree } from '../helpers/tree.js';
-
-const text = (size, seed) => noise(size, seed).toString('hex');
-const BEFORE = { 'scratchpad/kept': text(500, 1), 'scratchpad/edited': text(900, 2) };
-const AFTER = { ...BEFORE, 'scratchpad/edited': 'new', 'scratchpad/added': text(700_000, 3) };
-const INTACT = { problems: [], files: [] };
-
-async function traceOf(box, ...args) {
-  const FAULT_TRACE = path.join(box.home, 'trace');
-  await box.cr(...args, withFaults({ FAULT_TRACE }));
-  return box.read(FAULT_TRACE).split('\n');
-}
+import { writeTree } from '../helpers/tree.js';
+import { AFTER, BEFORE, INTACT, traceOf } from './fault-cases.js';
 
 /** Runs a command once for each of its writes to the store, with the fault at that write. */
 async function atEveryWrite(box, FAULT, args, check) {

@@ -1,4 +1,3 @@
-import path from 'node:path';
 import { expect } from 'vitest';
 import { NO_ROOM } from '../../src/base/space.ts';
 import { Draft } from '../../src/store/draft.ts';
@@ -13,17 +12,7 @@ import { ID, test } from '../helpers/box.js';
 import { withFaults } from '../helpers/faults.js';
 import { newestFiles, saveNow, storeOf } from '../helpers/store.js';
 import { noise, writeTree } from '../helpers/tree.js';
-
-const text = (size, seed) => noise(size, seed).toString('hex');
-const BEFORE = { 'scratchpad/kept': text(500, 1), 'scratchpad/edited': text(900, 2) };
-const AFTER = { ...BEFORE, 'scratchpad/edited': 'new', 'scratchpad/added': text(700_000, 3) };
-const INTACT = { problems: [], files: [] };
-
-async function traceOf(box, ...args) {
-  const FAULT_TRACE = path.join(box.home, 'trace');
-  await box.cr(...args, withFaults({ FAULT_TRACE }));
-  return box.read(FAULT_TRACE).split('\n');
-}
+import { AFTER, BEFORE, INTACT, traceOf } from './fault-cases.js';
 
 test('promise 2: packs, the manifest and their names are synced before a snapshot appears, and it before the save ends', async ({
   box,
