@@ -95,3 +95,7 @@ export function writeAll(fd: number, data: Uint8Array, position?: number): void 
     done += fs.writeSync(fd, data, done, data.length - done, position === undefined ? null : position + done);
   }
 }
+
+/** The path itself, or the deepest folder above it that exists. */
+export const nearestExisting = (file: string): string =>
+  fs.existsSync(file) || file === path.dirname(file) ? file : nearestExisting(path.dirname(file));

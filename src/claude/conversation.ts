@@ -54,10 +54,12 @@ export function listedPathOf(exported: string, id: string): string | undefined {
   return /^((file-history|session-env|tasks)\/|plan\.md$)/.test(exported) ? `${CONVERSATION}/${exported}` : undefined;
 }
 
+export const jobFolder = (configDir: string, id: string): string => path.join(configDir, 'jobs', id.slice(0, 8));
+
 /** Where a background session is told to keep its temporary files. */
 export const jobMount = (configDir: string, id: string): Mount => ({
   path: JOB,
-  file: path.join(configDir, 'jobs', id.slice(0, 8), 'tmp'),
+  file: path.join(jobFolder(configDir, id), 'tmp'),
 });
 
 export function cleanupDaysIn({ cleanupPeriodDays: days }: JsonObject): number | undefined {

@@ -1,4 +1,5 @@
 // Which earlier session a run continues or copies. The hook input says neither.
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
@@ -7,6 +8,7 @@ import { isObject, type JsonObject, textOf, tryParseObject } from '../base/jsonc
 import { fold } from '../base/names.ts';
 import { MiB } from '../base/units.ts';
 import type { Args } from './args.ts';
+import { jobFolder } from './conversation.ts';
 import { parseRow, readMetadata, TITLE_RANK } from './metadata.ts';
 import { idInPath, isSessionId } from './paths.ts';
 import { findTranscript, listTranscripts, readLines } from './transcripts.ts';
@@ -42,7 +44,7 @@ function wasInteractive(transcript: string): boolean {
 
 /** `/fork` and a move to the background name the parent in the job's state. */
 export function parentOfJob(configDir: string, id: string): string | undefined {
-  const file = path.join(configDir, 'jobs', id.slice(0, 8), 'state.json');
+  const file = path.join(jobFolder(configDir, id), 'state.json');
   const state = bestEffort(() => tryParseObject(readRegularFile(file).toString()));
   return [state?.forkParentSessionId, state?.movedFromSessionId].find(isSessionId);
 }

@@ -28,7 +28,7 @@ export interface SessionMetadata {
   lastRun?: 'open' | 'ended';
 }
 
-export const isSessionMetadata = shaped<SessionMetadata>({
+const isSessionMetadata = shaped<SessionMetadata>({
   title: optional(isText),
   titleRank: optional(isCount),
   project: optional(isText),

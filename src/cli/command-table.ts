@@ -4,7 +4,7 @@ import { LIST, SNAPSHOT_COMMANDS } from './snapshot-commands.ts';
 
 export const OVERVIEW = {
   summary:
-    "Runs claude, saves each session's temp folder, and puts it back on resume.\n" +
+    "Runs claude, saves each session's temp folder and conversation, and puts them back on resume.\n" +
     "Any arguments but the commands below go to claude untouched. For claude's own help and version, run `cr -p --help` and `cr -v`.\n\n" +
     'A session is an id, the start of one, a title, `latest`, or a pasted path.',
   examples: [
@@ -110,7 +110,7 @@ export const COMMANDS: CommandSpec[] = [
   }),
   {
     usage: 'setup',
-    summary: 'check the set-up; add hooks, the alias and completions',
+    summary: 'check the set-up; add hooks, the alias or a remote',
     examples: ['cr setup check', 'cr setup hooks'],
     commands: SETUP_COMMANDS,
   },

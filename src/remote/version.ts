@@ -1,10 +1,12 @@
 // Which of two copies of a session moved on. Snapshot numbers and times cannot say: each machine has its own, and a
 // restore adds a snapshot that changes nothing.
+
 import crypto from 'node:crypto';
 import { isObject } from '../base/jsonc.ts';
 import { byPath } from '../base/names.ts';
 import { isCount, isTime, optional, shaped } from '../base/shape.ts';
-import { isConversationPath, TRANSCRIPT } from '../claude/conversation.ts';
+import { isConversationPath } from '../claude/conversation.ts';
+import { transcriptIn } from '../session/conversation/conversation.ts';
 import { type Entry, isCurrent } from '../store/entry.ts';
 import { isHash, sha256 } from '../store/seal.ts';
 
@@ -56,9 +58,6 @@ export const isWork = (entry: Entry): boolean =>
   entry.type !== 'dir' &&
   !isConversationPath(entry.path) &&
   !(entry.type === 'link' && entry.path.startsWith('tasks/'));
-
-export const transcriptIn = (entries: Entry[]): Entry | undefined =>
-  entries.find((entry) => entry.path === TRANSCRIPT && isCurrent(entry));
 
 export function contentOf(entries: Entry[]): Content {
   const files = crypto.createHash('sha256');

@@ -14,7 +14,7 @@ import type { RestoreReport } from '../session/restore/report.ts';
 import { markWatched, takeTurn, watchedSessions } from '../session/running.ts';
 import { plantMarker } from '../snapshot/marker.ts';
 import { readHead } from '../store/manifest.ts';
-import { recency } from '../store/recency.ts';
+import { hasHadFiles } from '../store/recency.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Run, Visit } from './journal.ts';
 import { failureNote, leftoversNote, restoreNote, restoreWarnings, salvageNote } from './notes.ts';
@@ -75,10 +75,8 @@ async function pullForOpenSession(context: Context, run: Run, id: string): Promi
   for (const warning of warnings) run.add('note', { id, forAgent: '', forUser: `cr: ${printable(warning)}` });
 }
 
-const hasSavedFiles = (context: Context, id: string): boolean => {
-  const { manifest } = readHead(new SessionStore(context.store, id));
-  return manifest !== undefined && recency(manifest, 'files') > 0;
-};
+const hasSavedFiles = (context: Context, id: string): boolean =>
+  hasHadFiles(readHead(new SessionStore(context.store, id)).manifest);
 
 /** Undefined while nothing names the parent yet. */
 function forkOrigin({ configDir }: Context, { id, cwd }: Visit, visits: Visit[], args: Args): Origin | undefined {

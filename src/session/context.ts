@@ -3,7 +3,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { type Config, loadConfig } from '../base/config.ts';
 import { bestEffort, reasonOf } from '../base/errors.ts';
-import { realPath } from '../base/files.ts';
+import { nearestExisting, realPath } from '../base/files.ts';
 import { type Folders, isInside, ownFolders } from '../base/folders.ts';
 import type { JsonObject } from '../base/jsonc.ts';
 import type { Args } from '../claude/args.ts';
@@ -57,10 +57,8 @@ export async function loadContext(args: Partial<Args> = {}): Promise<Context> {
 }
 
 export function storeObstacle(store: string): string | undefined {
-  let nearest = store;
-  while (!fs.existsSync(nearest) && nearest !== path.dirname(nearest)) nearest = path.dirname(nearest);
   try {
-    fs.accessSync(`${nearest}${path.sep}.`, fs.constants.W_OK);
+    fs.accessSync(`${nearestExisting(store)}${path.sep}.`, fs.constants.W_OK);
     return undefined;
   } catch (error) {
     return `the store ${store} cannot be written (${reasonOf(error)})`;

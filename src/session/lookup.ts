@@ -1,4 +1,5 @@
 // Finds a saved session by what a person calls it: an id, the start of one, a title, `latest`, or a pasted path.
+
 import fs from 'node:fs';
 import { bestEffort, CrError, messageOf } from '../base/errors.ts';
 import { namesIn } from '../base/files.ts';
@@ -10,7 +11,7 @@ import { metadataOf, readMetadata } from '../claude/metadata.ts';
 import { idInPath, isSessionId, sameSlug, slugOfFolder } from '../claude/paths.ts';
 import { listTranscripts, withTranscriptsListed } from '../claude/transcripts.ts';
 import { type Manifest, readHead } from '../store/manifest.ts';
-import { recency } from '../store/recency.ts';
+import { hasHadFiles, recency } from '../store/recency.ts';
 import { allSessionStores, SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 import { fitTitles } from './titles.ts';
@@ -121,8 +122,6 @@ export function withTitle(sessionStore: SessionStore): string {
   const { title } = describeSaved(sessionStore);
   return shortId(sessionStore.id) + (title ? ` "${title}"` : '');
 }
-
-export const hasHadFiles = (manifest: Manifest | undefined): boolean => recency(manifest, 'files') > 0;
 
 function rankOf({ manifest }: Session, by: Lookup['latestBy']): number {
   const ofFiles = recency(manifest, 'files');

@@ -19,9 +19,9 @@ function claimFile(context: Context, name: string): string {
   return path.join(claimsDir(context), name);
 }
 
-/** Says that a session is protected for as long as process `pid` lives. */
-export const markWatched = (context: Context, id: string, pid = process.pid): void =>
-  void claim(claimFile(context, `${id}.watched-${pid}`), pid);
+/** Says that a session is protected for as long as this process lives. */
+export const markWatched = (context: Context, id: string): void =>
+  void claim(claimFile(context, `${id}.watched-${process.pid}`));
 
 /** The sessions that a checkpoint loop is looking after, other than that of process `except`. */
 export const watchedSessions = (context: Context, except?: number): Set<string> =>
@@ -47,7 +47,7 @@ export function clearDeadClaims(context: Context): void {
 
 const queues = new Map<string, Promise<unknown>>();
 
-/** Keeps two restores of a session, or a restore and the freeing of its folder, apart. It must not be nested. */
+/** Runs actions with the same `id` one at a time, across processes. An action must not ask for its own turn again. */
 export function takeTurn<T>(context: Context, id: string, action: () => Promise<T>, signal?: AbortSignal): Promise<T> {
   const turn = Promise.resolve(queues.get(id)).then(async () => {
     const file = claimFile(context, `${id}.busy`);

@@ -8,8 +8,9 @@ import { metadataOf, readMetadata, type SessionMetadata } from '../claude/metada
 import { isHashedSlug, SCRATCHPAD, sameSlug, slugOf, slugOfFolder, tempRootOf } from '../claude/paths.ts';
 import { findTranscript } from '../claude/transcripts.ts';
 import { isUnchanged, type LiveEntry } from '../snapshot/live-entry.ts';
+import type { Placed } from '../snapshot/restore/plan.ts';
 import { readBase } from '../snapshot/save/open-base.ts';
-import { type Placed, recordPlaced } from '../snapshot/save/record-restore.ts';
+import { recordPlaced } from '../snapshot/save/record-restore.ts';
 import type { Activity, SaveRequest, SaveResult, Subject } from '../snapshot/save/request.ts';
 import { save } from '../snapshot/save/save.ts';
 import { surveyAll } from '../snapshot/save/survey.ts';

@@ -12,11 +12,12 @@ import { readMarker } from '../snapshot/marker.ts';
 import { isCurrent } from '../store/entry.ts';
 import { History } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
+import { hasHadFiles } from '../store/recency.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 import { conversationState } from './conversation/conversation.ts';
 import { defaultFolder } from './folders.ts';
-import { hasHadFiles, lastUsed, type Session, type SessionFilter } from './lookup.ts';
+import { lastUsed, type Session, type SessionFilter } from './lookup.ts';
 import { watchedSessions } from './running.ts';
 
 export type LiveState = 'intact' | 'partly gone' | 'gone';
@@ -59,7 +60,7 @@ export async function neverSaved(context: Context, saved: Session[], { slug, sin
 }
 
 /** Leaves out what the last save had to skip: that is named with its reason, and saving again would not help. */
-async function unsavedFiles(context: Context, id: string, manifest?: Manifest): Promise<string[]> {
+export async function unsavedFiles(context: Context, id: string, manifest?: Manifest): Promise<string[]> {
   const folders = findLiveFolders(context.roots, id);
   if (folders.length === 0) return [];
   const changes = await (await import('./save.ts')).unsavedChanges(context, id, folders);

@@ -18,7 +18,7 @@ const SESSIONS_QUICK_TO_MEASURE = 100;
 const THINNING_MS = 500;
 
 /** Tidies the store after a commit, and otherwise hourly. What is costly happens at most hourly. Returns warnings. */
-export async function tidyStore(context: Context, hasCommitted = true): Promise<string[]> {
+export async function tidyStore(context: Context, hasCommitted: boolean): Promise<string[]> {
   const isHourUp = isDue(context);
   const sessionStores = hasCommitted || isHourUp ? allSessionStores(context.store) : [];
   if (sessionStores.length === 0) return [];

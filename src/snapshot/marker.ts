@@ -11,13 +11,11 @@ const YEAR_2000 = Date.UTC(2000, 0) / 1000;
 
 export interface Marker {
   stamp: string;
-  /** Microseconds. */
-  ctime: number;
 }
 
 export function readMarker(dir: string): Marker | undefined {
   const stats = bestEffort(() => fs.lstatSync(path.join(dir, MARKER_NAME), { throwIfNoEntry: false }));
-  return stats && { stamp: `${stats.ino}:${stats.ctimeMs}`, ctime: stats.ctimeMs * 1000 };
+  return stats && { stamp: `${stats.ino}:${stats.ctimeMs}` };
 }
 
 /** Leaves a marker that is already there as it is. Without one, every absence counts as a wipe, which is safe. */

@@ -12,8 +12,6 @@ export interface Scan {
   /** Paths that could not be looked at or into. Nothing at or under them counts as absent. */
   unknown: Set<string>;
   skipped: Omission[];
-  /** Locks and indexes that mean nothing without the process that made them, and are never saved. */
-  leftovers: string[];
   /** Folders that were left out whole: those that the scope excepts, and those found too large. */
   trees: string[];
   /** Whether something went between being listed and being looked at. */
@@ -44,8 +42,8 @@ export async function exclusion(patterns: string[]): Promise<IsExcluded | undefi
   return (path, isFolder) => rules.ignores((isFolder ? `${path}/` : path).normalize());
 }
 
-export const scan = (root: string, most: number, isExcluded?: IsExcluded): Promise<Scan> =>
-  scanScope(new Source(root), new Scope(), { most, isExcluded });
+export const scan = (root: string, isExcluded?: IsExcluded): Promise<Scan> =>
+  scanScope(new Source(root), new Scope(), { most: Number.POSITIVE_INFINITY, isExcluded });
 
 /** Lists what is in the scope, without following links. */
 export async function scanScope(source: Source, scope: Scope, options: ScanOptions): Promise<Scan> {
@@ -61,7 +59,7 @@ export async function scanScope(source: Source, scope: Scope, options: ScanOptio
 }
 
 class Scanner {
-  readonly result: Scan = { found: [], unknown: new Set(), skipped: [], leftovers: [], trees: [], isShaky: false };
+  readonly result: Scan = { found: [], unknown: new Set(), skipped: [], trees: [], isShaky: false };
   private readonly source: Source;
   private readonly scope: Scope;
   private readonly options: ScanOptions;
@@ -91,12 +89,13 @@ class Scanner {
     try {
       const named = databaseOf(file);
       const database = named && isDatabaseFile(named) ? databaseOf(path) : undefined;
+      // Locks and indexes mean nothing without the process that made them, and are never saved.
       const isLeftover =
         isGitLeftover(path) || (named && path.endsWith('-shm') && (database || fs.existsSync(onDisk(`${named}-wal`))));
       const stats = fs.lstatSync(onDisk(file), { throwIfNoEntry: false });
       if (!stats) result.isShaky ||= !isLeftover;
       else if (this.scope.except.has(path)) result.trees.push(path);
-      else if (isLeftover && stats.isFile()) result.leftovers.push(path);
+      else if (isLeftover && stats.isFile()) return false;
       else if (!this.isExcluded?.(database ?? path, stats.isDirectory())) {
         const live = describe(path, stats);
         if (live) result.found.push(live);

@@ -75,7 +75,7 @@ export interface Manifest {
 export const hasAttached = (manifest: Manifest | undefined, name: string): boolean =>
   manifest?.parts.some(({ first, summary }) => attachmentOf(first) === name && summary?.files !== 0) ?? false;
 
-export class NewerFormatError extends CrError {
+class NewerFormatError extends CrError {
   constructor(sessionStore: SessionStore, format: number) {
     super(`session ${sessionStore.id} was saved in store format ${format}, and this cr reads up to ${FORMAT}`, [
       'Upgrade cr.',

@@ -31,3 +31,5 @@ function nextOrder(root: string, least: number): number {
   bestEffort(() => withFile(file, overwrite, (fd) => fs.writeSync(fd, String(order).padStart(16), 0)));
   return order;
 }
+
+export const hasHadFiles = (manifest: Manifest | undefined): boolean => recency(manifest, 'files') > 0;

@@ -1,8 +1,9 @@
 // When a volume is unmounted, its path still leads somewhere. A long-lived process must not start a new store there.
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort, CrError } from '../base/errors.ts';
-import { namesIn, PRIVATE_FILE, uniqueSuffix } from '../base/files.ts';
+import { namesIn, nearestExisting, PRIVATE_FILE, uniqueSuffix } from '../base/files.ts';
 
 const ID_PREFIX = 'id-';
 
@@ -15,8 +16,7 @@ const idOf = (root: string): string | undefined =>
 /** From now on, this process writes to the store only while its path leads to the same place. */
 export function holdToRoot(root: string): void {
   const id = idOf(root);
-  let nearest = root;
-  while (!fs.existsSync(nearest) && nearest !== path.dirname(nearest)) nearest = path.dirname(nearest);
+  const nearest = nearestExisting(root);
   const place = (): string => {
     const stats = bestEffort(() => fs.statSync(nearest));
     return `${stats?.dev}:${stats?.ino}`;

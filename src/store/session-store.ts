@@ -96,7 +96,7 @@ export class SessionStore {
     const sessions = path.dirname(this.dir);
     if (fs.existsSync(this.syncFile)) {
       // The next push learns from this that the remote copy must go too.
-      const forgotten = path.join(this.root, 'forgotten');
+      const forgotten = forgottenDir(this.root);
       makeFolder(forgotten);
       rename(this.syncFile, path.join(forgotten, `${this.id}.${uniqueSuffix()}`));
     }
@@ -109,3 +109,5 @@ export const allSessionStores = (store: string): SessionStore[] =>
   namesIn(path.join(store, 'sessions'))
     .filter((name) => !name.startsWith('.'))
     .map((id) => new SessionStore(store, id));
+
+export const forgottenDir = (root: string): string => path.join(root, 'forgotten');

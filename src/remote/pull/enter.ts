@@ -4,7 +4,7 @@ import { isAtOrUnder } from '../../base/names.ts';
 import { isConversationPath } from '../../claude/conversation.ts';
 import { metadataOf } from '../../claude/metadata.ts';
 import type { Context } from '../../session/context.ts';
-import { isExpired } from '../../session/conversation/conversation.ts';
+import { isExpired, transcriptIn } from '../../session/conversation/conversation.ts';
 import { beginsWith } from '../../session/conversation/prefix.ts';
 import { wasForgotten } from '../../session/erase/notes.ts';
 import { asLocal } from '../../session/transfer/import.ts';
@@ -16,7 +16,7 @@ import { readHead } from '../../store/manifest.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Copy } from '../layout.ts';
 import { readRecord, versionNow, writeRecord } from '../records.ts';
-import { contentOf, covers, isWork, type Standing, standingOf, transcriptIn, type Version } from '../version.ts';
+import { contentOf, covers, isWork, type Standing, standingOf, type Version } from '../version.ts';
 import type { Fetched } from './fetch.ts';
 
 export interface Entered {

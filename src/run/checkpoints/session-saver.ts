@@ -82,9 +82,9 @@ export class SessionSaver {
 
   /** True once when a marker has gone that no pass has missed yet, and when a wipe has been quiet for long enough. */
   isPassUrgent(): boolean {
-    const isMarkerGone = this.manifest?.homes.some(({ marker, dir }) => marker && !readMarker(dir)) ?? false;
     return (
-      (isMarkerGone && !this.wasMarkerGone) || performance.now() >= (this.wipes?.healAt ?? Number.POSITIVE_INFINITY)
+      (isMarkerGone(this.manifest) && !this.wasMarkerGone) ||
+      performance.now() >= (this.wipes?.healAt ?? Number.POSITIVE_INFINITY)
     );
   }
 
@@ -115,8 +115,7 @@ export class SessionSaver {
     const { context, run, signal, extraWait } = this.host;
     const { folders, cwd, isOwn } = this.session;
     const isFromTop = options.scope?.startsAtTop !== false;
-    if (isFromTop)
-      this.wasMarkerGone = this.manifest?.homes.some(({ marker, dir }) => marker && !readMarker(dir)) ?? false;
+    if (isFromTop) this.wasMarkerGone = isMarkerGone(this.manifest);
     try {
       const result = await saveSession(context, this.id, {
         ...{ cause: 'checkpoint', run: run.name, folders, cwd, signal, memory: this.memory },
@@ -159,3 +158,6 @@ export class SessionSaver {
       bestEffort(() => readHead(new SessionStore(this.host.context.store, this.id)).manifest) ?? this.manifest;
   }
 }
+
+const isMarkerGone = (manifest: Manifest | undefined): boolean =>
+  manifest?.homes.some(({ marker, dir }) => marker && !readMarker(dir)) ?? false;

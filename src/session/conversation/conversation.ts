@@ -1,4 +1,5 @@
 // Which of a session's files under claude's config folder the store keeps, and for how long.
+
 import fs from 'node:fs';
 import { bestEffort } from '../../base/errors.ts';
 import { READ_WITHOUT_WAITING, readAt, withFile } from '../../base/files.ts';
@@ -16,6 +17,7 @@ import {
 import { metadataOf, type SessionMetadata } from '../../claude/metadata.ts';
 import { managedSettings, readSettings, userSettingsFile } from '../../claude/settings.ts';
 import { configDirOf, findTranscript } from '../../claude/transcripts.ts';
+import type { Entry } from '../../store/entry.ts';
 import { isCurrent } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
 import { hasAttached, type Manifest } from '../../store/manifest.ts';
@@ -96,7 +98,7 @@ const liveTail = (transcript: string): Buffer =>
 
 async function savedTail(context: Context, id: string): Promise<Buffer | undefined> {
   const { manifest, history, entries } = await openNewest(new SessionStore(context.store, id), [], 'attached');
-  const transcript = entries.find((entry) => entry.path === TRANSCRIPT && isCurrent(entry));
+  const transcript = transcriptIn(entries);
   if (!transcript || !hasSavedConversation(context, manifest)) return undefined;
   let tail = Buffer.alloc(0);
   for (const chunk of transcript.chunks.toReversed()) {
@@ -105,3 +107,6 @@ async function savedTail(context: Context, id: string): Promise<Buffer | undefin
   }
   return tail;
 }
+
+export const transcriptIn = (entries: Entry[]): Entry | undefined =>
+  entries.find((entry) => entry.path === TRANSCRIPT && isCurrent(entry));

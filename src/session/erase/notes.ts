@@ -1,15 +1,14 @@
 // What the user had erased, so that another machine's copy does not bring it back. An expiry leaves no such note.
+
 import fs from 'node:fs';
 import path from 'node:path';
 import { makeFolder } from '../../base/durable.ts';
 import { bestEffort } from '../../base/errors.ts';
 import { PRIVATE_FILE, removeFile } from '../../base/files.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { forgottenDir, SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 
 type Part = 'session' | 'conversation';
-
-export const forgottenDir = (store: string): string => path.join(store, 'forgotten');
 
 const noteFile = (store: string, id: string, part: Part): string => path.join(forgottenDir(store), `${id}.${part}`);
 

@@ -48,7 +48,7 @@ export async function planFreeing(folder: string, { exclude }: Config, isSaved: 
   const left: Omission[] = [];
   const leave = (path: string, reason: string): void => void left.push({ path, reason, harmless: true });
   const isExcluded = await exclusion(exclude);
-  const { found, skipped } = await scan(folder, Number.POSITIVE_INFINITY, (path, isFolder) => {
+  const { found, skipped } = await scan(folder, (path, isFolder) => {
     const reason = isExcluded?.(path, isFolder)
       ? 'the exclude setting keeps it out of the store'
       : isFolder && useByGit(`${folder}/${path}`);

@@ -96,7 +96,7 @@ function moveAside(folder: string, unit: LiveEntry[]): Omission | undefined {
 /** Empties the place aside: a unit is removed if all of it is saved, and is otherwise returned whole. */
 export async function settle(folder: string, isSaved: IsSaved): Promise<{ removed: LiveEntry[]; returned: string[] }> {
   const aside = asideOf(folder);
-  const files = (await scan(aside, Number.POSITIVE_INFINITY)).found.filter(({ type }) => type !== 'dir');
+  const files = (await scan(aside)).found.filter(({ type }) => type !== 'dir');
   const unitOf = unitNamer(files);
   const unsaved = new Set<string>();
   for (const live of files) if (!(await isSaved(live))) unsaved.add(unitOf(live.path));

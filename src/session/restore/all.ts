@@ -1,9 +1,6 @@
-// Refills many sessions' temp folders, newest first while there is room. Conversations are left to a resume: one that
-// is put back becomes the newest, and so takes over `claude -c`.
-import fs from 'node:fs';
-import path from 'node:path';
 import { bestEffort } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
+import { nearestExisting } from '../../base/files.ts';
 import { inodesIn, roomIn } from '../../base/space.ts';
 import { lookAt } from '../../snapshot/restore/live-content.ts';
 import { bytesNeeded } from '../../snapshot/restore/room.ts';
@@ -38,7 +35,7 @@ export function folderRestorer(context: Context, dryRun: boolean) {
     // What its agent deleted a moment ago would come back, and its own checkpoint loop mends a wipe.
     if (running.has(id)) return { folder, status: 'running' };
     const needed = await roomNeeded(context, id, folder);
-    const volume = nearestFolder(folder);
+    const volume = nearestExisting(folder);
     const fits =
       needed.bytes <= roomIn(volume, context.config.minFreeSpace) - taken.bytes &&
       needed.inodes <= inodesIn(volume) - taken.inodes;
@@ -54,6 +51,3 @@ async function roomNeeded(context: Context, id: string, folder: string): Promise
   const missing = entries.filter((entry) => isCurrent(entry) && !bestEffort(() => lookAt(folder, entry.path)));
   return { bytes: bytesNeeded(missing), inodes: missing.length };
 }
-
-const nearestFolder = (dir: string): string =>
-  fs.existsSync(dir) || dir === path.dirname(dir) ? dir : nearestFolder(path.dirname(dir));

@@ -20,7 +20,7 @@ import { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
-import { hasSavedConversation } from '../conversation/conversation.ts';
+import { hasSavedConversation, transcriptIn } from '../conversation/conversation.ts';
 import { forgetConversation } from '../conversation/expiry.ts';
 import { prefixTest } from '../conversation/prefix.ts';
 import { placeConversation } from '../conversation/restore.ts';
@@ -126,7 +126,7 @@ async function readArchive(context: Context, index: ArchiveIndex, source: AsyncI
 async function localTranscript(context: Context, id: string, { history, manifest, entries }: Base) {
   const live = findTranscript(context.configDir, id);
   if (live) return prefixTest(fs.createReadStream(live));
-  const saved = entries.find((entry) => entry.path === TRANSCRIPT && isCurrent(entry));
+  const saved = transcriptIn(entries);
   const isUsable = saved && hasSavedConversation(context, manifest) && (await history.isIntact(saved));
   return isUsable ? prefixTest(history.content(saved)) : undefined;
 }

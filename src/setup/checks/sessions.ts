@@ -1,3 +1,4 @@
+import { bestEffort } from '../../base/errors.ts';
 import { count, shortId } from '../../base/text.ts';
 import { localTime } from '../../base/units.ts';
 import { findAllLiveFolders } from '../../claude/folders.ts';
@@ -5,15 +6,27 @@ import { liveSessions } from '../../claude/pid-files.ts';
 import type { Context } from '../../session/context.ts';
 import { readFailures } from '../../session/failures.ts';
 import { watchedSessions } from '../../session/running.ts';
-import { unsavedChanges } from '../../session/save.ts';
+import { unsavedFiles } from '../../session/status.ts';
+import { readHead } from '../../store/manifest.ts';
+import { SessionStore } from '../../store/session-store.ts';
 import type { Finding } from './finding.ts';
 
 export async function sessionFindings(context: Context): Promise<Finding[]> {
   const name = 'sessions';
   const watched = watchedSessions(context);
   const unsaved: string[] = [];
-  for (const [id, dirs] of findAllLiveFolders(context.roots)) {
-    if (!watched.has(id) && (await hasUnsavedWork(context, id, dirs).catch(() => true))) unsaved.push(id);
+  const leftOut: Finding[] = [];
+  for (const id of findAllLiveFolders(context.roots).keys()) {
+    const manifest = bestEffort(() => readHead(new SessionStore(context.store, id)).manifest);
+    if (!watched.has(id) && (await unsavedFiles(context, id, manifest).catch(() => undefined))?.length !== 0)
+      unsaved.push(id);
+    const skip = manifest?.skipped.find(({ harmless }) => !harmless);
+    if (skip)
+      leftOut.push({
+        name,
+        detail: `the last save of ${shortId(id)} left out ${skip.path}: ${skip.reason}`,
+        fix: `Remove the cause. \`cr snapshots show ${shortId(id)}\` names all that is left out.`,
+      });
   }
   const bare = liveSessions(context.configDir)
     .map(({ id }) => id)
@@ -24,6 +37,7 @@ export async function sessionFindings(context: Context): Promise<Finding[]> {
     detail: `saves of ${shortId(id)} have been failing since ${localTime(since)}: ${reason}`,
     fix: `Remove the cause and run \`cr save ${shortId(id)}\`.`,
   }));
+  findings.push(...leftOut);
   if (unsaved.length > 0)
     findings.push({
       name,
@@ -38,6 +52,3 @@ export async function sessionFindings(context: Context): Promise<Finding[]> {
     });
   return findings.length > 0 ? findings : [{ name, detail: 'all that are in the temp folder are saved' }];
 }
-
-const hasUnsavedWork = async (context: Context, id: string, dirs: string[]): Promise<boolean> =>
-  (await unsavedChanges(context, id, dirs)).some(({ type }) => type !== 'dir');

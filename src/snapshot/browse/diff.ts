@@ -20,7 +20,7 @@ export async function compareWithLive(
   folder: string,
   exclude: string[],
 ): Promise<{ deltas: Delta<LiveEntry>[]; skipped: Omission[] }> {
-  const { found, skipped } = await scan(folder, Number.POSITIVE_INFINITY, await exclusion(exclude));
+  const { found, skipped } = await scan(folder, await exclusion(exclude));
   const folderId = manifest.homes.find(({ dir }) => dir === folder)?.id;
   const deltas: Delta<LiveEntry>[] = [];
   for (const delta of compareTrees(tree, found, (before, after) => isUnchanged(after, before, folderId))) {

@@ -2,6 +2,7 @@ import { messageOf } from '../../base/errors.ts';
 import { type Entry, isCurrent, isSpare, spareName } from '../../store/entry.ts';
 import { History } from '../../store/history.ts';
 import { type Manifest, readManifests } from '../../store/manifest.ts';
+import { keyOf } from '../../store/part.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { firstMatch, type TextTest } from './grep.ts';
 
@@ -81,12 +82,12 @@ async function narrowed(history: History, manifests: Manifest[], clue: string): 
   if (clue === '' || 'earlier torn'.includes(clue)) return manifests;
   // Two letters outside ASCII fold into it.
   const mention = new RegExp(`${clue}|[\\u0130\\u212a]`, 'i');
-  const parts = new Map(manifests.flatMap(({ parts }) => parts).map((part) => [part.chunks.join(), part]));
+  const parts = new Map(manifests.flatMap(({ parts }) => parts).map((part) => [keyOf(part), part]));
   for (const [key, part] of parts) {
     if (!mention.test(await history.partText(part).catch(() => clue))) parts.delete(key);
   }
   return manifests.map((manifest) => ({
     ...manifest,
-    parts: manifest.parts.filter(({ chunks }) => parts.has(chunks.join())),
+    parts: manifest.parts.filter((part) => parts.has(keyOf(part))),
   }));
 }

@@ -9,19 +9,14 @@ import { type Entry, isCurrent, isSpare, sameVersion, sightingIn } from '../../s
 import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
-import { describe, entryOf, isUnchanged, type LiveEntry } from '../live-entry.ts';
+import { describe, entryOf, isUnchanged } from '../live-entry.ts';
 import { readMarker } from '../marker.ts';
 import { readEntry, UnreadError } from '../read-entry.ts';
+import type { Placed } from '../restore/plan.ts';
 import { Batches } from './commit/batches.ts';
 import type { Observation } from './commit/reconcile.ts';
 import type { FolderUpdate } from './folder-state.ts';
 import { openBase, type SaveBase } from './open-base.ts';
-
-/** An entry of some snapshot, and the live file that now has its content. */
-export interface Placed {
-  entry: Entry;
-  live: LiveEntry;
-}
 
 export const recordPlaced = (
   sessionStore: SessionStore,

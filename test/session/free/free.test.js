@@ -110,7 +110,7 @@ describe.concurrent('cr save --free', () => {
     expect((await freeSession(context, ID, {})).left).toMatchObject([
       { reason: expect.stringContaining('forgetAfter') },
     ]);
-    await tidyStore(context);
+    await tidyStore(context, true);
     expect([readTree(box.session), await box.stored('a')]).toEqual([{ 'scratchpad/a': 'a' }, 'a']);
   });
 
