@@ -51,3 +51,17 @@ export function decodeText(bytes: Buffer): string {
 }
 
 const hex = (value: number, digits: number): string => value.toString(16).padStart(digits, '0');
+
+/** Breaks between words, but never inside a command, which must stay fit to be copied. */
+export function wrapWords(text: string, width: number): string[] {
+  const indent = /^ */.exec(text)?.[0] ?? '';
+  const lines: string[] = [];
+  let line = '';
+  for (const [word] of text.matchAll(/ *(cr --resume [^ ]+|(`[^`]*`|[^ ])+)/g)) {
+    if (line && line.length + word.length > width) {
+      lines.push(line);
+      line = indent + word.trimStart();
+    } else line += word;
+  }
+  return [...lines, line];
+}

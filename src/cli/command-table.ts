@@ -12,7 +12,7 @@ export const OVERVIEW = {
     'cr --resume 3f2a        resume a session with its files',
     'cr snapshots            see which sessions ended and which were cut off',
     'cr restore --all        bring every temp folder back after a reboot',
-    'cr save --all --free    save all, and free the temp space of ended sessions',
+    'cr save --all --free    save all, and free the temp space of those not running',
   ],
 };
 

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import tty from 'node:tty';
 import { bestEffort, CrError, codeOf, EXIT, isExpected, messageOf, type Omission } from '../base/errors.ts';
-import { printable } from '../base/text.ts';
+import { printable, wrapWords } from '../base/text.ts';
 
 export const STDOUT = 1;
 export const STDERR = 2;
@@ -41,10 +41,14 @@ export function print(...lines: string[]): void {
   write(STDOUT, lines.map((line) => `${printable(line)}\n`).join(''));
 }
 
+/** On a terminal, long text breaks between words. A pipe gets whole lines. */
+export const fitted = (fd: number, text: string, margin = 0): string[] =>
+  isTerminal(fd) ? wrapWords(printable(text), columnsOf(fd) - margin) : [printable(text)];
+
 /** Messages, on stderr. */
 export function say(...lines: string[]): void {
   clearProgress();
-  write(STDERR, lines.map((line) => `${printable(line)}\n`).join(''));
+  for (const line of lines) write(STDERR, `${fitted(STDERR, line).join('\n')}\n`);
 }
 
 const said = new Set<string>();

@@ -1,18 +1,20 @@
 // What the wrapper does for `--resume`, `-c` and `--session-id` before claude starts.
 
+import fs from 'node:fs';
 import { CrError, messageOf } from '../base/errors.ts';
+import { isInside } from '../base/folders.ts';
 import { shortId } from '../base/text.ts';
 import { tidy } from '../base/units.ts';
 import { type Args, readArgs, withResumeValue } from '../claude/args.ts';
 import { resumeTarget, sessionsTitled } from '../claude/lineage.ts';
+import { metadataOf } from '../claude/metadata.ts';
 import { idInPath, isSessionId } from '../claude/paths.ts';
 import { movesFolders } from '../claude/program.ts';
 import { managedSettings } from '../claude/settings.ts';
 import { listTranscripts } from '../claude/transcripts.ts';
 import { type Context, liveFolderFor } from '../session/context.ts';
 import { conversationState, profileOf } from '../session/conversation/conversation.ts';
-import { describeSaved, findSession, savedSessions, UnknownSessionError } from '../session/lookup.ts';
-import { recency } from '../store/recency.ts';
+import { conversationRank, describeSaved, findSession, savedSessions, UnknownSessionError } from '../session/lookup.ts';
 import { SessionStore } from '../store/session-store.ts';
 import { enterSession } from './enter-session.ts';
 import type { Run } from './journal.ts';
@@ -66,7 +68,7 @@ function idForClaude(context: Context, { resume, continue: isContinue }: Args): 
 /** The newest snapshot may be of a folder that has no conversation, as the task output of `-p -c` is. */
 const latestConversation = (context: Context): string | undefined =>
   savedSessions(context)
-    .flatMap(({ id, manifest }) => (manifest ? { id, manifest, rank: recency(manifest, 'any') } : []))
+    .flatMap(({ id, manifest }) => (manifest ? { id, manifest, rank: conversationRank(manifest) } : []))
     .sort((a, b) => b.rank - a.rank)
     .find(({ id, manifest }) => conversationState(context, id, manifest) !== 'none')?.id;
 
@@ -97,6 +99,9 @@ async function bringConversation(context: Context, id: string, launch: Launch, r
     context.configDir = profileOf(context, manifest);
     context.managed = managedSettings(context.configDir);
   }
+  const { project = context.cwd } = metadataOf(manifest);
+  if (!isInside(project, context.cwd) && !isInside(context.cwd, project) && fs.existsSync(project))
+    reporter.tell(`${shortId(id)} began in ${project}, and goes on here in ${context.cwd}`);
   const { restoreConversation } = await import('../session/conversation/restore.ts');
   const onProgress = reporter.progress('Restoring');
   const { transcript, failed } = await restoreConversation(context, id, context.cwd, { onProgress });

@@ -125,10 +125,13 @@ export function withTitle(sessionStore: SessionStore): string {
 
 function rankOf({ manifest }: Session, by: Lookup['latestBy']): number {
   const ofFiles = recency(manifest, 'files');
-  if (!manifest || by !== 'any') return ofFiles;
-  // An old conversation does not become the latest by being saved today for the first time.
+  return manifest && by === 'any' ? Math.max(ofFiles, conversationRank(manifest)) : ofFiles;
+}
+
+/** An old conversation does not become the latest by being saved, or salvaged from, today. */
+export function conversationRank(manifest: Manifest): number {
   const { transcriptTime = manifest.time } = metadataOf(manifest);
-  return Math.max(ofFiles, manifest.time - transcriptTime > MINUTE ? transcriptTime : recency(manifest, 'any'));
+  return manifest.time - transcriptTime > MINUTE ? transcriptTime : recency(manifest, 'any');
 }
 
 function latestOf([newest]: Session[], { unsaved = new Map(), latestBy }: Lookup): string | undefined {

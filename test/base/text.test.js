@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { printable, shownWord } from '../../src/base/text.ts';
+import { printable, shownWord, wrapWords } from '../../src/base/text.ts';
 import { test, testWith } from '../helpers/box.js';
 
 test('controls and raw bytes are shown escaped', () => {
@@ -38,3 +38,12 @@ test.for([
 ])('on Windows %j is shown as %s', ([word, shown]) => expect(shownWord(word, '', 'win32')).toBe(shown));
 
 test('Git Bash gets the quoting of sh', () => expect(shownWord('a b', '/usr/bin/bash', 'win32')).toBe("'a b'"));
+
+test.each([
+  ['  one  two three', ['  one  two', '  three']],
+  ['run `cr save --all`, then go', ['run', '`cr save --all`,', 'then go']],
+  ['saved; cr --resume 1234-5678', ['saved;', 'cr --resume 1234-5678']],
+  ['', ['']],
+])('%j wraps between words, and keeps commands whole', (text, lines) => {
+  expect(wrapWords(text, 10)).toEqual(lines);
+});

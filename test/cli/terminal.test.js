@@ -80,9 +80,9 @@ describe.concurrent('on a terminal', () => {
   }) => {
     const terminal = await openTerminal(box);
     const env = `STAND_IN_ID=${ID} STAND_IN_SCRIPT='echo a > $SCRATCH/a; echo ready; read line'`;
-    for (const [alias, caveat] of [
-      ['', ', which plain claude will not bring back'],
-      ['CR_ALIAS=1', ''],
+    for (const [alias, middle] of [
+      ['', ', which plain claude will not bring back;\n'],
+      ['CR_ALIAS=1', '; '],
     ]) {
       await terminal.enter(`clear; ${env} ${alias} cr`);
       await terminal.sees(/^ready$/m);
@@ -90,7 +90,7 @@ describe.concurrent('on a terminal', () => {
       if (process.platform === 'linux')
         expect(await terminal.tmux('display', '-p', '#{pane_current_command}')).toBe('cr\n');
       await terminal.keys('Enter');
-      expect(await terminal.prompt()).toContain(`cr: saved 1 file (2 B)${caveat}; cr --resume ${ID}\n`);
+      expect(await terminal.prompt()).toContain(`cr: saved 1 file (2 B)${middle}cr --resume ${ID}\n`);
     }
   });
 

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import { describe } from 'vitest';
+import { findTranscript } from '../../src/claude/transcripts.ts';
 import { ID, OTHER_ID, test } from '../helpers/box.js';
 import { writeTree } from '../helpers/tree.js';
 
@@ -31,6 +32,15 @@ describe.concurrent('promise 9, any name resumes', () => {
       expect(await box.cr('-r', name, name)).toMatchObject({ code: 0, stdout: `-r ${id} ${name}\n`, stderr: '' });
       expect(box.read(box.homeOf(id), 'scratchpad/a')).not.toBe('');
     }
+  });
+
+  test('an old conversation does not become latest by being saved today', async ({ box, expect }) => {
+    await expired(box, ID, 'Score reviews');
+    box.transcript([{ customTitle: 'Last year' }], OTHER_ID);
+    fs.utimesSync(findTranscript(`${box.home}/.claude`, OTHER_ID), 1e9, 1e9);
+    await box.saved({ 'scratchpad/a': 'old' }, OTHER_ID);
+    box.claudeIs('echo "$2"');
+    expect((await box.cr('-r', 'latest')).stdout).toBe(`${ID}\n`);
   });
 
   test('promise 1: what claude would find, or nobody, is passed on, and an ambiguous name lists the candidates', async ({

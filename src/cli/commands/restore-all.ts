@@ -53,7 +53,11 @@ export async function restoreAll(context: Context, options: Options): Promise<nu
   const restored = rows.filter(({ status }) => status === 'restored');
   const total = `${count(restored.length, 'session')} (${formatSize(sum(restored, ({ bytes }) => bytes))})`;
   if (json) printJson({ dryRun, sessions: rows });
-  else if (rows.length === 0) say('No saved session with files matches. `cr snapshots` lists all that are saved.');
+  else if (rows.length === 0)
+    say(
+      'No saved session with files matches. `cr snapshots` lists all that are saved.',
+      ...(context.config.remote ? ['`cr snapshots pull --all` fetches those on the remote.'] : []),
+    );
   else print(`${dryRun ? 'Would restore' : 'Restored'} ${total} in ${context.root}`);
   if (rows.some(({ status }) => status === 'no room'))
     say(

@@ -149,7 +149,7 @@ function sumUp(context: Context, { all, free, dryRun }: Options, outcomes: Outco
   const changed = folderless.filter(({ saved }) => saved?.committed).length;
   if (folderless.length > 0)
     print(
-      `${count(folderless.length, 'session')} with nothing in the temp folder: ${changed} saved, ${folderless.length - changed} unchanged`,
+      `Not listed, ${count(folderless.length, 'session')} with nothing in the temp folder: ${changed} saved, ${folderless.length - changed} unchanged`,
     );
   const freedBytes = formatSize(sum(outcomes, ({ freed }) => freed?.bytes ?? 0));
   if (free && !outcomes.some(({ freed }) => freed?.files))

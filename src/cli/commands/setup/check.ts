@@ -1,7 +1,7 @@
 import { EXIT } from '../../../base/errors.ts';
 import type { Context } from '../../../session/context.ts';
 import { checkUp } from '../../../setup/checks/all.ts';
-import { columnsOf, isTerminal, print, printJson, STDOUT } from '../../output.ts';
+import { fitted, print, printJson, STDOUT } from '../../output.ts';
 
 const LABEL_WIDTH = 15;
 
@@ -19,9 +19,7 @@ export async function check(context: Context, options: { json?: boolean }): Prom
   return ok ? EXIT.done : EXIT.incomplete;
 }
 
-/** On a terminal, long text breaks between words. A pipe gets whole lines. */
 function printBeside(label: string, text: string): void {
-  const width = Math.max(20, columnsOf(STDOUT) - LABEL_WIDTH);
-  const lines = (isTerminal(STDOUT) && text.match(new RegExp(`\\S.{0,${width - 1}}(?!\\S)|\\S+`, 'gs'))) || [text];
+  const lines = fitted(STDOUT, text, LABEL_WIDTH);
   print(...lines.map((line, i) => (i === 0 ? label : '').padEnd(LABEL_WIDTH) + line));
 }

@@ -34,6 +34,7 @@ async function set(context: Context, { json }: Options, typed: string): Promise<
     isEncrypted
       ? "It is encrypted, by rclone's crypt. Keep that password safe."
       : 'It is NOT encrypted. An rclone crypt remote would keep it from other readers.',
+    '`cr snapshots --remote` lists what is there already.',
   );
   const unpushed = unpushedSessions(context, remote).map(({ id }) => new SessionStore(context.store, id));
   if (unpushed.length > 0)

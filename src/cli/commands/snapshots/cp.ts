@@ -4,6 +4,7 @@ import { parentOf } from '../../../base/names.ts';
 import { count } from '../../../base/text.ts';
 import { formatSize } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
+import { withTitle } from '../../../session/lookup.ts';
 import { planCopy } from '../../../snapshot/browse/copy.ts';
 import { withSidecars } from '../../../snapshot/restore/databases.ts';
 import { withParents } from '../../../snapshot/restore/plan.ts';
@@ -71,6 +72,7 @@ export async function cp(context: Context, options: Options, name: string, opera
     const there = identical.length > 0 ? `; ${identical.length} already there` : '';
     print(
       `Copied ${count(files, 'file')} (${formatSize(bytes)}) to ${files === 1 ? copied[0]?.to : destination}${there}`,
+      `  from session ${withTitle(sessionStore)}`,
     );
   }
   sayWhereReplacedIs(sessionStore.id, replaced[0], beforeForce);

@@ -60,6 +60,7 @@ export async function list(context: Context, options: Options): Promise<number> 
       '  cr                     runs claude and saves its session',
       '  cr save --all          saves the sessions that are in the temp folder now',
       '  cr snapshots salvage   rebuilds lost files from transcripts',
+      ...(context.config.remote ? ['  cr snapshots --remote  lists the sessions on the remote'] : []),
     );
 
   for (const session of sessions) warnOfFaults(context, session);
