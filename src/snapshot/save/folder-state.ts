@@ -9,7 +9,7 @@ import type { SaveRequest } from './request.ts';
 import type { Survey } from './survey.ts';
 
 /** An agent that never stops deleting never leaves the folder quiet, but a sweep takes the marker within this time. */
-const LONGEST_DOUBT = 2 * MINUTE;
+export const LONGEST_DOUBT = 2 * MINUTE;
 const MAX_VACANT_FOLDERS = 4;
 
 /** A change to one folder's state. It holds only while the folder's marker is the one that the save started from. */

@@ -3,6 +3,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import fs from 'node:fs';
 import { expect } from 'vitest';
 import { removeTree } from '../../../scripts/sandbox.mjs';
+import { TICK_MS } from '../../../src/snapshot/live-entry.ts';
 import { openNewest } from '../../../src/store/history.ts';
 import { testWith, until } from '../../helpers/box.js';
 import { checkpointNow, newestFiles, restoreNow, resumeNow, storeOf } from '../../helpers/store.js';
@@ -176,6 +177,35 @@ test('promise 3: a branch that a sweep takes just after a commit comes back', as
   await sweepMarker(box);
   expect(await afterRestore(box, 'git -C r log --format=%s old')).toBe('one');
 });
+
+test.for([
+  ['a new object', 'rm .git/objects/$(git rev-parse HEAD | sed "s|..|&/|")'],
+  ['whole folders of objects', 'rm -r .git/objects/??'],
+])(
+  'promise 8: a sweep that takes %s before the commit is saved leaves the repository sound',
+  async ([, take], { box }) => {
+    sh(box, `git init -q --template= r; cd r; ${commit('one')}`);
+    await checkpoint(box);
+    sh(box, `cd r; ${commit('two')}`);
+    const committedAt = Date.now();
+    await until(() => Date.now() > committedAt + 3 * TICK_MS);
+    sh(box, `cd r; ${take}`);
+    expect((await checkpoint(box, { expectsWriters: true })).skipped).toMatchObject([{ path: 'scratchpad/r/.git' }]);
+    await sweepMarker(box);
+    expect(await afterRestore(box, 'cd r; git fsck 2>/dev/null; git log --format=%s')).toBe('one');
+  },
+);
+
+test.for(['git gc -q --prune=now', 'git repack -qad', 'git maintenance run --auto'])(
+  'a commit that is followed by `%s` is saved at once',
+  async (tidy, { box }) => {
+    sh(box, `git init -q --template= r; cd r; ${commit('one')}`);
+    await checkpoint(box);
+    sh(box, `cd r; ${commit('two')}; ${tidy}`);
+    expect((await checkpoint(box, { expectsWriters: true })).skipped).toEqual([]);
+    expect(await afterRestore(box, 'cd r; git fsck 2>/dev/null; git log -1 --format=%s')).toBe('two');
+  },
+);
 
 test('promise 8: a transaction that keeps no journal on disk does not displace the sound database', async ({ box }) => {
   sh(box, `sqlite3 a.db "create table t(v); create index i on t(v); ${rows(500)}"`);

@@ -147,7 +147,8 @@ async function readUnit(
     const read = await readRepository(reading, survey, path, activity, (member, reason) =>
       outcome.skipped.push({ path: member, reason }),
     );
-    return [...read, ...deletions(deleted.filter((entry) => !isAtOrUnder(entry.path, path)))];
+    if (read === 'swept') outcome.skipped.push({ path, reason: 'something was removing its objects' });
+    return read === 'swept' ? [] : [...read, ...deletions(deleted.filter((entry) => !isAtOrUnder(entry.path, path)))];
   }
 
   const asDatabase = async (database: string): Promise<Observation[]> => {

@@ -9,22 +9,23 @@ import { readEntry, UnreadError } from '../../read-entry.ts';
 import { STOPPED } from '../../scan.ts';
 import { Scope } from '../../scope.ts';
 import { isGitLeftover, isGitState, isRepository } from '../../units.ts';
-import { classifyAbsences } from '../classify-absences.ts';
+import { classifyAbsences, isMarkerIntact } from '../classify-absences.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import type { Activity } from '../request.ts';
-import { type Change, type Place, survey } from '../survey.ts';
+import { type Change, type Place, type Survey, survey } from '../survey.ts';
 import { DATABASE, type Reading, readFile } from './file.ts';
+import { isBeingSwept } from './swept-repository.ts';
 
 const MOST_ROUNDS = 8;
 
 /** All of it or nothing, but for files that `onUnread` is told of. */
 export async function readRepository(
   reading: Reading,
-  place: Place,
+  place: Survey,
   dir: string,
   activity: () => Activity,
   onUnread: (path: string, reason: string) => void,
-): Promise<Observation[]> {
+): Promise<Observation[] | 'swept'> {
   const gitDirs = gitDirsIn(place, dir);
   const [packedRefs, objects] = ['packed-refs', 'objects'].map((name) => gitDirs.map((own) => `${own}/${name}`)) as [
     string[],
@@ -43,6 +44,9 @@ export async function readRepository(
     for (const item of stage)
       if (item.kind !== 'seen' || !isGitLeftover(asIfInDotGit(dir, item.entry))) observations.push(item);
   }
+  // With the marker there, a save that no other will follow takes the repository as it is.
+  const mayWait = reading.request.expectsWriters || !isMarkerIntact(place);
+  if (mayWait && isBeingSwept(place, objects, observations)) return 'swept';
   const { listing } = reading.batches;
   const saved = (await listing.entriesOf(new Scope([dir], objects).partsOf(listing))).filter(({ path }) =>
     isAtOrUnder(path, dir),
