@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import { describe } from 'vitest';
+import { PLATFORM } from '../../../scripts/sandbox.mjs';
 import { freeSession } from '../../../src/session/free/free.ts';
 import { tidyStore } from '../../../src/session/tidy-up.ts';
 import { ID, OTHER_ID, test, testWith, until } from '../../helpers/box.js';
@@ -122,7 +123,7 @@ describe.concurrent('cr save --free', () => {
     });
     await until(() => claude.text().includes('ready'));
     // Elsewhere the stand-in goes by the name of node.
-    if (process.platform === 'linux')
+    if (PLATFORM === 'linux')
       expect((await box.cr('save', '--all', '--free')).stderr).toContain('a claude with another config folder');
     await box.cr('save', ID, { env: profile });
     expect((await box.cr('save', '--all', '--free')).stderr).toContain('the session is running');

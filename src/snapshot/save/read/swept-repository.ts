@@ -10,11 +10,11 @@ import { changedAt } from '../commit/versions.ts';
 import { isRecent, LONGEST_DOUBT } from '../folder-state.ts';
 import type { Place } from '../survey.ts';
 
-/** Whether refs or the index have changed, and something has just been removed from `objects` since git last wrote. */
+/** Whether saved refs or a saved index have changed, and something has just been removed from `objects` since git last wrote. */
 export function isBeingSwept({ source, folder }: Place, objects: string[], observations: Observation[]): boolean {
   const isObject = ({ entry }: Observation): boolean => objects.some((dir) => isAtOrUnder(entry.path, dir));
   const written = observations.filter(({ kind, entry }) => kind === 'seen' && entry.type === 'file');
-  if (written.every(isObject)) return false;
+  if (!written.some((item) => item.held && !isObject(item))) return false;
   const lastWrite = written.reduce((last, { entry }) => Math.max(last, changedAt(entry) / 1000), 0);
   const now = Date.now();
   const isStillVanishing = isRecent(folder.doubt, now, QUIET_MS);
@@ -25,7 +25,8 @@ export function isBeingSwept({ source, folder }: Place, objects: string[], obser
   const statsOf = (path: string) => bestEffort(() => lstatIfPresent(onDisk(source.fileOf(path))));
   // A folder's last change was a removal if nothing in it is as new.
   const hasLostSomething = (dir: string): boolean => {
-    const time = statsOf(dir)?.mtimeMs ?? 0;
+    const stats = statsOf(dir);
+    const time = stats?.isDirectory() ? stats.mtimeMs : 0;
     return time > since && inside(dir).every((path) => (statsOf(path)?.ctimeMs ?? 0) + TICK_MS < time);
   };
   // Git's own locks pass through the upper folders, so those count only when saved objects went with no new pack.
