@@ -24,7 +24,8 @@ const env = {
 const SLOW = 'test/**/*.slow.test.js';
 const ELSEWHERE = ['test/claude/real/**', 'test/package/**', 'test/platforms/**'];
 const project = (name, include, exclude = []) => ({
-  test: { name, include, exclude, env, testTimeout: 180_000, hookTimeout: 60_000 },
+  // Loading the source afresh for each file would add a fifth to the quick run.
+  test: { name, include, exclude, env, isolate: name !== 'unit', testTimeout: 180_000, hookTimeout: 60_000 },
 });
 
 export default defineConfig({

@@ -2,7 +2,7 @@
 
 const OWN_COMMANDS = ['save', 'restore', 'snapshots', 'setup'];
 const OWN_LONE_FLAGS = ['--help', '-h', '--version'];
-const HEAP_FLAGS = '--semi-space-growth-factor=1 --heap-growing-percent=50';
+const HEAP_FLAGS = '--semi-space-growth-factor=1 --heap-growing-percent=25';
 const LONG_JOB_MS = 80;
 
 /** Each branch loads only what it needs: the wrapper and the hook are on the path of every launch. */

@@ -8,7 +8,9 @@ import { ID, inSandbox, printTable, usageOf } from './measure.mjs';
 import { contentSource, generate, LARGE_TREE, LOG } from './workloads.mjs';
 
 const DEEP = 'scratchpad/node_modules/pkg1234';
-const IDLE_MS = 180_000;
+const IDLE_MS = 60_000;
+/** At this size, as `SCAN_EVERY` has it. */
+const BETWEEN_SCANS_MS = 600_000;
 const NO_EVENTS = "require('node:fs').watch = () => { throw Object.assign(new Error(), { code: 'ENOSPC' }); };";
 
 const seconds = (times) => `${(Math.max(...times) / 1000).toFixed(1)} s`;
@@ -24,17 +26,22 @@ export async function risk() {
     rows.push(['A small file is safe, during the first save of 200,000 files', seconds(during)]);
     rows.push(['A small file is safe, beside them when they are idle', seconds(await run.repeat(10, 'scratchpad'))]);
     rows.push(['A change deep inside them is safe', seconds(await run.repeat(10, DEEP))]);
-    await sleep(15_000);
+    await sleep(25_000);
     const before = usageOf(run.child.pid);
     await sleep(IDLE_MS);
     const { cpuMs, mib, peakMib } = usageOf(run.child.pid);
-    rows.push([
-      'Idle at that size',
-      `${((100 * (cpuMs - before.cpuMs)) / IDLE_MS).toFixed(1)}% of a core, ${mib.toFixed(0)} MiB`,
-    ]);
     rows.push(['Peak memory of that run', `${peakMib.toFixed(0)} MiB`]);
     const last = run.untilSafe('scratchpad');
     rows.push(['SIGTERM at that size, with the small files saved', seconds([await run.end(), await last])]);
+
+    // A run begins with one whole scan.
+    run = new WatchedRun(box);
+    await run.untilSafe(DEEP);
+    const scanMs = usageOf(run.child.pid).cpuMs;
+    await run.end();
+    const percent = 100 * ((cpuMs - before.cpuMs) / IDLE_MS + scanMs / BETWEEN_SCANS_MS);
+    rows.push(['Idle at that size', `${percent.toFixed(1)}% of a core, ${mib.toFixed(0)} MiB`]);
+    rows.push(['Processor time of one whole scan', seconds([scanMs])]);
 
     fs.writeFileSync(`${box.home}/no-events.cjs`, NO_EVENTS);
     run = new WatchedRun(box, { NODE_OPTIONS: `--require "${box.home}/no-events.cjs"` });

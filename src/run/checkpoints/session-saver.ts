@@ -63,7 +63,8 @@ export class SessionSaver {
   startSlowWork(): void {
     this.slowParts.startDueJobs();
     const lane = this.slowParts.lane('thinning');
-    if (!this.needsThinning || !lane.isFree) return;
+    // Either holds a large tree's whole listing in memory, so they take turns.
+    if (!this.needsThinning || !lane.isFree || this.slowParts.lane('trees').job) return;
     this.needsThinning = false;
     lane.start(() => this.thin());
   }

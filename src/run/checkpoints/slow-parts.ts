@@ -12,7 +12,7 @@ export const TREE_ENTRIES = 2000;
 const LARGE_BYTES = 8 * MiB;
 const QUICK_PASS = { bytes: 16 * MiB, count: 2000 };
 /** Between whole scans of the trees. With events they only catch what was missed, and are kept near 1% of a core. */
-const SCAN_EVERY = { withoutEvents: 22 * SECOND, withEvents: MINUTE, perEntry: 0.8 };
+const SCAN_EVERY = { withoutEvents: 22 * SECOND, withEvents: MINUTE, perEntry: 3 };
 
 export type Part = Pick<SessionSave, 'scope' | 'defers' | 'treeSize' | 'onFolder'>;
 

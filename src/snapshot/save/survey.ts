@@ -5,7 +5,7 @@ import type { LiveFolder } from '../../store/manifest.ts';
 import { addStamps, stampOf } from '../../store/part.ts';
 import { isUnchanged, type LiveEntry } from '../live-entry.ts';
 import { type Marker, readMarker } from '../marker.ts';
-import { exclusion, type IsExcluded, type Scan, type ScanOptions, scanScope } from '../scan.ts';
+import { exclusion, type IsExcluded, type Scan, type ScanOptions, STOPPED, scanScope } from '../scan.ts';
 import { covers, Scope } from '../scope.ts';
 import { Source } from '../source.ts';
 import type { SaveBase } from './open-base.ts';
@@ -94,7 +94,8 @@ export async function survey(
   const { found, ...scan } = await scanScope(source, scope, { most, isExcluded, treeSize, onFolder, signal });
   const marker = before && before.stamp === lookAtMarker()?.stamp ? before : undefined;
   const seen = scope.without(scan.trees);
-  const differences = await compare(base, folder.id, found, seen, scan.unknown);
+  const wasStopped = scan.skipped.some(({ reason }) => reason === STOPPED);
+  const differences = await compare(base, folder.id, found, seen, scan.unknown, wasStopped);
   return { source, folder, isNew, ...scan, scope: seen, marker, isExcluded, scanned: found.length, ...differences };
 }
 
@@ -105,12 +106,15 @@ async function compare(
   found: LiveEntry[],
   scope: Scope,
   unknown: Set<string>,
+  wasStopped: boolean,
 ): Promise<Pick<Survey, 'changes' | 'absent'>> {
   const byPart = new Map([...scope.partsOf(listing)].map((index) => [index, [] as LiveEntry[]]));
   for (const live of found) byPart.get(listing.indexOf(live.path))?.push(live);
   const changes: Change[] = [];
   const absent: Entry[] = [];
   for (const [index, lives] of byPart) {
+    // A shutdown has no time to read what the scan never reached.
+    if (wasStopped && lives.length === 0) continue;
     const summary = listing.parts[index]?.summary;
     const stamp = lives.reduce((total, live) => addStamps(total, stampOf(live, live.ctime, live.inode)), 0);
     if (summary && !damaged && !listing.problems.has(index) && stamp === (summary.folders[folder]?.[2] ?? 0)) continue;
