@@ -10,7 +10,7 @@ import { movesFolders } from '../claude/program.ts';
 import { findTranscript } from '../claude/transcripts.ts';
 import { type Context, runsDirOf } from '../session/context.ts';
 import type { SessionSaver } from './checkpoints/session-saver.ts';
-import type { Ending } from './child.ts';
+import { type Ending, isCutOff } from './child.ts';
 import { clearOldPlugins, installedHooks } from './hooks/command.ts';
 import { clearEndedRuns, type RunView } from './journal.ts';
 import type { Launch, Reporter } from './launch.ts';
@@ -31,7 +31,7 @@ export async function reportExit(ended: EndedRun, reporter: Reporter): Promise<v
     ...view.warnings,
     ...savers.flatMap(warningsOf),
     ...(context.savesNothing ? [] : [...movedFolders(ended), ...missedFolders(ended)]),
-    ...(await tidyAfterRun(context, savers)),
+    ...(await tidyAfterRun(context, savers, isCutOff(ended.ending))),
   ];
   for (const warning of warnings) reporter.warn(warning);
   // Without hooks, nobody has told the user of the restore yet.
@@ -43,9 +43,9 @@ export async function reportExit(ended: EndedRun, reporter: Reporter): Promise<v
   else for (const line of exitLine(ended)) reporter.tell(line);
 }
 
-/** Returns warnings. */
-export async function tidyAfterRun(context: Context, savers: SessionSaver[]): Promise<string[]> {
-  if (context.savesNothing) return [];
+/** Returns warnings. After a signal, the machine may be going down, and thinning a large session takes seconds. */
+export async function tidyAfterRun(context: Context, savers: SessionSaver[], wasCutOff: boolean): Promise<string[]> {
+  if (context.savesNothing || wasCutOff) return [];
   const hasCommitted = savers.some(({ committed }) => committed > 0);
   if (hasCommitted) {
     clearEndedRuns(runsDirOf(context));

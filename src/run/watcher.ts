@@ -45,7 +45,7 @@ export async function runWatcher([runDir, wrapperPid, childPid]: string[]): Prom
   const isCutOff = isToldToEnd || fs.existsSync(pidFile(context.configDir, claudePid));
   const savers = await host.saveAtExit(isCutOff);
   for (const saver of savers) for (const warning of warningsOf(saver)) log(`${saver.id}: ${warning}`);
-  for (const warning of await tidyAfterRun(context, savers)) log(warning);
+  for (const warning of await tidyAfterRun(context, savers, isToldToEnd)) log(warning);
   // If claude lives on, its next prompt starts another watcher.
   if (isClaudeRunning()) release(run.hostFile);
   else run.remove();
