@@ -97,6 +97,7 @@ test('promise 3: a sweep of more files than history keeps is revoked whole', asy
 
 test.for([
   ['idle', 'scratchpad/a', 0, true],
+  ['idle', 'scratchpad/a', 11_000, true],
   ['open', 'scratchpad/a', 11_000, false],
   ['open', 'scratchpad/a', 4 * DAY, true],
   ['working', 'scratchpad/a', 4 * DAY, false],
