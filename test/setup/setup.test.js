@@ -60,7 +60,7 @@ describe.concurrent('cr setup', () => {
 
   test('does not ask for a save that cannot help, of a file over the limit', async ({ box, expect }) => {
     writeTree(box.session, { 'scratchpad/small': 'a', 'scratchpad/large': 'x'.repeat(2000) });
-    writeTree(box.home, { '.config/cr/config.json': '{"maxFileSize":"1KiB"}' });
+    box.configure({ maxFileSize: '1KiB' });
     expect((await box.cr('save', '--all')).stderr).toContain('maxFileSize');
     const { stdout } = await box.cr('setup', 'check');
     expect([/left out scratchpad\/large: .*maxFileSize/.test(stdout), stdout.includes('cr save --all')]).toEqual([
