@@ -12,8 +12,7 @@ import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from '../bas
 import type { Manifest } from '../store/manifest.ts';
 import { assertSameRoot } from '../store/root.ts';
 import { seal, sha256, unseal } from '../store/seal.ts';
-import type { SessionStore } from '../store/session-store.ts';
-import { forgottenDir } from '../store/session-store.ts';
+import { forgottenDir, type SessionStore } from '../store/session-store.ts';
 import { isWriter } from './layout.ts';
 import type { Remote } from './rclone/remote.ts';
 import { type Clock, type Content, isClock, isUnchanged, isVersion, type Version } from './version.ts';

@@ -63,7 +63,7 @@ export class SessionSaver {
   startSlowWork(): void {
     this.slowParts.startDueJobs();
     const lane = this.slowParts.lane('thinning');
-    // Either holds a large tree's whole listing in memory, so they take turns.
+    // Thinning, like a scan, can hold a large tree's whole listing in memory, so it waits for a gap.
     if (!this.needsThinning || !lane.isFree || this.slowParts.lane('trees').job) return;
     this.needsThinning = false;
     lane.start(() => this.thin());
