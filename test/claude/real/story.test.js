@@ -13,10 +13,11 @@ test.for([PINNED, OLD])(
     await lab.launch('cr');
     const { results } = await lab.play(
       write('a.txt', 'one'),
-      background('echo from the task'),
-      subagent(run('echo from the subagent')),
+      // 2.1.278 sometimes drops the output of a task that ends before it is in the background.
+      background('until [ -e ~/go ]; do sleep 0.05; done; echo from the task'),
+      subagent(run('touch ~/go; echo from the subagent')),
     );
-    await until(() => lab.mock.plays.helper?.results);
+    await until(() => lab.mock.plays.helper?.results && lab.read(outputIn(results[1])).includes('from the task'));
     const id = lab.currentId();
     expect(await lab.endAndWipe()).toMatch(new RegExp(`^cr: saved 3 files .*; cr --resume ${id}$`, 'm'));
 
