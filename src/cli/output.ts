@@ -42,8 +42,14 @@ export function print(...lines: string[]): void {
 }
 
 /** On a terminal, long text breaks between words. A pipe gets whole lines. */
-export const fitted = (fd: number, text: string, margin = 0): string[] =>
+const fitted = (fd: number, text: string, margin = 0): string[] =>
   isTerminal(fd) ? wrapWords(printable(text), columnsOf(fd) - margin) : [printable(text)];
+
+/** Prose on stdout, with `label` before its first line and blanks before the others. */
+export function printBeside(label: string, text: string): void {
+  const blanks = ' '.repeat(label.length);
+  print(...fitted(STDOUT, text, label.length).map((line, i) => ((i === 0 ? label : blanks) + line).trimEnd()));
+}
 
 /** Messages, on stderr. */
 export function say(...lines: string[]): void {

@@ -6,8 +6,8 @@ import { clearProgress, columnsOf, isTerminal, STDOUT, write } from './output.ts
 export interface Column {
   title: string;
   alignRight?: true;
-  /** How it may be cut to fit the terminal: at one end, or as titles are. Without it the column is always whole. */
-  cut?: 'end' | 'start' | 'title';
+  /** How it may be cut to fit the terminal: at its end, as titles are, or to a path's last folders. Without it the column is always whole. */
+  cut?: 'end' | 'title' | 'path';
   /** Left out unless the terminal is at least this wide. */
   needsColumns?: number;
   colour?: (cell: string) => keyof typeof COLOURS | undefined;
@@ -36,8 +36,7 @@ export async function printTable(
   const hasColour = isTerminal(STDOUT) && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   const laidOut = columns.map(({ cells, alignRight, cut, colour }, i) => {
     const width = widths[i] ?? 0;
-    return (cut === 'title' ? fitTitles(cells, width, widthOf) : cells).map((cell, line) => {
-      const text = shorten(cell, width, cut, widthOf);
+    return shortened(cells, width, cut, widthOf).map((text, line) => {
       const padding = ' '.repeat(Math.max(0, width - widthOf(text)));
       const name = line === 0 ? 'dim' : colour?.(text);
       const shown = hasColour && name ? `\x1b[${COLOURS[name]}m${text}\x1b[0m` : text;
@@ -58,11 +57,11 @@ async function measureFor(texts: string[]): Promise<WidthOf> {
   return (text) => (measure && !isAscii(text) ? measure(text) : text.length);
 }
 
-/** The widest column that may be cut gives way first. One cut at its start counts double, being the less telling. */
+/** The widest column that may be cut gives way first. A path counts double, being the less telling. */
 function narrowed(columns: Column[], natural: number[], room: number): number[] {
   const widths = [...natural];
   const weightOf = (i: number): number =>
-    columns[i]?.cut && (widths[i] ?? 0) > NARROWEST ? (widths[i] ?? 0) * (columns[i].cut === 'start' ? 2 : 1) : 0;
+    columns[i]?.cut && (widths[i] ?? 0) > NARROWEST ? (widths[i] ?? 0) * (columns[i].cut === 'path' ? 2 : 1) : 0;
   for (let excess = sum(widths, (width) => width + GAP.length) - GAP.length - room; excess > 0; excess--) {
     const widest = widths.reduce((best, _, i) => (weightOf(i) > weightOf(best) ? i : best), 0);
     if (weightOf(widest) > 0) widths[widest] = (widths[widest] ?? 0) - 1;
@@ -70,8 +69,15 @@ function narrowed(columns: Column[], natural: number[], room: number): number[] 
   return widths;
 }
 
-function shorten(text: string, width: number, cut: Column['cut'], widthOf: WidthOf): string {
-  if (widthOf(text) <= width) return text;
-  if (cut !== 'start') return cutEnd(text, width, widthOf);
-  return [...cutEnd([...text].reverse().join(''), width, widthOf)].reverse().join('');
+function shortened(cells: string[], width: number, cut: Column['cut'], widthOf: WidthOf): string[] {
+  if (!cut) return cells;
+  if (cut === 'end') return cells.map((cell) => cutEnd(cell, width, widthOf));
+  return fitTitles(cut === 'path' ? cells.map((cell) => lastFolders(cell, width, widthOf)) : cells, width, widthOf);
+}
+
+/** As many whole folders as fit, and at least the last one's name. A slug has dashes between them. */
+function lastFolders(path: string, width: number, widthOf: WidthOf): string {
+  const folders = path.split(path.startsWith('-') ? /(?=-)/ : /(?=[\\/])/);
+  const endings = folders.map((_, i) => (i > 0 ? '…' : '') + folders.slice(i).join(''));
+  return endings.find((ending) => widthOf(ending) <= width) ?? (folders.at(-1) ?? '').replace(/^[\\/-]/, '');
 }

@@ -37,6 +37,6 @@ function startOfDifference(titles: string[], width: number): number {
   const difference = first.findIndex((char, i) => char !== last[i]);
   const shared = difference < 0 ? first.length : difference;
   const earliest = Math.max(0, shared - Math.floor(width / 3));
-  const space = first.indexOf(' ', earliest - 1);
-  return first.slice(0, space >= 0 && space < shared ? space + 1 : earliest).join('').length;
+  const gap = first.findIndex((char, i) => i >= earliest - 1 && ' -_'.includes(char));
+  return first.slice(0, gap >= 0 && gap < shared ? gap + 1 : earliest).join('').length;
 }

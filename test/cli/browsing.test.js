@@ -12,6 +12,7 @@ describe.concurrent('browsing', () => {
     const reply = { type: 'assistant', message: { content: [{ type: 'text', text: 'All \x1b[2J done.\nBye.' }] } };
     const transcript = box.transcript([{ type: 'user', cwd: box.home, customTitle: 'Night run' }, reply]);
     await box.saved({ ...VENV, 'scratchpad/out/a.csv': 'abc' });
+    expect((await box.cr('snapshots', 'show', ID)).stdout).toContain('Conversation  claude still has it\n');
     fs.rmSync(transcript);
     const { stdout } = await box.cr('snapshots', 'show', 'latest');
     expect(stdout).toMatch(new RegExp(`^Session +${ID}\nTitle +Night run\n`));
@@ -36,6 +37,26 @@ describe.concurrent('browsing', () => {
     await box.cr('save');
     const { stdout } = await box.cr('snapshots');
     expect([stdout.includes('billing'), stdout.includes('search'), /.{81}/.test(stdout)]).toEqual([true, true, false]);
+  });
+
+  test('the list cuts a project at a folder, and a long name at its end or where it differs', async ({
+    box,
+    expect,
+  }) => {
+    const shown = {
+      '/srv/checkouts/acme/portal/backend': '…/backend',
+      '/srv/checkouts/documentation-site': expect.stringMatching(/^documenta\w*…$/),
+      '/srv/acme-platform-eu': '…eu',
+      '/srv/acme-platform-us': '…us',
+    };
+    for (const [i, cwd] of Object.keys(shown).entries()) {
+      const id = ID.replace('1', i);
+      box.transcript([{ type: 'user', cwd, customTitle: 'long '.repeat(20) }], id);
+      writeTree(box.homeOf(id), { 'scratchpad/a': 'a' });
+    }
+    await box.cr('save');
+    const rows = (await box.cr('snapshots')).stdout.trimEnd().split('\n').slice(1).sort();
+    expect(rows.map((row) => row.split(/ {2,}/)[2])).toEqual(Object.values(shown));
   });
 
   test('ls --depth sums up what is deeper, counting from what was named', async ({ box, expect }) => {

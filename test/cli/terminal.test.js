@@ -139,6 +139,17 @@ describe.concurrent('on a terminal', () => {
     }
   });
 
+  test('show breaks a title and a reply between words', async ({ box, expect }) => {
+    const text = 'abcdefghi '.repeat(9).trim();
+    box.transcript([{ customTitle: text }, { type: 'assistant', message: { content: [{ type: 'text', text }] } }]);
+    await box.saved({ 'scratchpad/a': 'a' });
+    const terminal = await openTerminal(box);
+    await terminal.enter('cr snapshots show latest');
+    const screen = await terminal.sees(/To resume it/);
+    expect(screen).toMatch(/^Title {8}( abcdefghi){6}\n {13}( abcdefghi){3}$/m);
+    expect(screen).toMatch(/^Last reply\n ( abcdefghi){7}\n ( abcdefghi){2}$/m);
+  });
+
   const START = {
     bash: ['bash --norc', 'eval "$(cr setup shell bash)"'],
     zsh: ['zsh -f', 'eval "$(cr setup shell zsh)"'],

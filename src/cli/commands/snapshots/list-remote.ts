@@ -10,7 +10,7 @@ import { type Column, printTable } from '../../table.ts';
 const COLUMNS: Column[] = [
   { title: 'ID' },
   { title: 'TITLE', cut: 'title' },
-  { title: 'PROJECT', cut: 'start', needsColumns: 100 },
+  { title: 'PROJECT', cut: 'path', needsColumns: 100 },
   { title: 'MACHINE', cut: 'end' },
   { title: 'SAVED', alignRight: true },
   { title: 'SIZE', alignRight: true },

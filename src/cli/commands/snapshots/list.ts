@@ -19,7 +19,7 @@ import { type Column, printTable } from '../../table.ts';
 const COLUMNS: Column[] = [
   { title: 'ID' },
   { title: 'TITLE', cut: 'title' },
-  { title: 'PROJECT', cut: 'start' },
+  { title: 'PROJECT', cut: 'path' },
   { title: 'STATE', colour: (state) => (state === 'cut off' ? 'red' : state === 'running' ? 'green' : undefined) },
   { title: 'SAVED', alignRight: true },
   { title: 'FILES', alignRight: true, needsColumns: 100 },
@@ -131,7 +131,7 @@ function cellsOf({ id, title, time, manifest, state, conversation, live, unsaved
     formatAge(time),
     String(manifest.files),
     formatSize(manifest.bytes),
-    conversation,
+    conversation === 'live' ? 'in claude' : conversation,
     unsaved.length > 0 ? 'unsaved' : (live ?? '-'),
   ];
 }

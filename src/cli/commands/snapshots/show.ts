@@ -11,7 +11,7 @@ import { liveFolder, type Status, statusReader } from '../../../session/status.t
 import { cutEnd } from '../../../session/titles.ts';
 import { type OutlineItem, outline } from '../../../snapshot/browse/outline.ts';
 import { openSnapshot } from '../../arguments/snapshot.ts';
-import { exitCodeFor, omissionsJson, print, printJson } from '../../output.ts';
+import { exitCodeFor, omissionsJson, print, printBeside, printJson } from '../../output.ts';
 import { sessionJson, warnOfFailure, warnOfFaults } from './list.ts';
 
 const MOST_FILES = 20;
@@ -24,7 +24,11 @@ const STATES = {
   'cut off': 'cut off: claude stopped without ending the session',
   unknown: 'unknown: cr did not see its last run',
 };
-const CONVERSATIONS = { live: 'live', saved: 'saved; a resume brings it back', none: 'none' };
+const CONVERSATIONS = {
+  live: 'claude still has it',
+  saved: 'only cr has it; a resume brings it back',
+  none: 'none',
+};
 
 export async function show(context: Context, options: { json?: boolean }, name: string): Promise<number> {
   const sessionStore = findSession(context, name, { latestBy: 'any' });
@@ -62,16 +66,12 @@ export async function show(context: Context, options: { json?: boolean }, name: 
       Folder: live && `${live}: ${liveFolder(context, id, manifest)}`,
       Conversation: CONVERSATIONS[conversation],
     };
-    print(...Object.entries(facts).flatMap(([label, value]) => (value ? label.padEnd(14) + value : [])));
-    printSection(
-      'Last reply',
-      reply?.split(/\r?\n/).map((line) => cutEnd(line.replaceAll('\t', '  '), LONGEST_LINE)) ?? [],
-    );
-    printSection(`Saved: ${count(files, 'file')}, ${formatSize(bytes)}`, top.map(lineOf), MOST_FILES);
-    printSection(
-      'Left out of the last save',
-      leftOut.map(({ path, reason }) => `${path}: ${reason}`),
-    );
+    for (const [label, value] of Object.entries(facts)) if (value) printBeside(label.padEnd(14), value);
+    const replyLines = reply?.split(/\r?\n/).map((line) => cutEnd(line.replaceAll('\t', '  '), LONGEST_LINE));
+    printSection('Last reply', replyLines ?? [], { isProse: true });
+    printSection(`Saved: ${count(files, 'file')}, ${formatSize(bytes)}`, top.map(lineOf), { most: MOST_FILES });
+    const reasons = leftOut.map(({ path, reason }) => `${path}: ${reason}`);
+    printSection('Left out of the last save', reasons, { isProse: true });
     printSection(`Not saved yet; \`cr save ${shortId(id)}\` saves them`, unsaved);
     const isElsewhere = project && !isSamePlace(project, context.cwd) && fs.existsSync(project);
     printSection(headingFor(session), [...(isElsewhere ? [`cd ${shownWord(project)}`] : []), resume]);
@@ -94,8 +94,13 @@ function headingFor({ state, conversation }: Status): string {
 const lineOf = ({ path, type, files, bytes }: OutlineItem): string =>
   `${(type === 'link' ? 'link' : formatSize(bytes)).padStart(8)}  ${path}${type === 'dir' ? `/ (${count(files, 'file')})` : ''}`;
 
-function printSection(heading: string, lines: string[], most = MOST_LINES): void {
+/** Only prose is wrapped, since a path or a command must stay fit to be copied. */
+function printSection(heading: string, lines: string[], { most = MOST_LINES, isProse = false } = {}): void {
   if (lines.length === 0) return;
-  const more = lines.length > most ? [`… and ${lines.length - most} more`] : [];
-  print('', heading, ...[...lines.slice(0, most), ...more].map((line) => `  ${line}`.trimEnd()));
+  print('', heading);
+  for (const line of lines.slice(0, most)) {
+    if (isProse) printBeside('  ', line);
+    else print(`  ${line}`);
+  }
+  if (lines.length > most) print(`  … and ${lines.length - most} more`);
 }
