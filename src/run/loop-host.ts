@@ -1,6 +1,6 @@
 import type { Progress } from '../base/event-loop.ts';
 import type { Args } from '../claude/args.ts';
-import type { Pusher } from '../remote/pusher.ts';
+import type { Pusher } from '../remote/push/schedule.ts';
 import type { Context } from '../session/context.ts';
 import { CheckpointLoop } from './checkpoints/loop.ts';
 import type { SessionSaver } from './checkpoints/session-saver.ts';
@@ -17,7 +17,7 @@ export class Host {
   /** `startedAt` is a time before that claude started. */
   static async open(context: Context, run: Run, args: Args, startedAt: number): Promise<Host> {
     const pushes = context.config.remote && !context.savesNothing;
-    const pusher = pushes ? new (await import('../remote/pusher.ts')).Pusher(context) : undefined;
+    const pusher = pushes ? new (await import('../remote/push/schedule.ts')).Pusher(context) : undefined;
     return new Host(context, run, new SessionFinder(context, run, args, startedAt), pusher);
   }
 

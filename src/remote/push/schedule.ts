@@ -1,14 +1,14 @@
-// Pushing for a run of claude. It happens in a process of its own, so that it can never delay a checkpoint.
+// When a run of claude pushes. It happens in a process of its own, so that it can never delay a checkpoint.
 import childProcess, { type ChildProcess } from 'node:child_process';
 import path from 'node:path';
-import { messageOf } from '../base/errors.ts';
-import type { Progress } from '../base/event-loop.ts';
-import { log } from '../base/log.ts';
-import { shortId } from '../base/text.ts';
-import { MINUTE, SECOND } from '../base/units.ts';
-import { type Context, ownScript } from '../session/context.ts';
-import { remoteOf } from './rclone/remote.ts';
-import { describeFailure, isBehind } from './status.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Progress } from '../../base/event-loop.ts';
+import { log } from '../../base/log.ts';
+import { shortId } from '../../base/text.ts';
+import { MINUTE, SECOND } from '../../base/units.ts';
+import { type Context, ownScript } from '../../session/context.ts';
+import { remoteOf } from '../rclone/remote.ts';
+import { describeFailure, isBehind } from '../status.ts';
 
 const PUSH_EVERY = 3 * MINUTE;
 const LONGEST_WAIT_MINUTES = 2;
@@ -55,7 +55,7 @@ export class Pusher {
     const limit = AbortSignal.timeout(LONGEST_WAIT_MINUTES * MINUTE);
     const remote = remoteOf(this.context, AbortSignal.any(stop ? [limit, stop] : [limit]));
     try {
-      const { push } = await import('./push/push.ts');
+      const { push } = await import('./push.ts');
       const results = await push(this.context, remote, [...this.ids], () => onProgress);
       return results.flatMap(({ id, error }) => (error ? `session ${shortId(id)} was not pushed: ${error}` : []));
     } catch (error) {

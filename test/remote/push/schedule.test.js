@@ -1,9 +1,9 @@
 import { expect, vi } from 'vitest';
-import { CR } from '../../scripts/sandbox.mjs';
-import { Pusher } from '../../src/remote/pusher.ts';
-import { ID, until } from '../helpers/box.js';
-import { filesOf } from '../helpers/tree.js';
-import { copiesIn, test } from './machines.js';
+import { CR } from '../../../scripts/sandbox.mjs';
+import { Pusher } from '../../../src/remote/push/schedule.ts';
+import { ID, until } from '../../helpers/box.js';
+import { filesOf } from '../../helpers/tree.js';
+import { copiesIn, test } from '../machines.js';
 
 const hasSummary = (shared) => copiesIn(shared).some((dir) => filesOf(dir, '.summary').length > 0);
 
