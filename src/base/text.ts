@@ -41,6 +41,9 @@ function windowsWord(text: string): string {
 
 export const shortId = (id: string): string => id.slice(0, 8);
 
+export const someIds = (ids: string[], most: number): string =>
+  ids.slice(0, most).map(shortId).join(', ') + (ids.length > most ? ', …' : '');
+
 export const count = (n: number, noun: string): string =>
   `${String(n).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${n === 1 ? '' : 's'}`;
 

@@ -60,7 +60,7 @@ export function say(...lines: string[]): void {
 const said = new Set<string>();
 
 /** For what several steps of one command, or several sessions, may each run into. */
-function sayOnce(line: string): void {
+export function sayOnce(line: string): void {
   if (!said.has(line)) say(line);
   said.add(line);
 }

@@ -22,14 +22,7 @@ export async function runCommand(words: string[]): Promise<number> {
     .configureOutput({
       writeOut: (text) => write(STDOUT, text),
       writeErr: (text) => write(STDERR, text),
-      outputError: (text, out) =>
-        out(
-          text
-            .replace(/^error:/, 'cr:')
-            .split('\n')
-            .map(printable)
-            .join('\n'),
-        ),
+      outputError: (text, out) => out(text.replace(/^error:/, 'cr:').replace(/[^\n]+/g, printable)),
     });
   const add = (parent: Command, spec: CommandSpec): void => {
     const command = parent.command(spec.usage, { hidden: spec.hidden }).description(spec.summary);

@@ -11,8 +11,8 @@ export function progress(label: string): Progress {
   let nextDraw = Date.now() + SHOW_AFTER_MS;
   return (done, total) => {
     if (Date.now() < nextDraw) return;
-    nextDraw = isTerminal(STDERR) && process.env.TERM !== 'dumb' ? Date.now() + REDRAW_MS : Number.POSITIVE_INFINITY;
-    if (nextDraw === Number.POSITIVE_INFINITY) return;
+    nextDraw = Date.now() + REDRAW_MS;
+    if (!isTerminal(STDERR) || process.env.TERM === 'dumb') return;
     const bar = '#'.repeat(Math.min(1, done / (total || 1)) * BAR_WIDTH).padEnd(BAR_WIDTH, '-');
     showProgress(`${label} [${bar}] ${formatSize(done)} of ${formatSize(total)} (Ctrl-C stops)`);
   };

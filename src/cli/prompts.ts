@@ -3,7 +3,7 @@ import { printable, shortId } from '../base/text.ts';
 import { formatAge } from '../base/units.ts';
 import { metadataOf } from '../claude/metadata.ts';
 import type { Session } from '../session/lookup.ts';
-import { fitTitles } from '../session/titles.ts';
+import { titlesOf } from '../session/titles.ts';
 import { isTerminal, STDERR } from './output.ts';
 
 export const canAsk = (): boolean => isTerminal(0) && isTerminal(STDERR);
@@ -19,10 +19,7 @@ export async function confirm(question: string, yes: boolean | undefined): Promi
 
 export async function pickSession(sessions: Session[]): Promise<string> {
   const prompts = await import('@clack/prompts');
-  const titles = fitTitles(
-    sessions.map(({ title = '(untitled)' }) => title),
-    50,
-  );
+  const titles = titlesOf(sessions, 50);
   const choice = await prompts.autocomplete({
     message: 'Restore which session? Type to search.',
     maxItems: 10,

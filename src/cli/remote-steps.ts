@@ -23,7 +23,7 @@ export async function pullFirst(context: Context, name: string, options: PullOpt
 export async function eraseThereToo(context: Context, ids: string[], namesOthers: boolean): Promise<OtherCopy[]> {
   if (!context.config.remote || ids.length === 0) return [];
   const { eraseOnRemote } = await import('../remote/erase.ts');
-  const { warnings, otherCopies } = await eraseOnRemote(context, ids, { namesOthers });
+  const { warnings, otherCopies } = await eraseOnRemote(context, ids, namesOthers);
   for (const warning of warnings) warn(warning);
   return otherCopies;
 }

@@ -1,6 +1,6 @@
 import { printable } from '../base/text.ts';
 import { sum } from '../base/units.ts';
-import { cutEnd, fitTitles } from '../session/titles.ts';
+import { cutEnd, fitTitles, type WidthOf } from '../session/titles.ts';
 import { clearProgress, columnsOf, isTerminal, STDOUT, write } from './output.ts';
 
 export interface Column {
@@ -12,8 +12,6 @@ export interface Column {
   needsColumns?: number;
   colour?: (cell: string) => keyof typeof COLOURS | undefined;
 }
-
-type WidthOf = (text: string) => number;
 
 const COLOURS = { dim: 2, red: 31, green: 32, yellow: 33 };
 const GAP = '  ';

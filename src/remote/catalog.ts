@@ -2,7 +2,7 @@
 
 import { CrError } from '../base/errors.ts';
 import { fold } from '../base/names.ts';
-import { tidy } from '../base/units.ts';
+import { groupBy, tidy } from '../base/units.ts';
 import { isSessionId } from '../claude/paths.ts';
 import type { Context } from '../session/context.ts';
 import { wasForgotten } from '../session/erase/notes.ts';
@@ -35,12 +35,10 @@ export async function listRemote(context: Context, problems: string[] = []): Pro
   remote.assertMounted();
   const { copies: folders, foreign } = await listFolders(remote);
   problems.push(...foreign.map(describeForeign));
-  const bySession = new Map<string, [Copy, ...Copy[]]>();
-  for (const copy of await withStaging(context.store, (dir) => readCopies(remote, folders.values(), dir, problems)))
-    if (!bySession.get(copy.id)?.push(copy)) bySession.set(copy.id, [copy]);
+  const all = await withStaging(context.store, (dir) => readCopies(remote, folders.values(), dir, problems));
 
   const sessions: RemoteSession[] = [];
-  for (const [id, copies] of bySession) {
+  for (const [id, copies] of groupBy(all, (copy) => copy.id)) {
     const [{ title, project, files, bytes, machine, version }] = copies;
     const ours = await localVersion(new SessionStore(context.store, id));
     const isRival = ({ version: other }: Copy): boolean =>

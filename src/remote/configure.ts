@@ -1,13 +1,15 @@
 // Proves a remote and records it in the user's settings.
+
 import crypto from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
-import { applyEdits, createScanner, modify, type Node, parseTree } from 'jsonc-parser';
+import { applyEdits, modify, type Node, parseTree } from 'jsonc-parser';
 import { makeFolder, replaceFile } from '../base/durable.ts';
 import { bestEffort, CrError, UsageError, unlessAbsent } from '../base/errors.ts';
 import { readRegularFile, realPath } from '../base/files.ts';
 import { isInside } from '../base/folders.ts';
 import { parseHandEdited } from '../base/jsonc.ts';
+import { commaAfter } from '../base/jsonc-edit.ts';
 import { decodeText } from '../base/text.ts';
 import { SECOND } from '../base/units.ts';
 import type { Context } from '../session/context.ts';
@@ -66,11 +68,8 @@ async function settingEditor(configFile: string): Promise<(address: string | und
     const edited = withSetting(text, address);
     if (edited === text) return;
     makeFolder(path.dirname(file));
-    replaceFile(
-      file,
-      edited,
-      unlessAbsent(() => fs.statSync(file).mode & 0o777),
-    );
+    const mode = unlessAbsent(() => fs.statSync(file).mode & 0o777);
+    replaceFile(file, edited, mode);
   };
 }
 
@@ -90,13 +89,7 @@ function withSetting(text: string, address: string | undefined): string {
 
 /** jsonc-parser's own removal takes the comments around the property too. */
 function withoutProperty(text: string, properties: Node[], property: Node): string {
-  const commaAfter = (node: Node | undefined): number | undefined => {
-    const scanner = createScanner(text, true);
-    scanner.setPosition(node ? node.offset + node.length : text.length);
-    scanner.scan();
-    return text[scanner.getTokenOffset()] === ',' ? scanner.getTokenOffset() : undefined;
-  };
-  const comma = commaAfter(property) ?? commaAfter(properties.at(-2));
+  const comma = commaAfter(text, property) ?? commaAfter(text, properties.at(-2));
   const blanks = /\r?\n[ \t]*$|[ \t]*$/.exec(text.slice(0, property.offset))?.[0].length ?? 0;
   const isAloneOnLine = /^,?[ \t]*\r?\n/.test(text.slice(property.offset + property.length));
   const start = property.offset - (isAloneOnLine ? blanks : 0);

@@ -18,19 +18,14 @@ export interface OtherCopy {
 const PATIENCE = { silence: 20 * SECOND };
 
 /** Call it after `ids` were forgotten, in whole or in part, or thinned. It never throws. */
-export async function eraseOnRemote(context: Context, ids: string[], { namesOthers = true } = {}) {
+export async function eraseOnRemote(context: Context, ids: string[], namesOthers: boolean) {
   const remote = remoteOf(context, undefined, PATIENCE);
   const warnings: string[] = [];
   const otherCopies: OtherCopy[] = [];
   try {
     clearAbandonedStaging(context.store);
-    const sessionStores = ids.map((id) => new SessionStore(context.store, id));
-    const pushed = sessionStores.filter((sessionStore) => readRecord(sessionStore).summaries.length > 0);
-    for (const { id, error } of await push(
-      context,
-      remote,
-      pushed.map(({ id }) => id),
-    ))
+    const pushed = ids.filter((id) => readRecord(new SessionStore(context.store, id)).summaries.length > 0);
+    for (const { id, error } of await push(context, remote, pushed))
       if (error) warnings.push(`the remote copy of session ${shortId(id)} is not erased yet: ${error}`);
     for (const id of namesOthers ? ids : []) otherCopies.push(...(await copiesOfOthers(context, remote, id)));
   } catch (error) {

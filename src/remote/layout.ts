@@ -4,7 +4,7 @@ import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
 import { readRegularFile } from '../base/files.ts';
 import { isCount, isText, oneOf, optional, shaped } from '../base/shape.ts';
-import { MiB } from '../base/units.ts';
+import { groupBy, MiB } from '../base/units.ts';
 import { isSessionId } from '../claude/paths.ts';
 import { seal, unseal } from '../store/seal.ts';
 import type { Remote } from './rclone/remote.ts';
@@ -21,14 +21,16 @@ export interface Summary {
   bytes: number;
 }
 
-/** One writer's copy of a session. */
-export interface Copy extends Summary {
+/** One writer's folder for a session. */
+interface CopyFolder {
   id: string;
   writer: string;
   dir: string;
   /** The size of each of its files, by name. */
   sizes: Map<string, number>;
 }
+
+export type Copy = CopyFolder & Summary;
 
 const SUMMARY_FORMAT = 1;
 const MAX_SUMMARY_BYTES = MiB;
@@ -37,7 +39,6 @@ const MAX_SUMMARY_BYTES = MiB;
 const OWN_NAME = /^\d{6,12}(?:-[\w-]+)?\.(snapshot|pack|list|index|summary)(\.\w+\.partial)?$/;
 
 export const isWriter = (value: unknown): boolean => typeof value === 'string' && /^[0-9a-f]{16}$/.test(value);
-const isOwnName = (name: string): boolean => OWN_NAME.test(name);
 export const isSummaryName = (name: string): boolean => name.endsWith('.summary');
 export const sessionDir = (id: string): string => `sessions/${id}`;
 export const copyDir = (id: string, writer: string): string => `${sessionDir(id)}/${writer}`;
@@ -64,7 +65,7 @@ const isSummary = shaped<Summary & { format: number }>({
 
 export interface Folders {
   /** By `copyDir`. */
-  copies: Map<string, Pick<Copy, 'id' | 'writer' | 'dir' | 'sizes'>>;
+  copies: Map<string, CopyFolder>;
   /** Files that no cr wrote. They are never read or removed. */
   foreign: string[];
 }
@@ -76,7 +77,7 @@ export async function listFolders(remote: Remote, only?: string): Promise<Folder
   for (const [inside, size] of await remote.files(top)) {
     const [, id = '', writer = '', ...rest] = `${top}/${inside}`.split('/');
     const [dir, name] = [copyDir(id, writer), rest.join('/')];
-    if (isSessionId(id) && isWriter(writer) && isOwnName(name)) {
+    if (isSessionId(id) && isWriter(writer) && OWN_NAME.test(name)) {
       if (!folders.copies.has(dir)) folders.copies.set(dir, { id, writer, dir, sizes: new Map() });
       folders.copies.get(dir)?.sizes.set(name, size);
     } else if (!path.basename(inside).startsWith('.')) folders.foreign.push(remote.shownPath(`${top}/${inside}`));
@@ -87,7 +88,7 @@ export async function listFolders(remote: Remote, only?: string): Promise<Folder
 /** Downloads the summaries. Each copy comes before those that it builds on, and otherwise the newest is first. */
 export async function readCopies(
   remote: Remote,
-  folders: Iterable<Pick<Copy, 'id' | 'writer' | 'dir' | 'sizes'>>,
+  folders: Iterable<CopyFolder>,
   staging: string,
   problems: string[],
 ): Promise<Copy[]> {
@@ -100,16 +101,11 @@ export async function readCopies(
       .reverse(),
   }));
   let fault = 'it is damaged, or a newer cr wrote it';
-  await remote
-    .download(
-      '',
-      summaries.flatMap(({ files }) => files),
-      staging,
-    )
-    .catch((error) => {
-      if (!(error instanceof UndecryptableError)) throw error;
-      fault = error.message;
-    });
+  const names = summaries.flatMap(({ files }) => files);
+  await remote.download('', names, staging).catch((error) => {
+    if (!(error instanceof UndecryptableError)) throw error;
+    fault = error.message;
+  });
   const copies: Copy[] = [];
   for (const { folder, files } of summaries) {
     for (const file of files) {
@@ -125,10 +121,11 @@ export async function readCopies(
 }
 
 function inOrder(copies: Copy[]): Copy[] {
-  const bySession = new Map<string, Version[]>();
-  for (const { id, version } of copies) bySession.set(id, [...(bySession.get(id) ?? []), version]);
-  const successors = ({ id, version: { clock } }: Copy): number =>
-    bySession.get(id)?.filter((other) => covers(other.clock, clock) && !covers(clock, other.clock)).length ?? 0;
+  const bySession = groupBy(copies, ({ id }) => id);
+  const buildsOn = ({ version: a }: Copy, { version: b }: Copy): boolean =>
+    covers(a.clock, b.clock) && !covers(b.clock, a.clock);
+  const successors = (copy: Copy): number =>
+    bySession.get(copy.id)?.filter((other) => buildsOn(other, copy)).length ?? 0;
   return copies
     .map((copy) => ({ copy, successors: successors(copy) }))
     .sort((a, b) => a.successors - b.successors || b.copy.version.changedAt - a.copy.version.changedAt)

@@ -14,7 +14,7 @@ import { type Manifest, readHead } from '../store/manifest.ts';
 import { hasHadFiles, recency } from '../store/recency.ts';
 import { allSessionStores, SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
-import { fitTitles } from './titles.ts';
+import { titlesOf } from './titles.ts';
 
 export interface Session {
   id: string;
@@ -181,10 +181,7 @@ const MOST_CANDIDATES = 20;
 
 function candidates(sessions: Session[]): string[] {
   const shown = sessions.slice(0, MOST_CANDIDATES);
-  const titles = fitTitles(
-    shown.map(({ title = '' }) => title),
-    28,
-  );
+  const titles = titlesOf(shown, 28);
   const lines = shown.map(({ id, time }, i) =>
     `  ${id}  ${(time ? formatAge(time) : '').padEnd(8)} ${titles[i]}`.trimEnd(),
   );

@@ -1,6 +1,8 @@
 // Agents that start from one template have titles that begin alike, and cutting off their ends would hide the rest.
 
-type WidthOf = (text: string) => number;
+import { groupBy } from '../base/units.ts';
+
+export type WidthOf = (text: string) => number;
 
 const inCharacters: WidthOf = (text) => [...text].length;
 
@@ -8,19 +10,20 @@ const inCharacters: WidthOf = (text) => [...text].length;
 export function fitTitles(titles: string[], width: number, widthOf = inCharacters): string[] {
   const shown = new Map<string, string>();
   const fit = (group: string[], from: number): void => {
-    const alike = new Map<string, string[]>();
-    for (const title of group) {
-      const text = cutEnd((from > 0 ? '…' : '') + title.slice(from), width, widthOf);
-      shown.set(title, text);
-      if (!alike.get(text)?.push(title)) alike.set(text, [title]);
-    }
-    for (const same of alike.values()) {
+    const cut = (title: string): string => cutEnd((from > 0 ? '…' : '') + title.slice(from), width, widthOf);
+    for (const [text, same] of groupBy(group, cut)) {
+      for (const title of same) shown.set(title, text);
       const next = same.length > 1 ? startOfDifference(same, width) : from;
       if (next > from) fit(same, next);
     }
   };
   fit([...new Set(titles)], 0);
   return titles.map((title) => shown.get(title) ?? title);
+}
+
+export function titlesOf(sessions: { title?: string }[], width: number): string[] {
+  const titles = sessions.map(({ title = '(untitled)' }) => title);
+  return fitTitles(titles, width);
 }
 
 export function cutEnd(text: string, width: number, widthOf = inCharacters): string {

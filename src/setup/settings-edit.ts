@@ -1,6 +1,8 @@
 // Adds and removes cr's hooks by splicing text, so that every other byte of the user's settings stays as it is.
-import { createScanner, findNodeAtLocation, getNodeValue, type Node, parseTree } from 'jsonc-parser';
+
+import { findNodeAtLocation, getNodeValue, type Node, parseTree } from 'jsonc-parser';
 import { CrError } from '../base/errors.ts';
+import { commaAfter } from '../base/jsonc-edit.ts';
 import { callsIn, type HookCall, type HookGroup } from '../claude/hooks.ts';
 import { callsCr } from '../run/hooks/command.ts';
 
@@ -63,16 +65,11 @@ function insertFirst(text: string, container: Node, key: string, value: unknown)
 
 /** The inverse of `insertFirst`, which also copes with the item having been moved. */
 function remove(text: string, item: Node): string {
-  const siblings = item.parent?.children ?? [];
   const start = text.slice(0, item.offset).trimEnd().length;
   const end = item.offset + item.length;
-  const commaAfter = (node: Node): number => {
-    const scanner = createScanner(text, true);
-    scanner.setPosition(node.offset + node.length);
-    scanner.scan();
-    return scanner.getTokenOffset();
-  };
-  if (siblings.length === 1) return text.slice(0, start) + text.slice(end).replace(/^\r?\n[ \t]*/, '');
-  if (item !== siblings.at(-1)) return text.slice(0, start) + text.slice(commaAfter(item) + 1);
-  return text.slice(0, commaAfter(siblings.at(-2) as Node)) + text.slice(end);
+  const ownComma = commaAfter(text, item);
+  if (ownComma) return text.slice(0, start) + text.slice(ownComma + 1);
+  const commaBefore = commaAfter(text, item.parent?.children?.at(-2));
+  if (commaBefore) return text.slice(0, commaBefore) + text.slice(end);
+  return text.slice(0, start) + text.slice(end).replace(/^\r?\n[ \t]*/, '');
 }

@@ -24,10 +24,6 @@ interface Reading extends Lookup {
   isErasing?: boolean;
 }
 
-/** For a command that takes no paths. `unsaved` offers sessions that are not in the store, each with its last use. */
-export const resolveSession = (context: Context, typed: string, unsaved?: Map<string, number>): SessionStore =>
-  findSession(context, typed, { unsaved });
-
 export function resolveTarget(context: Context, typed: string, typedPaths: string[], reading: Reading = {}): Target {
   const { isErasing } = reading;
   const sessionStore = findSession(context, typed, reading);

@@ -1,7 +1,7 @@
 import os from 'node:os';
 import type { Reporter } from '../../run/launch.ts';
 import { wrap } from '../../run/wrapper.ts';
-import { clearProgress, isTerminal, STDERR, STDOUT, say, warn } from '../output.ts';
+import { clearProgress, isTerminal, STDERR, STDOUT, say, sayOnce, warn } from '../output.ts';
 import { progress } from '../progress.ts';
 
 export async function claude(words: string[], isAliased: boolean): Promise<number> {
@@ -19,17 +19,9 @@ export async function claude(words: string[], isAliased: boolean): Promise<numbe
 export const watch = async (words: string[]): Promise<number> =>
   (await import('../../run/watcher.ts')).runWatcher(words);
 
-function reporter(isPrintMode: boolean): Reporter {
-  const said = new Set<string>();
-  const once = (show: (message: string) => void) => (message: string) => {
-    if (!said.has(message)) show(message);
-    said.add(message);
-  };
-  const sayOnce = once((message) => say(`cr: ${message}`));
-  return {
-    warn: once(warn),
-    say: sayOnce,
-    tell: (message) => !isPrintMode && [0, STDOUT, STDERR].every(isTerminal) && sayOnce(message),
-    progress,
-  };
-}
+const reporter = (isPrintMode: boolean): Reporter => ({
+  warn,
+  say: (message) => sayOnce(`cr: ${message}`),
+  tell: (message) => !isPrintMode && [0, STDOUT, STDERR].every(isTerminal) && sayOnce(`cr: ${message}`),
+  progress,
+});

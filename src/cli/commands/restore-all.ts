@@ -4,7 +4,7 @@ import { formatSize, isoTime, sum } from '../../base/units.ts';
 import type { Context } from '../../session/context.ts';
 import { type Session, withSessionsListed } from '../../session/lookup.ts';
 import { folderRestorer, type Outcome, sessionsWithFiles } from '../../session/restore/all.ts';
-import { fitTitles } from '../../session/titles.ts';
+import { titlesOf } from '../../session/titles.ts';
 import { sessionFilter } from '../arguments/session.ts';
 import { omissionsJson, print, printJson, reportError, say } from '../output.ts';
 import { progress } from '../progress.ts';
@@ -22,10 +22,7 @@ const TITLE_WIDTH = 32;
 export async function restoreAll(context: Context, options: Options): Promise<number> {
   const { dryRun = false, json } = options;
   const sessions = sessionsWithFiles(context, sessionFilter(options));
-  const titles = fitTitles(
-    sessions.map(({ title = '(untitled)' }) => title),
-    TITLE_WIDTH,
-  );
+  const titles = titlesOf(sessions, TITLE_WIDTH);
   const restoreFolder = folderRestorer(context, dryRun);
   const rows: ReturnType<typeof toJson>[] = [];
   let isWhole = true;

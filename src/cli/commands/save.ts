@@ -5,11 +5,11 @@ import { assertTrusted } from '../../claude/folders.ts';
 import { metadataOf } from '../../claude/metadata.ts';
 import type { Context } from '../../session/context.ts';
 import type { Freed } from '../../session/free/free.ts';
-import { unsavedSessions, withSessionsListed } from '../../session/lookup.ts';
+import { findSession, unsavedSessions, withSessionsListed } from '../../session/lookup.ts';
 import { presentSessions, saveByHand } from '../../session/save-by-command.ts';
 import { tidyStore } from '../../session/tidy-up.ts';
 import { hasHadFiles } from '../../store/recency.ts';
-import { rejectAllWithNames, rejectFlags, resolveSession, resolveWholeSession } from '../arguments/session.ts';
+import { rejectAllWithNames, rejectFlags, resolveWholeSession } from '../arguments/session.ts';
 import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, reportError, say, warn } from '../output.ts';
 import { progress } from '../progress.ts';
 
@@ -59,7 +59,7 @@ export async function save(context: Context, options: Options, names: string[]):
 function idsOf(context: Context, { free }: Options, names: string[]): Set<string> {
   const unsaved = unsavedSessions(context);
   const resolve = (name: string) =>
-    free ? resolveWholeSession(context, name, { unsaved }) : resolveSession(context, name, unsaved);
+    free ? resolveWholeSession(context, name, { unsaved }) : findSession(context, name, { unsaved });
   return new Set(names.map((name) => resolve(name).id));
 }
 

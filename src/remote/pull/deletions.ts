@@ -22,11 +22,8 @@ export async function deletedAmong(paths: string[], remote: Remote, copies: Copy
     for (const due of [names.filter((name) => name === newest || name.endsWith('.list')), names]) {
       if (open.size === 0) break;
       const here = new Set(staged.files().map(({ file }) => path.basename(file)));
-      await remote.download(
-        copy.dir,
-        due.filter((name) => !here.has(name)),
-        staged.dir,
-      );
+      const absent = due.filter((name) => !here.has(name));
+      await remote.download(copy.dir, absent, staged.dir);
       const manifests = readManifests(staged).filter(({ number }) => number <= copy.snapshot);
       for await (const { entries } of new History(staged).allEntries(manifests, [], 'all')) {
         for (const entry of entries) if (isCurrent(entry)) open.delete(entry.path);

@@ -76,14 +76,8 @@ async function readListing({ config }: Context, history: History, number: number
   const listing = await history.listing(manifest, 'all');
   if (listing.problems.length > 0) throw new DamageError(`the listing of snapshot ${number} is damaged`);
   const entries = listing.entries.filter((entry) => isCurrent(entry) || isSpare(entry));
-  const fault = [undefined, 'earlier', 'torn']
-    .map((state) =>
-      faultOfListing(
-        entries.filter((entry) => entry.state === state),
-        config,
-      ),
-    )
-    .find(Boolean);
+  const inState = (state?: string): Entry[] => entries.filter((entry) => entry.state === state);
+  const fault = [undefined, 'earlier', 'torn'].map((state) => faultOfListing(inState(state), config)).find(Boolean);
   if (fault) throw new CrError(fault);
   return { manifest, entries };
 }

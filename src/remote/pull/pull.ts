@@ -59,14 +59,14 @@ export function pull(context: Context, remote: Remote, id: string, options: Pull
       const result = await pullFrom(context, remote, id, folders, staging, options);
       if (result.problems.length === 0 || attempt === MAX_ATTEMPTS) return result;
       // What looks like damage may be a push that has removed files since they were listed.
-      const before = namesIn(folders);
+      const before = listingOf(folders);
       folders = await listFolders(remote, id);
-      if (namesIn(folders) === before) return result;
+      if (listingOf(folders) === before) return result;
     }
   });
 }
 
-const namesIn = ({ copies }: Folders): string =>
+const listingOf = ({ copies }: Folders): string =>
   [...copies.values()]
     .flatMap(({ dir, sizes }) => [...sizes].map((file) => `${dir}/${file}`))
     .sort()

@@ -88,12 +88,10 @@ async function eraseForgotten(context: Context, remote: Remote): Promise<void> {
     const erase = async (): Promise<void> => {
       const dir = copyDir(id, writer);
       const names = [...((await listFolders(remote, id)).copies.get(dir)?.sizes.keys() ?? [])];
+      const rest = names.filter((name) => !isSummaryName(name));
       // The summary goes first, so that an erasure that is cut off leaves nothing that looks like a copy.
       await remote.remove(dir, names.filter(isSummaryName));
-      await remote.remove(
-        dir,
-        names.filter((name) => !isSummaryName(name)),
-      );
+      await remote.remove(dir, rest);
       await remote.removeEmptyFolders(sessionDir(id));
       removeFile(file);
     };

@@ -1,5 +1,5 @@
 // When a run of claude pushes. It happens in a process of its own, so that it can never delay a checkpoint.
-import childProcess, { type ChildProcess } from 'node:child_process';
+import childProcess from 'node:child_process';
 import path from 'node:path';
 import { messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
@@ -66,7 +66,7 @@ export class Pusher {
 
   /** With no ids, it pushes whatever the remote lacks. */
   private start(ids: string[]): void {
-    const child: ChildProcess = childProcess.spawn(process.execPath, [ownScript(), 'snapshots', 'push', ...ids], {
+    const child = childProcess.spawn(process.execPath, [ownScript(), 'snapshots', 'push', ...ids], {
       // It keeps no project's volume busy, so relative paths are settled here.
       cwd: path.parse(process.execPath).root,
       env: { ...process.env, CR_STORE: this.context.store, CR_REMOTE: remoteOf(this.context).address },

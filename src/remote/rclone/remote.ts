@@ -109,14 +109,8 @@ export class Remote {
 
   /** crypt's strict_names would fail a whole listing for one stray file, so its notices are read instead. */
   private async list(place: string, ...flags: string[]) {
-    const { stdout, notices, isAbsent } = await this.run([
-      'lsjson',
-      '--no-modtime',
-      '--no-mimetype',
-      ...flags,
-      '--',
-      place,
-    ]);
+    const args = ['lsjson', '--no-modtime', '--no-mimetype', ...flags, '--', place];
+    const { stdout, notices, isAbsent } = await this.run(args);
     const rows = isAbsent ? [] : tryParse(stdout);
     if (!isListing(rows)) throw new RemoteError(`rclone's listing of ${this.name} cannot be read`, ['Upgrade rclone.']);
     return {

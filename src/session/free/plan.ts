@@ -1,9 +1,11 @@
 // Decides what in a live folder may go. Changes nothing.
+
 import fs from 'node:fs';
 import type { Config } from '../../base/config.ts';
 import { bestEffort, isExpected, type Omission } from '../../base/errors.ts';
 import { namesIn } from '../../base/files.ts';
 import { parentOf } from '../../base/names.ts';
+import { groupBy } from '../../base/units.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { holdsContent } from '../../snapshot/restore/live-content.ts';
 import { withParents } from '../../snapshot/restore/plan.ts';
@@ -25,9 +27,8 @@ export type IsSaved = (live: LiveEntry) => Promise<boolean>;
 
 /** Compares bytes, since times can miss a write. Adds the chunks that it relied on to `chunks`. */
 export function matchesStore(folder: string, entries: Entry[], chunks: Set<string>): IsSaved {
-  const versions = new Map<string, Entry[]>();
-  for (const entry of [...withParents(entries.filter(isCurrent)), ...entries.filter(({ state }) => state === 'stale')])
-    versions.set(entry.path, [...(versions.get(entry.path) ?? []), entry]);
+  const saved = [...withParents(entries.filter(isCurrent)), ...entries.filter(({ state }) => state === 'stale')];
+  const versions = groupBy(saved, ({ path }) => path);
   return async (live) => {
     for (const entry of versions.get(live.path) ?? []) {
       if (entry.type !== live.type) continue;
@@ -67,11 +68,10 @@ export async function planFreeing(folder: string, { exclude }: Config, isSaved: 
 
   const unitOf = unitNamer([...found, ...left]);
   const held = new Set(left.map(({ path }) => unitOf(path)));
-  const units = new Map<string, LiveEntry[]>();
-  for (const live of saved.filter(({ type }) => type !== 'dir'))
-    if (!units.get(unitOf(live.path))?.push(live)) units.set(unitOf(live.path), [live]);
+  const files = saved.filter(({ type }) => type !== 'dir');
+  const units = groupBy(files, ({ path }) => unitOf(path));
   for (const [name, [first]] of units) {
-    if (!first || !held.has(name)) continue;
+    if (!held.has(name)) continue;
     units.delete(name);
     leave(repositoryOf(first.path) ?? first.path, 'it belongs with a file that stays');
   }

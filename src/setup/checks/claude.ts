@@ -3,7 +3,6 @@ import { SECOND } from '../../base/units.ts';
 import { findClaude } from '../../claude/program.ts';
 import { spawnProgram } from '../../run/child.ts';
 import { ownScript } from '../../session/context.ts';
-
 import type { Finding } from './finding.ts';
 
 export async function claudeFinding(): Promise<Finding> {

@@ -1,9 +1,7 @@
-import { count, shortId } from '../../base/text.ts';
+import { count, someIds } from '../../base/text.ts';
 import type { Context } from '../../session/context.ts';
 import { conversationFacts } from '../../session/conversation/expiry.ts';
 import type { Finding } from './finding.ts';
-
-const MOST_IDS = 10;
 
 export function conversationFindings(context: Context): Finding[] {
   const name = 'conversation';
@@ -14,7 +12,6 @@ export function conversationFindings(context: Context): Finding[] {
     always: `saved with the files, and kept after claude's clean-up; "keepConversations": false turns that off`,
     'until expiry': `saved with the files, and erased after ${count(days, 'day')} unused, by ${whose} cleanupPeriodDays`,
   }[keeping];
-  const ids = vanishedEarly.slice(0, MOST_IDS).map(shortId).join(', ') + (vanishedEarly.length > MOST_IDS ? ', …' : '');
-  const vanished = `the store still has ${count(vanishedEarly.length, 'conversation')} that claude no longer has (${ids}); \`cr snapshots forget ID --conversation\` erases one`;
+  const vanished = `the store still has ${count(vanishedEarly.length, 'conversation')} that claude no longer has (${someIds(vanishedEarly, 10)}); \`cr snapshots forget ID --conversation\` erases one`;
   return [{ name, detail }, ...(vanishedEarly.length > 0 ? [{ name, detail: vanished }] : [])];
 }

@@ -1,5 +1,5 @@
 import { bestEffort } from '../../base/errors.ts';
-import { count, shortId } from '../../base/text.ts';
+import { count, shortId, someIds } from '../../base/text.ts';
 import { localTime } from '../../base/units.ts';
 import { findAllLiveFolders } from '../../claude/folders.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
@@ -31,7 +31,6 @@ export async function sessionFindings(context: Context): Promise<Finding[]> {
   const bare = liveSessions(context.configDir)
     .map(({ id }) => id)
     .filter((id) => !watched.has(id));
-  const listed = (ids: string[]): string => ids.map(shortId).join(', ');
   const findings: Finding[] = [...readFailures(context)].map(([id, { since, reason }]) => ({
     name,
     detail: `saves of ${shortId(id)} have been failing since ${localTime(since)}: ${reason}`,
@@ -41,13 +40,13 @@ export async function sessionFindings(context: Context): Promise<Finding[]> {
   if (unsaved.length > 0)
     findings.push({
       name,
-      detail: `${count(unsaved.length, 'session')} with unsaved files: ${listed(unsaved)}`,
+      detail: `${count(unsaved.length, 'session')} with unsaved files: ${someIds(unsaved, 10)}`,
       fix: 'Run `cr save --all`.',
     });
   if (bare.length > 0)
     findings.push({
       name,
-      detail: `running without checkpoints: ${listed(bare)}`,
+      detail: `running without checkpoints: ${someIds(bare, 10)}`,
       fix: 'Start claude through cr, or run `cr setup hooks`.',
     });
   return findings.length > 0 ? findings : [{ name, detail: 'all that are in the temp folder are saved' }];

@@ -2,7 +2,7 @@ import { EXIT } from '../../../base/errors.ts';
 import { printable } from '../../../base/text.ts';
 import type { Context } from '../../../session/context.ts';
 import { savedSessions } from '../../../session/lookup.ts';
-import { fitTitles } from '../../../session/titles.ts';
+import { titlesOf } from '../../../session/titles.ts';
 import { SHELLS } from '../../../setup/shell.ts';
 import { type CommandSpec, nameOf } from '../../command-spec.ts';
 import { STDOUT, write } from '../../output.ts';
@@ -12,22 +12,15 @@ type Candidate = [word: string, description: string];
 export const completeFrom =
   (commands: CommandSpec[]) =>
   async (context: Context, _options: unknown, words: string[]): Promise<number> => {
-    write(
-      STDOUT,
-      candidates(context, commands, words)
-        .map(([word, description]) => `${word}\t${printable(description)}\n`)
-        .join(''),
-    );
+    const lines = candidates(context, commands, words).map(([word, text]) => `${word}\t${printable(text)}\n`);
+    write(STDOUT, lines.join(''));
     return EXIT.done;
   };
 
 function candidates(context: Context, commands: CommandSpec[], words: string[]): Candidate[] {
   const sessions = (): Candidate[] => {
     const saved = savedSessions(context);
-    const titles = fitTitles(
-      saved.map(({ title = '' }) => title),
-      60,
-    );
+    const titles = titlesOf(saved, 60);
     return [['latest', 'the newest session'], ...saved.map(({ id }, i): Candidate => [id, titles[i] ?? ''])];
   };
   const last = words.at(-1) ?? '';

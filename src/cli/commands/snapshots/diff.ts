@@ -1,13 +1,13 @@
 import { messageOf, type Omission } from '../../../base/errors.ts';
 import { printable } from '../../../base/text.ts';
 import type { Context } from '../../../session/context.ts';
+import { findSession } from '../../../session/lookup.ts';
 import { liveFolder } from '../../../session/status.ts';
 import { compareSnapshots, type Delta } from '../../../snapshot/browse/compare.ts';
 import { compareWithLive, patchOf } from '../../../snapshot/browse/diff.ts';
 import type { LiveEntry } from '../../../snapshot/live-entry.ts';
 import type { Entry } from '../../../store/entry.ts';
 import { readHead } from '../../../store/manifest.ts';
-import { resolveSession } from '../../arguments/session.ts';
 import { openSnapshot } from '../../arguments/snapshot.ts';
 import { exitCodeFor, isTerminal, nameOmissions, print, printJson, STDOUT, say, write } from '../../output.ts';
 
@@ -18,7 +18,7 @@ export async function diff(
   from?: string,
   to = 'live',
 ): Promise<number> {
-  const sessionStore = resolveSession(context, name);
+  const sessionStore = findSession(context, name);
   const older = await openSnapshot(sessionStore, from);
   const newer = to.toLowerCase() === 'live' ? undefined : await openSnapshot(sessionStore, to, older.history);
   const folder = liveFolder(context, sessionStore.id, readHead(sessionStore).manifest ?? older.manifest);

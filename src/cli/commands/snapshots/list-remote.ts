@@ -40,12 +40,6 @@ function toJson({ id, title, project, savedAt, files, bytes, conversation, machi
   return { id, title, project, savedAt: isoTime(savedAt), files, bytes, conversation: saved, machine, machines, here };
 }
 
-const cellsOf = ({
-  id,
-  title = '(untitled)',
-  project = '',
-  machine,
-  savedAt,
-  bytes,
-  here,
-}: RemoteSession): string[] => [shortId(id), title, project, machine, formatAge(savedAt), formatSize(bytes), here];
+function cellsOf({ id, title = '(untitled)', project = '', machine, savedAt, bytes, here }: RemoteSession): string[] {
+  return [shortId(id), title, project, machine, formatAge(savedAt), formatSize(bytes), here];
+}

@@ -2,7 +2,7 @@ import os from 'node:os';
 import path from 'node:path';
 import { EXIT } from '../../../base/errors.ts';
 import { isInside } from '../../../base/folders.ts';
-import { count, shortId } from '../../../base/text.ts';
+import { count, shortId, someIds } from '../../../base/text.ts';
 import { formatAge, formatSize, isoTime, localTime } from '../../../base/units.ts';
 import { metadataOf } from '../../../claude/metadata.ts';
 import type { Context } from '../../../session/context.ts';
@@ -74,12 +74,8 @@ export async function list(context: Context, options: Options): Promise<number> 
   return EXIT.done;
 }
 
-const MOST_NAMED = 5;
-
-function named(ids: string[], what: string): string | undefined {
-  const some = ids.slice(0, MOST_NAMED).map(shortId).join(', ') + (ids.length > MOST_NAMED ? ', …' : '');
-  return ids.length > 0 ? `${count(ids.length, 'session')} ${what} (${some})` : undefined;
-}
+const named = (ids: string[], what: string): string | false =>
+  ids.length > 0 && `${count(ids.length, 'session')} ${what} (${someIds(ids, 5)})`;
 
 export function warnOfFaults(context: Context, { id, problems, manifest }: Session): void {
   for (const problem of problems) warn(`${shortId(id)}: ${problem}`);

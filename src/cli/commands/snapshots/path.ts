@@ -2,13 +2,13 @@ import fs from 'node:fs';
 import { CrError, EXIT } from '../../../base/errors.ts';
 import { shortId } from '../../../base/text.ts';
 import type { Context } from '../../../session/context.ts';
+import { findSession } from '../../../session/lookup.ts';
 import { liveFolder } from '../../../session/status.ts';
 import { readHead } from '../../../store/manifest.ts';
-import { resolveSession } from '../../arguments/session.ts';
 import { isTerminal, print, printJson, STDOUT, warn, write } from '../../output.ts';
 
 export async function path(context: Context, options: { json?: boolean }, name: string): Promise<number> {
-  const sessionStore = resolveSession(context, name);
+  const sessionStore = findSession(context, name);
   const { manifest } = readHead(sessionStore);
   if (!manifest)
     throw new CrError(`session ${sessionStore.id} has no snapshot that can be read`, ['Run `cr snapshots verify`.']);

@@ -50,12 +50,8 @@ export async function pruneCommand(context: Context, options: Options): Promise<
     }
   }
   if (!dryRun) for (const notice of await expireConversations(context)) warn(notice);
-  if (!dryRun)
-    await eraseThereToo(
-      context,
-      sessions.map(({ id }) => id),
-      false,
-    );
+  const ids = sessions.map(({ id }) => id);
+  if (!dryRun) await eraseThereToo(context, ids, false);
   const freedBytes = Math.max(0, bytesBefore - storeBytes(sessionStores));
   const snapshots = sum(sessions, ({ removed }) => removed.length);
   if (options.json) printJson({ dryRun, sessions, freedBytes, failed });

@@ -2,8 +2,9 @@ import { CrError, EXIT } from '../../../base/errors.ts';
 import { count, shortId } from '../../../base/text.ts';
 import { listTranscripts } from '../../../claude/transcripts.ts';
 import type { Context } from '../../../session/context.ts';
+import { findSession } from '../../../session/lookup.ts';
 import { findSalvage, storeSalvage } from '../../../session/salvage.ts';
-import { rejectAllWithNames, resolveSession } from '../../arguments/session.ts';
+import { rejectAllWithNames } from '../../arguments/session.ts';
 import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, reportError, say, warn } from '../../output.ts';
 
 export async function salvage(
@@ -13,8 +14,8 @@ export async function salvage(
 ): Promise<number> {
   rejectAllWithNames(options.all, names);
   const transcripts = listTranscripts(context.configDir, options.all || names.length > 0 ? undefined : [context.slug]);
-  const known = new Map(transcripts.map(({ id, mtime }) => [id, mtime]));
-  const ids = names.length > 0 ? names.map((name) => resolveSession(context, name, known).id) : known.keys();
+  const unsaved = new Map(transcripts.map(({ id, mtime }) => [id, mtime]));
+  const ids = names.length > 0 ? names.map((name) => findSession(context, name, { unsaved }).id) : unsaved.keys();
   const sessions = [];
   let exitCode: number = EXIT.done;
   for (const id of new Set(ids)) {
