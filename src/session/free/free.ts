@@ -9,10 +9,8 @@ import { metadataOf } from '../../claude/metadata.ts';
 import { slugOfFolder } from '../../claude/paths.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
 import { findTranscript } from '../../claude/transcripts.ts';
-import { allVersions } from '../../snapshot/browse/compare.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
-import { type History, openNewest } from '../../store/history.ts';
-import { readManifests } from '../../store/manifest.ts';
+import { openNewest } from '../../store/history.ts';
 import { checkChunks } from '../../store/packs/check-chunks.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
@@ -22,7 +20,7 @@ import { runningSessions, takeTurn } from '../running.ts';
 import { isPastForgetAfter } from '../tidy-up.ts';
 import { type FreePlan, matchesStore, planFreeing, wouldBeSaved } from './plan.ts';
 import { claudesIn, processUsing } from './processes.ts';
-import { hasUnfinishedRemoval, remove, settle } from './remove.ts';
+import { filesAside, finishRemoval, remove } from './remove.ts';
 
 export interface Freed {
   files: number;
@@ -37,6 +35,9 @@ export interface FreeOptions {
   signal?: AbortSignal;
   onProgress?: Progress;
 }
+
+/** `leftOver` is what a killed run had moved aside. */
+type Plan = FreePlan & { leftOver: LiveEntry[] };
 
 /** The session must just have been saved. A resume takes the same turn, so it comes wholly before or wholly after. */
 export async function freeSession(context: Context, id: string, options: FreeOptions): Promise<Freed> {
@@ -63,29 +64,30 @@ async function freeFolders(context: Context, id: string, folders: string[], opti
   if (unused.length === 0) return freed;
 
   const plans = dryRun
-    ? await Promise.all(unused.map((folder) => planFreeing(folder, context.config, wouldBeSaved(context.config))))
+    ? await Promise.all(unused.map((folder) => supposedPlan(context, folder)))
     : await checkedPlans(context, id, unused, onProgress);
   for (const plan of plans) {
     const { folder } = plan;
     const { removed, left } = dryRun
       ? { removed: plan.units.flat(), left: [] }
       : await remove(plan, () => obstacleTo(folder));
-    const sizes = new Map(removed.map(({ path, hardlink, inode, size }) => [hardlink ? inode : path, size]));
-    freed.files += removed.length;
-    freed.bytes += sum([...sizes.values()], (size) => size);
+    for (const files of [plan.leftOver, removed]) {
+      const sizes = new Map(files.map(({ path, hardlink, inode, size }) => [hardlink ? inode : path, size]));
+      freed.files += files.length;
+      freed.bytes += sum([...sizes.values()], (size) => size);
+    }
     for (const omission of plan.left.concat(left))
       freed.left.push({ ...omission, path: omission.path ? `${folder}/${omission.path}` : folder });
   }
   return freed;
 }
 
+async function supposedPlan({ config }: Context, folder: string): Promise<Plan> {
+  return { ...(await planFreeing(folder, config, wouldBeSaved(config))), leftOver: await filesAside(folder) };
+}
+
 /** Throws, with nothing removed, unless the store can give back every byte of the plans. */
-async function checkedPlans(
-  context: Context,
-  id: string,
-  folders: string[],
-  onProgress?: Progress,
-): Promise<FreePlan[]> {
+async function checkedPlans(context: Context, id: string, folders: string[], onProgress?: Progress): Promise<Plan[]> {
   const sessionStore = new SessionStore(context.store, id);
   const problems: string[] = [];
   const { manifest, history, entries } = await openNewest(sessionStore, problems);
@@ -94,10 +96,10 @@ async function checkedPlans(
     throw new CrError('the store is full', ['Make room in it with `cr snapshots prune --older-than 30d`.']);
 
   const chunks = new Set<string>();
-  const plans: FreePlan[] = [];
+  const plans: Plan[] = [];
   for (const folder of folders) {
-    if (hasUnfinishedRemoval(folder)) await finishRemoval(history, folder);
-    plans.push(await planFreeing(folder, context.config, matchesStore(folder, entries, chunks)));
+    const leftOver = await finishRemoval(history, folder);
+    plans.push({ ...(await planFreeing(folder, context.config, matchesStore(folder, entries, chunks))), leftOver });
   }
   const [damage] = (await checkChunks(history.data, [...chunks], onProgress)).damaged.values();
   if (damage === undefined) return plans;
@@ -109,18 +111,6 @@ const damageError = (problem: string): CrError =>
   new CrError(`its saved copy is damaged: ${problem}`, [
     'Run this again: the next save repairs it from the live files.',
   ]);
-
-/** What a killed run had moved aside goes if it is a saved version, and returns to its place if it is not. */
-async function finishRemoval(history: History, folder: string): Promise<void> {
-  const keyOf = ({ path, size, mtime }: Pick<LiveEntry, 'path' | 'size' | 'mtime'>): string =>
-    `${size}/${mtime}/${path}`;
-  const versions = await allVersions(history, readManifests(history.sessionStore));
-  const byKey = new Map(versions.map((version) => [keyOf(version), version]));
-  await settle(folder, async (live) => {
-    const version = byKey.get(keyOf(live));
-    return version !== undefined && (await history.isIntact(version));
-  });
-}
 
 /** A running session can keep its task output in the folder of the one that it began as. */
 function useBySession(context: Context, id: string): string | undefined {

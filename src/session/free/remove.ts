@@ -1,21 +1,26 @@
 // Removes files without losing a write that races with it. Each is first moved aside, where nothing can open it anew.
 // It goes only if no process still has it open and it is still as it was checked, and otherwise it is moved back.
+
 import fs from 'node:fs';
 import { bestEffort, codeOf, isAbsence, isExpected, type Omission, reasonOf } from '../../base/errors.ts';
 import { needsBreak, takeBreak } from '../../base/event-loop.ts';
 import { namesIn, PRIVATE_DIR, removeEmptyFolder, removeFile, removeTree, rename } from '../../base/files.ts';
 import { OWN_PREFIX, onDisk, parentOf } from '../../base/names.ts';
+import { allVersions } from '../../snapshot/browse/compare.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { MARKER_NAME, readMarker } from '../../snapshot/marker.ts';
 import { lookAt } from '../../snapshot/restore/live-content.ts';
 import { moveWithoutReplacing, withWritable } from '../../snapshot/restore/staging.ts';
 import { scan } from '../../snapshot/scan.ts';
 import { repositoryOf, sidecarsOf } from '../../snapshot/units.ts';
+import type { History } from '../../store/history.ts';
+import { readManifests } from '../../store/manifest.ts';
 import { type FreePlan, type IsSaved, unitNamer } from './plan.ts';
 
 const asideOf = (folder: string): string => `${folder}/${OWN_PREFIX}freeing`;
 
-export const hasUnfinishedRemoval = (folder: string): boolean => fs.existsSync(asideOf(folder));
+export const filesAside = async (folder: string): Promise<LiveEntry[]> =>
+  fs.existsSync(asideOf(folder)) ? (await scan(asideOf(folder))).found.filter(({ type }) => type !== 'dir') : [];
 
 const changed = (path: string): Omission => ({ path, reason: 'it changed after it was checked', harmless: true });
 
@@ -52,6 +57,23 @@ export async function remove(
   dropMarker(folder);
   bestEffort(() => removeEmptyFolder(folder));
   return { removed, left: left.concat(returned.map(changed)) };
+}
+
+/**
+ * What a killed run had moved aside goes if it is a saved version, and returns to its place if it is not. Returns what
+ * went. The caller must hold the session's turn.
+ */
+export async function finishRemoval(history: History, folder: string): Promise<LiveEntry[]> {
+  if (!fs.existsSync(asideOf(folder))) return [];
+  const keyOf = ({ path, size, mtime }: Pick<LiveEntry, 'path' | 'size' | 'mtime'>): string =>
+    `${size}/${mtime}/${path}`;
+  const versions = await allVersions(history, readManifests(history.sessionStore));
+  const byKey = new Map(versions.map((version) => [keyOf(version), version]));
+  const { removed } = await settle(folder, async (live) => {
+    const version = byKey.get(keyOf(live));
+    return version !== undefined && (await history.isIntact(version));
+  });
+  return removed;
 }
 
 function dropMarker(folder: string): void {
@@ -94,9 +116,9 @@ function moveAside(folder: string, unit: LiveEntry[]): Omission | undefined {
 }
 
 /** Empties the place aside: a unit is removed if all of it is saved, and is otherwise returned whole. */
-export async function settle(folder: string, isSaved: IsSaved): Promise<{ removed: LiveEntry[]; returned: string[] }> {
+async function settle(folder: string, isSaved: IsSaved): Promise<{ removed: LiveEntry[]; returned: string[] }> {
   const aside = asideOf(folder);
-  const files = (await scan(aside)).found.filter(({ type }) => type !== 'dir');
+  const files = await filesAside(folder);
   const unitOf = unitNamer(files);
   const unsaved = new Set<string>();
   for (const live of files) if (!(await isSaved(live))) unsaved.add(unitOf(live.path));

@@ -147,6 +147,15 @@ describe.concurrent('cr save --free', () => {
     expect(readTree(box.session)).toEqual({ 'scratchpad/log': 'one\ntwo\n' });
   });
 
+  test('what a killed run had moved aside counts when the next one frees it', async ({ box, expect }) => {
+    writeTree(box.session, { 'scratchpad/a': 'abc', 'scratchpad/log': 'x' });
+    await freeWith(box, 'log', 'kill -9 $PPID');
+    expect(fs.readdirSync(`${box.session}/.cr-freeing/scratchpad`)).toContain('a');
+    for (const dryRun of [true, false])
+      expect(await freeSession(contextOf(box), ID, { dryRun })).toEqual({ files: 2, bytes: 4, left: [] });
+    expect(fs.existsSync(box.session)).toBe(false);
+  });
+
   test('promise 2: nothing goes when the store is damaged, and running it again mends that', async ({
     box,
     expect,
