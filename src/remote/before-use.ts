@@ -38,7 +38,7 @@ export async function pullBeforeUse(context: Context, name: string, options: Pul
     }
   } catch (error) {
     warnings.push(
-      `${messageOf(error)}; going on with what is here. \`cr snapshots pull ${shortId(start)}\` waits longer`,
+      `${messageOf(error)}; going on with what is here. \`cr snapshots pull ${shortId(start)}\` tries again`,
     );
   }
   return { notices, warnings };

@@ -1,14 +1,12 @@
 // How far behind the remote is, by this store's own records.
-import { bestEffort, CrError, messageOf } from '../base/errors.ts';
+import { bestEffort } from '../base/errors.ts';
 import { count } from '../base/text.ts';
-import { formatAge, SECOND } from '../base/units.ts';
+import { formatAge } from '../base/units.ts';
 import type { Context } from '../session/context.ts';
 import { savedSessionStores } from '../session/lookup.ts';
 import { readHead } from '../store/manifest.ts';
 import { type Remote, remoteOf } from './rclone/remote.ts';
 import { committedFiles, dueErasures, readHealth, readRecord } from './records.ts';
-
-const CHECK_PATIENCE = { silence: 15 * SECOND };
 
 /** The sessions whose files differ from what was last pushed, newest first. Without `hasNewSnapshot` it is only thinning. */
 export function unpushedSessions(context: Context, remote: Remote) {
@@ -32,8 +30,8 @@ export function describeFailure({ store }: Context, remote: Remote): string | un
   return failure && `pushes began to fail ${formatAge(failure.since)}: ${failure.reason}`;
 }
 
-/** Undefined if the remote has everything. It asks nothing of the network. */
-export function describeLag(context: Context): string | undefined {
+/** Undefined if the remote has everything. It asks nothing of the network. `next` is for a caller that knows better. */
+export function describeLag(context: Context, next?: string): string | undefined {
   const remote = remoteOf(context);
   const unpushed = unpushedSessions(context, remote).filter(({ hasNewSnapshot }) => hasNewSnapshot);
   const oldest = unpushed.at(-1)?.time ?? 0;
@@ -44,23 +42,6 @@ export function describeLag(context: Context): string | undefined {
     erasures > 0 && `still has ${count(erasures, 'forgotten session')}`,
   ].filter(Boolean);
   if (lags.length === 0) return undefined;
-  const next = describeFailure(context, remote) ?? '`cr snapshots push` brings it up to date';
+  next ??= describeFailure(context, remote) ?? '`cr snapshots push` brings it up to date';
   return `The remote ${lags.join(' and ')}; ${next}.`;
-}
-
-/** A row for `cr setup check`. */
-export async function checkRemote(context: Context): Promise<{ ok: boolean; text: string; hints: string[] }> {
-  const remote = remoteOf(context, undefined, CHECK_PATIENCE);
-  const lag = describeLag(context);
-  try {
-    remote.assertMounted();
-    const { isEncrypted } = await remote.open();
-    await remote.folders('');
-    const failure = lag && describeFailure(context, remote);
-    const text = `${remote.name} can be reached, and is ${isEncrypted ? '' : 'not '}encrypted. ${lag ?? 'It is up to date.'}`;
-    return { ok: !failure, text, hints: failure ? ['`cr snapshots push` tries again.'] : [] };
-  } catch (error) {
-    const hints = error instanceof CrError ? error.hints : [];
-    return { ok: false, text: messageOf(error), hints: lag ? [...hints, lag] : hints };
-  }
 }

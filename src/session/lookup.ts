@@ -82,7 +82,8 @@ export function findSession(context: Context, typed: string, lookup: Lookup = {}
   const [match] = matches;
   if (!match) {
     const problem = `no ${unsaved.size > 0 ? '' : 'saved '}session matches "${typed}"`;
-    throw new UnknownSessionError(problem, [...fileHint(typed), ...suggestions(all, query)]);
+    const elsewhere = context.config.remote ? [REMOTE_HINT] : [];
+    throw new UnknownSessionError(problem, [...fileHint(typed), ...suggestions(all, query), ...elsewhere]);
   }
   if (matches.length === 1) return storeOf(match.id);
   throw new CrError(`"${typed}" matches ${matches.length} sessions`, [
@@ -158,6 +159,8 @@ function withUnsaved(context: Context, saved: Session[], unsaved: Map<string, nu
   }
   return [...sessions.values()].sort((a, b) => b.time - a.time);
 }
+
+const REMOTE_HINT = '`cr snapshots --remote` lists the sessions on the remote, and `cr snapshots pull ID` fetches one.';
 
 function fileHint(typed: string): string[] {
   const name = idInPath(`/${typed}`)

@@ -15,7 +15,7 @@ test('setup remote proves the remote, says what leaves, and changes nothing else
   const folder = path.join(shared, '-a b; $(touch x)');
 
   const { stdout } = await a.must('setup', 'remote', folder);
-  expect(stdout).toMatch(/whole conversation[\s\S]*NOT encrypted/);
+  expect(stdout).toMatch(/whole conversation[\s\S]*NOT encrypted[\s\S]*cr snapshots --remote/);
   expect(a.read(a.configFile)).toBe(settings.replace('{', `{\r\n\t"remote": ${JSON.stringify(folder)},`));
   expect(fs.readdirSync(folder)).toEqual([]);
   await a.must('setup', 'remote', '--remove');

@@ -4,7 +4,7 @@ import readline from 'node:readline';
 import { CrError, codeOf, reasonOf } from '../../base/errors.ts';
 import { isObject, tryParseObject } from '../../base/jsonc.ts';
 import { formatSize, SECOND } from '../../base/units.ts';
-import { shown, withoutSecrets } from './address.ts';
+import { isFolder, shown, withoutSecrets } from './address.ts';
 
 /** The remote as a whole cannot be used just now, so there is no point in trying another session. */
 export class RemoteError extends CrError {}
@@ -111,19 +111,18 @@ const notStarted = (error: unknown): RemoteError =>
 export class UndecryptableError extends CrError {}
 
 const UNDECRYPTABLE = /bad password|not an encrypted file|too short to be encrypted|truncated block header/i;
-const CONFIGURE = 'Check it with `rclone config`.';
+const CONFIGURE = 'Check its settings and credentials with `rclone config`.';
 
-const CAUSES: [pattern: RegExp, cause: string, hint: string][] = [
+const CAUSES: [pattern: RegExp, cause: string, hint?: string][] = [
   [/didn't find section in config/i, 'is not one that rclone knows', '`rclone listremotes` names those that it does.'],
   [
-    /no space left|quota|insufficient storage|storage ?full|not enough space|file too large|StatusCode: 507/i,
+    /no space left|quota|insufficient storage|storage ?full|not enough space|remaining disk space|file too large|StatusCode: 507/i,
     'is full',
     'Make room there. What was not pushed goes the next time.',
   ],
   [
     /AccessDenied|InvalidAccessKey|SignatureDoesNotMatch|Forbidden|Unauthori[sz]ed|unable to authenticate|invalid_grant|ExpiredToken|permission denied/i,
     'refused access',
-    `Its credentials or permissions may be wrong. ${CONFIGURE}`,
   ],
   [
     /connection (refused|reset|lost)|no such host|unreachable|timeout|broken pipe|\bEOF\b|closed (network )?connection/i,
@@ -136,6 +135,7 @@ function failure(address: string, logged: string): CrError {
   const detail = withoutSecrets(logged, address).replace(/\s+/g, ' ').trim();
   if (UNDECRYPTABLE.test(logged))
     return new UndecryptableError(`a file is damaged, or the crypt password is wrong (rclone: ${detail})`, [CONFIGURE]);
-  const [, cause = 'failed', hint = CONFIGURE] = CAUSES.find(([pattern]) => pattern.test(logged)) ?? [];
+  const check = isFolder(address) ? 'Check that folder and its permissions.' : CONFIGURE;
+  const [, cause = 'failed', hint = check] = CAUSES.find(([pattern]) => pattern.test(logged)) ?? [];
   return new RemoteError(`the remote ${shown(address)} ${cause} (rclone: ${detail})`, [hint]);
 }
