@@ -43,6 +43,8 @@ test.each([
   ['  one  two three', ['  one  two', '  three']],
   ['run `cr save --all`, then go', ['run', '`cr save --all`,', 'then go']],
   ['saved; cr --resume 1234-5678', ['saved;', 'cr --resume 1234-5678']],
+  ['12345 67890', ['12345', '67890']],
+  ['unbreakable word', ['unbreakable', 'word']],
   ['', ['']],
 ])('%j wraps between words, and keeps commands whole', (text, lines) => {
   expect(wrapWords(text, 10)).toEqual(lines);

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { describe, vi } from 'vitest';
 import { tempFindings } from '../../src/setup/checks/temp.ts';
-import { ID, test } from '../helpers/box.js';
+import { ID, OTHER_ID, test } from '../helpers/box.js';
 import { writeTree } from '../helpers/tree.js';
 
 describe.concurrent('cr setup', () => {
@@ -61,8 +61,13 @@ describe.concurrent('cr setup', () => {
   test('does not ask for a save that cannot help, of a file over the limit', async ({ box, expect }) => {
     writeTree(box.session, { 'scratchpad/small': 'a', 'scratchpad/large': 'x'.repeat(2000) });
     box.configure({ maxFileSize: '1KiB' });
+    // A pipe is left out too, which is no problem.
+    writeTree(box.homeOf(OTHER_ID), { 'scratchpad/small': 'a' });
+    await box.sh('mkfifo scratchpad/pipe', { cwd: box.homeOf(OTHER_ID) });
     expect((await box.cr('save', '--all')).stderr).toContain('maxFileSize');
-    const { stdout } = await box.cr('setup', 'check');
+    const { code, stdout } = await box.cr('setup', 'check');
+    expect([code, stdout.includes('pipe')]).toEqual([3, false]);
+    expect(stdout).toMatch(/^! sessions .*left out.*\n *fix: .*cr snapshots show 11111111/m);
     expect([/left out scratchpad\/large: .*maxFileSize/.test(stdout), stdout.includes('cr save --all')]).toEqual([
       true,
       false,
