@@ -55,7 +55,10 @@ export async function tidyAfterRun(context: Context, savers: SessionSaver[], was
 }
 
 export function warningsOf({ id, result, trouble, problems }: SessionSaver): string[] {
-  const warnings = [...problems, ...(result?.skipped ?? []).map(({ path, reason }) => `not saved: ${path}: ${reason}`)];
+  const warnings = [
+    ...problems,
+    ...(result?.skipped ?? []).map(({ path, reason }) => (path === '.' ? reason : `not saved: ${path}: ${reason}`)),
+  ];
   if (!trouble) return warnings;
   const lastGood = trouble.lastGood
     ? `the last good save was at ${localTime(trouble.lastGood)}`

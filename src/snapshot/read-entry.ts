@@ -8,8 +8,9 @@ import type { Entry } from '../store/entry.ts';
 import { sha256 } from '../store/seal.ts';
 import { BlockReader } from './block-reader.ts';
 import { describe, entryOf, type LiveEntry } from './live-entry.ts';
-import { STOPPED } from './scan.ts';
 import { Source } from './source.ts';
+
+export const STOPPED = 'the save was stopped before it';
 
 /** One live file could not be read. It keeps its previous version, and the rest of the save goes on. */
 export class UnreadError extends Error {

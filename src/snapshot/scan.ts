@@ -31,7 +31,6 @@ export interface ScanOptions {
   signal?: AbortSignal;
 }
 
-export const STOPPED = 'the save was stopped before it';
 const SMALLEST_TREE = 50;
 
 export async function exclusion(patterns: string[]): Promise<IsExcluded | undefined> {
@@ -45,7 +44,7 @@ export async function exclusion(patterns: string[]): Promise<IsExcluded | undefi
 export const scan = (root: string, isExcluded?: IsExcluded): Promise<Scan> =>
   scanScope(new Source(root), new Scope(), { most: Number.POSITIVE_INFINITY, isExcluded });
 
-/** Lists what is in the scope, without following links. */
+/** Lists what is in the scope, without following links. After `signal`, it enters no more folders. */
 export async function scanScope(source: Source, scope: Scope, options: ScanOptions): Promise<Scan> {
   const scanner = new Scanner(source, scope, options);
   const starts = [
@@ -142,8 +141,8 @@ class Scanner {
   /** Sorted, so that git's loose objects are listed before the packs that they move to. */
   private list(folder: string, file: string): string[] {
     const { most, signal, onFolder } = this.options;
+    if (signal?.aborted) return [];
     try {
-      if (signal?.aborted) throw new CrError(STOPPED);
       if (this.result.found.length >= most)
         throw new CrError('the session has more entries than the maxEntries setting allows');
       onFolder?.(folder, file);
@@ -162,8 +161,7 @@ class Scanner {
     this.result.isShaky ||= isAbsence(error);
     if (isAbsence(error)) return;
     this.result.unknown.add(path);
-    const isRepeat = this.options.signal?.aborted && this.result.skipped.at(-1)?.reason === STOPPED;
-    if (isRepeat) this.result.skipped.splice(-1, 1, { path: '.', reason: STOPPED });
-    else this.result.skipped.push({ path: path || '.', reason: reasonOf(error) });
+    const reason = reasonOf(error);
+    this.result.skipped.push(path ? { path, reason } : { path: '.', reason: `the folder cannot be read: ${reason}` });
   }
 }

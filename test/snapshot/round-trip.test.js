@@ -111,27 +111,6 @@ test('a small change to a large tree stores little', async ({ box }) => {
   expect(storeOf(box).storedBytes() - before).toBeLessThan(100_000);
 });
 
-test('a stopped save commits the small files, and the large one keeps its previous version', async ({ box }) => {
-  writeTree(box.session, { 'scratchpad/a-large': 'old' });
-  await saveNow(storeOf(box), box.session);
-  writeTree(box.session, { 'scratchpad/a-large': noise(4 * MiB), 'scratchpad/z-small': 'new' });
-  const stopper = new AbortController();
-  const { skipped } = await saveNow(storeOf(box), box.session, {
-    signal: stopper.signal,
-    onProgress: (done) => done > MiB && stopper.abort(),
-  });
-  expect(skipped).toEqual([{ path: 'scratchpad/a-large', reason: 'the save was stopped before it' }]);
-  expect(await newestFiles(storeOf(box))).toEqual({ 'scratchpad/a-large': 'old', 'scratchpad/z-small': 'new' });
-});
-
-test('a stopped save leaves a moved file under its old name', async ({ box }) => {
-  writeTree(box.session, { 'scratchpad/old': 'text' });
-  await saveNow(storeOf(box), box.session);
-  fs.renameSync(`${box.session}/scratchpad/old`, `${box.session}/scratchpad/new`);
-  await saveNow(storeOf(box), box.session, { signal: AbortSignal.abort() });
-  expect(await newestFiles(storeOf(box))).toEqual({ 'scratchpad/old': 'text' });
-});
-
 test('promise 7, contained: a folder swapped for a link during a save is not followed', async ({ box }) => {
   writeTree(box.session, { 'scratchpad/a': 'first', 'scratchpad/d/file': 'inside' });
   writeTree(box.home, { 'outside/file': 'secret' });

@@ -48,6 +48,20 @@ export async function openBase(sessionStore: SessionStore, history?: History): P
   return { ...base, damaged: damaged.size > 0 ? damaged : undefined };
 }
 
+/** Lets a save that is repeated every few seconds skip reading a large manifest again while the store is as it was. */
+export class BaseCache {
+  private base: SaveBase | undefined;
+
+  async open(sessionStore: SessionStore): Promise<SaveBase> {
+    const { snapshots, highest } = sessionStore.numbers();
+    const manifest = this.base?.head.manifest;
+    const isNewest = manifest?.number === highest && snapshots[0] === highest;
+    const isSound = (): boolean => !this.base?.damaged && !sessionStore.damage() && hasAllPacks(sessionStore, manifest);
+    if (!this.base || !isNewest || !isSound()) this.base = await openBase(sessionStore);
+    return this.base;
+  }
+}
+
 /** Brings the record of damage up to date after a save, and names what the live files could not repair. */
 export async function remainingDamage(listing: PartedListing, damaged: Set<string>): Promise<string[]> {
   const entries = await listing.entriesOf(listing.parts.keys());

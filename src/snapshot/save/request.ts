@@ -5,6 +5,7 @@ import type { Cause, Manifest } from '../../store/manifest.ts';
 import type { ScanOptions } from '../scan.ts';
 import type { Scope } from '../scope.ts';
 import type { Mount } from '../source.ts';
+import type { BaseCache } from './open-base.ts';
 
 /**
  * What the session was doing since its files were last seen, which decides whose doing an absence is.
@@ -44,6 +45,7 @@ export interface SaveRequest extends Pick<ScanOptions, 'treeSize' | 'onFolder'> 
   defers?(unit: { path: string; size: number }, taken: { bytes: number; count: number }): boolean;
   /** How long some of the folder may go unseen between two looks. */
   blindFor?: number;
+  baseCache?: BaseCache;
   /** Stops the reading. What is done by then is committed. */
   signal?: AbortSignal;
   onProgress?: Progress;

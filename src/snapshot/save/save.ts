@@ -20,7 +20,7 @@ const MOST_RECORDED_PATHS = 100;
 
 export const save = (sessionStore: SessionStore, request: SaveRequest): Promise<SaveResult> =>
   retryIfOvertaken(async () => {
-    const base = await openBase(sessionStore);
+    const base = await (request.baseCache?.open(sessionStore) ?? openBase(sessionStore));
     const subject = request.locate(base.head.manifest);
     const surveys = await surveyAll(base, subject, request);
     const { absences, units, updates, refused, followsWipe } = await plan(base, surveys, subject, request);
@@ -96,7 +96,7 @@ async function finish(batches: Batches, surveys: Survey[], outcome: Outcome, isN
     const carried = parent?.skipped.filter(({ path }) => !wasSeen(path) || covers(postponed, path)) ?? [];
     const pending = [...new Set([...(parent?.pending?.filter((path) => !wasSeen(path)) ?? []), ...unsaved])].sort();
     return {
-      skipped: [...carried, ...skippedIn(surveys, outcome)].slice(0, MOST_RECORDED_PATHS),
+      skipped: distinct([...carried, ...skippedIn(surveys, outcome)]).slice(0, MOST_RECORDED_PATHS),
       pending: pending.length > 0 ? pending.slice(0, MOST_RECORDED_PATHS) : undefined,
     };
   };
@@ -109,9 +109,11 @@ async function finish(batches: Batches, surveys: Survey[], outcome: Outcome, isN
   if (batches.hasNews || (hasSomething && (isNeededAnyway || isOutdated))) await batches.commit(omissionsAfter);
 }
 
-const skippedIn = (surveys: Survey[], outcome: Outcome): Omission[] => [
-  ...surveys.flatMap(({ skipped }) => skipped),
-  ...outcome.skipped,
+const skippedIn = (surveys: Survey[], outcome: Outcome): Omission[] =>
+  distinct([...surveys.flatMap(({ skipped }) => skipped), ...outcome.skipped]);
+
+const distinct = (omissions: Omission[]): Omission[] => [
+  ...new Map(omissions.map((item) => [`${item.path}\0${item.reason}`, item])).values(),
 ];
 
 async function report(base: SaveBase, batches: Batches, surveys: Survey[], outcome: Outcome): Promise<SaveResult> {

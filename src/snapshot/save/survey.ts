@@ -5,7 +5,7 @@ import type { LiveFolder } from '../../store/manifest.ts';
 import { addStamps, stampOf } from '../../store/part.ts';
 import { isUnchanged, type LiveEntry } from '../live-entry.ts';
 import { type Marker, readMarker } from '../marker.ts';
-import { exclusion, type IsExcluded, type Scan, type ScanOptions, STOPPED, scanScope } from '../scan.ts';
+import { exclusion, type IsExcluded, type Scan, type ScanOptions, scanScope } from '../scan.ts';
 import { covers, Scope } from '../scope.ts';
 import { Source } from '../source.ts';
 import type { SaveBase } from './open-base.ts';
@@ -43,6 +43,8 @@ export interface SurveyOptions extends Pick<ScanOptions, 'treeSize' | 'onFolder'
   config: Config;
   scope?: Scope;
 }
+
+const UNCHECKED = { path: '.', reason: 'the save was stopped before it had checked every folder for changes' };
 
 export const isAttachedPlace = ({ folder }: Place): boolean => folder.id === ATTACHED_FOLDER;
 
@@ -92,10 +94,14 @@ export async function survey(
   const before = lookAtMarker();
   const most = 2 * config.maxEntries + 1000;
   const { found, ...scan } = await scanScope(source, scope, { most, isExcluded, treeSize, onFolder, signal });
+  // A scan that was stopped says nothing, and what it found would not be read anyway.
+  if (signal?.aborted) {
+    const nothing = { scope: new Scope([]), marker: undefined, scanned: 0, changes: [], absent: [], trees: [] };
+    return { source, folder, isNew, ...scan, ...nothing, isExcluded, unknown: new Set(['']), skipped: [UNCHECKED] };
+  }
   const marker = before && before.stamp === lookAtMarker()?.stamp ? before : undefined;
   const seen = scope.without(scan.trees);
-  const wasStopped = scan.skipped.some(({ reason }) => reason === STOPPED);
-  const differences = await compare(base, folder.id, found, seen, scan.unknown, wasStopped);
+  const differences = await compare(base, folder.id, found, seen, scan.unknown);
   return { source, folder, isNew, ...scan, scope: seen, marker, isExcluded, scanned: found.length, ...differences };
 }
 
@@ -106,15 +112,12 @@ async function compare(
   found: LiveEntry[],
   scope: Scope,
   unknown: Set<string>,
-  wasStopped: boolean,
 ): Promise<Pick<Survey, 'changes' | 'absent'>> {
   const byPart = new Map([...scope.partsOf(listing)].map((index) => [index, [] as LiveEntry[]]));
   for (const live of found) byPart.get(listing.indexOf(live.path))?.push(live);
   const changes: Change[] = [];
   const absent: Entry[] = [];
   for (const [index, lives] of byPart) {
-    // A shutdown has no time to read what the scan never reached.
-    if (wasStopped && lives.length === 0) continue;
     const summary = listing.parts[index]?.summary;
     const stamp = lives.reduce((total, live) => addStamps(total, stampOf(live, live.ctime, live.inode)), 0);
     if (summary && !damaged && !listing.problems.has(index) && stamp === (summary.folders[folder]?.[2] ?? 0)) continue;

@@ -9,7 +9,7 @@ import { assertStillTrue, type CommitSettings, nextSnapshot } from './next-snaps
 import type { Observation } from './reconcile.ts';
 
 const LONGEST_BATCH_MS = 3 * SECOND;
-const LARGEST_BATCH = 30_000;
+const LARGEST_BATCH = 10_000;
 
 /** By session: the commits of this process take turns, so that its saves of different parts do not defeat each other. */
 const lastCommits = new Map<string, Promise<unknown>>();

@@ -7,9 +7,8 @@ import { MiB, SECOND, sum } from '../../../base/units.ts';
 import { CHUNK_BYTES } from '../../../store/draft.ts';
 import { type Entry, isCurrent, sightingIn } from '../../../store/entry.ts';
 import { isCutShort } from '../../crash-damage.ts';
-import { changedWithin, DISTRUSTED, TICK_MS } from '../../live-entry.ts';
-import { UnreadError } from '../../read-entry.ts';
-import { STOPPED } from '../../scan.ts';
+import { changedWithin, DISTRUSTED, isUnchanged, TICK_MS } from '../../live-entry.ts';
+import { STOPPED, UnreadError } from '../../read-entry.ts';
 import { isDatabaseFile, isDatabaseHeader } from '../../units.ts';
 import { isMarkerIntact } from '../classify-absences.ts';
 import type { Batches } from '../commit/batches.ts';
@@ -39,7 +38,7 @@ export interface Outcome {
   problems: string[];
 }
 
-/** Reads the units into `batches`, small ones first. `refused` has the reason for each path that the limits keep out. */
+/** Empties `units` into `batches`, small ones first. `refused` has the reason for each path that the limits keep out. */
 export async function readChanges(
   units: Unit[],
   refused: Map<string, string>,
@@ -48,7 +47,7 @@ export async function readChanges(
   activity: () => Activity,
 ): Promise<Outcome> {
   const outcome: Outcome = { skipped: [], torn: [], unfitted: [], deferred: [], unsettled: [], problems: [] };
-  const wanted = choose(inReadOrder(units, request.preferred ?? ''), refused, request, outcome);
+  const wanted = choose(inReadOrder(units.splice(0), request.preferred ?? ''), refused, request, outcome);
   if (wanted.length === 0) return outcome;
   const reading = await prepare(wanted, batches, request);
   let unreached = 0;
@@ -57,7 +56,8 @@ export async function readChanges(
     const { path, size } = unit;
     if (needsBreak()) await takeBreak();
     if (request.signal?.aborted && unit.changes[0]?.live.type !== 'dir') {
-      if (unreached++ < MOST_NAMED_WHEN_STOPPED) outcome.skipped.push({ path, reason: STOPPED });
+      if (!isSavedAlready(unit) && unreached++ < MOST_NAMED_WHEN_STOPPED)
+        outcome.skipped.push({ path, reason: STOPPED });
       continue;
     }
     try {
@@ -81,6 +81,10 @@ export async function readChanges(
     });
   return outcome;
 }
+
+/** It was being written when it was saved, and only wants a second look. */
+const isSavedAlready = ({ changes, deleted, survey }: Unit): boolean =>
+  !deleted && changes.every(({ live, held }) => held?.writing && isUnchanged(live, held, survey.folder.id));
 
 const isUnsettled = ({ kind, entry }: Observation): boolean =>
   kind === 'torn' || (kind === 'seen' && (entry.writing === true || entry.seen[0]?.[2] === DISTRUSTED));

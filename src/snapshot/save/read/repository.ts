@@ -5,8 +5,7 @@ import { namesIn } from '../../../base/files.ts';
 import { isAtOrUnder } from '../../../base/names.ts';
 import { type Entry, isCurrent, isLostFrom, sameContent } from '../../../store/entry.ts';
 import { sameStamp } from '../../live-entry.ts';
-import { readEntry, UnreadError } from '../../read-entry.ts';
-import { STOPPED } from '../../scan.ts';
+import { readEntry, STOPPED, UnreadError } from '../../read-entry.ts';
 import { Scope } from '../../scope.ts';
 import { isGitLeftover, isGitState, isRepository } from '../../units.ts';
 import { classifyAbsences, isMarkerIntact } from '../classify-absences.ts';
@@ -85,7 +84,8 @@ async function readUntilSteady(
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const looked = await survey(batches, place, { config: request.config, scope, signal: reading.signal });
     const unseen = looked.skipped.findLast(({ harmless }) => !harmless);
-    if (unseen && (!onUnread || unseen.reason === STOPPED)) throw new UnreadError(unseen.reason);
+    if (reading.signal?.aborted) throw new UnreadError(STOPPED);
+    if (unseen && !onUnread) throw new UnreadError(unseen.reason);
     let isSteady = !looked.isShaky;
     for (const change of looked.changes) {
       const { path } = change.live;
