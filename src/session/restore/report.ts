@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { bestEffort, type Omission } from '../../base/errors.ts';
-import { onDisk } from '../../base/names.ts';
+import { isAtOrUnder, onDisk } from '../../base/names.ts';
 import { sum } from '../../base/units.ts';
 import { statsAt } from '../../snapshot/restore/long-paths.ts';
 import { entriesAt } from '../../snapshot/restore/plan.ts';
@@ -10,7 +10,7 @@ import { type Entry, isAttached, isSpare, spareName, totalsOf } from '../../stor
 import type { Manifest } from '../../store/manifest.ts';
 import type { ConversationReport } from '../conversation/restore.ts';
 
-/** A restored file that is not as it was at the moment of the snapshot. */
+/** A restored file, tree or repository that is not as it was at the moment of the snapshot. */
 export interface DatedFile {
   path: string;
   /** `older`: it had changed, and no whole copy of that was had. `writing`: it may be unfinished. */
@@ -65,23 +65,29 @@ export class RestoreReport {
   }
 }
 
-/** `listing` has all versions in `manifest`. */
+/** `listing` has all versions in `manifest`. A folder with unsaved changes is as old as its newest file. */
 export function datedFiles({ pending }: Manifest, listing: Entry[], written: Entry[]): DatedFile[] {
   const spares = new Map(listing.filter(isSpare).map((entry) => [entry.path, entry]));
   const unread = new Set(pending);
+  const newestUnder = (folder: string): number =>
+    written.reduce((newest, { path, mtime }) => (isAtOrUnder(path, folder) ? Math.max(newest, mtime) : newest), 0);
   return written.flatMap(({ path, type, mtime, writing }): DatedFile | [] => {
     const spare = spares.get(path);
     const kind = spare?.state === 'torn' || unread.has(path) ? 'older' : writing && 'writing';
-    return kind && type === 'file'
-      ? { path, kind, time: Math.floor(mtime / 1000), spare: spare && spareName(spare) }
+    const time = kind && type === 'dir' ? newestUnder(path) : mtime;
+    return kind && (type === 'file' || time > 0)
+      ? { path, kind, time: Math.floor(time / 1000), spare: spare && spareName(spare) }
       : [];
   });
 }
 
-/** What the snapshot's save had to leave out, unless the folder has it from somewhere else than this restore. */
-export function unsavedPaths({ skipped }: Manifest, root: string, written: Entry[]): Omission[] {
-  const restored = new Set(skipped.length > 0 ? written.map(({ path }) => path) : []);
-  return skipped.flatMap((skip) => {
+/** What the snapshot's save left out or left for later, unless the folder has it from somewhere else than this restore. */
+export function unsavedPaths({ skipped, pending = [] }: Manifest, root: string, written: Entry[]): Omission[] {
+  const restored = new Set(skipped.length + pending.length > 0 ? written.map(({ path }) => path) : []);
+  const unreached = pending
+    .filter((path) => !isAttached(path) && !restored.has(path) && !skipped.some((skip) => skip.path === path))
+    .map((path) => ({ path, reason: 'it was new, and its turn to be saved had not come' }));
+  return [...skipped, ...unreached].flatMap((skip) => {
     if (isAttached(skip.path)) return skip;
     if (restored.has(skip.path)) return { ...skip, reason: `this is an older version, because ${skip.reason}` };
     return bestEffort(() => statsAt(`${root}/${skip.path}`)) ? [] : skip;

@@ -7,6 +7,7 @@ import type { SessionStore } from '../../store/session-store.ts';
 import { covers } from '../scope.ts';
 import { classifyAbsences, isMarkerIntact } from './classify-absences.ts';
 import { Batches } from './commit/batches.ts';
+import { asPending, MOST_RECORDED_PATHS } from './commit/pending.ts';
 import type { Observation } from './commit/reconcile.ts';
 import { revokedIn, showsWipe, updateFor } from './folder-state.ts';
 import { openBase, remainingDamage, type SaveBase } from './open-base.ts';
@@ -15,8 +16,6 @@ import { refusals } from './read/limits.ts';
 import { type Outcome, readChanges } from './read/read-changes.ts';
 import type { SaveRequest, SaveResult, Subject } from './request.ts';
 import { type Change, isAttachedPlace, type Survey, surveyAll } from './survey.ts';
-
-const MOST_RECORDED_PATHS = 100;
 
 export const save = (sessionStore: SessionStore, request: SaveRequest): Promise<SaveResult> =>
   retryIfOvertaken(async () => {
@@ -94,10 +93,9 @@ async function finish(batches: Batches, surveys: Survey[], outcome: Outcome, isN
     if ((await batches.listing.versionsOf(tree)).length === 0) unsaved.push(tree);
   const omissionsAfter = (parent: Manifest | undefined) => {
     const carried = parent?.skipped.filter(({ path }) => !wasSeen(path) || covers(postponed, path)) ?? [];
-    const pending = [...new Set([...(parent?.pending?.filter((path) => !wasSeen(path)) ?? []), ...unsaved])].sort();
     return {
       skipped: distinct([...carried, ...skippedIn(surveys, outcome)]).slice(0, MOST_RECORDED_PATHS),
-      pending: pending.length > 0 ? pending.slice(0, MOST_RECORDED_PATHS) : undefined,
+      pending: asPending([...(parent?.pending?.filter((path) => !wasSeen(path)) ?? []), ...unsaved]),
     };
   };
   const { manifest } = batches;

@@ -250,4 +250,21 @@ describe('the report', () => {
       { path: 'scratchpad/unread', kind: 'older', time: 1e6 },
     ]);
   });
+
+  test('promise 6: it names a new file, and a tree, that a power cut came before', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/data': 'plain' });
+    writeTree(box.session, { 'scratchpad/data': null, 'scratchpad/deps/lib/a': 'a', 'scratchpad/deps/lib/big': '' });
+    writeTree(box.session, { 'scratchpad/data.gz': 'longer' });
+    fs.utimesSync(`${box.session}/scratchpad/deps/lib/a`, 1000, 1000);
+    // A file of this size begins a batch of its own, and the power fails while it is being read.
+    fs.truncateSync(`${box.session}/scratchpad/deps/lib/big`, 100e6);
+    const onProgress = (done) => done > 1e6 && expect.unreachable('power cut');
+    const defers = ({ path }) => path.endsWith('.gz');
+    await expect(saveNow(storeOf(box), box.session, { onProgress, defers })).rejects.toThrow('power cut');
+    box.wipe();
+    const { dated, unsaved } = await restoreSession(contextOf(box), ID, box.session);
+    expect(dated).toEqual([{ path: 'scratchpad/deps', kind: 'older', time: 1e6 }]);
+    expect(unsaved).toEqual([{ path: 'scratchpad/data.gz', reason: expect.stringContaining('had not come') }]);
+    expect((await saveNow(storeOf(box), box.session)).manifest.pending).toBeUndefined();
+  });
 });

@@ -12,6 +12,7 @@ import { STOPPED, UnreadError } from '../../read-entry.ts';
 import { isDatabaseFile, isDatabaseHeader } from '../../units.ts';
 import { isMarkerIntact } from '../classify-absences.ts';
 import type { Batches } from '../commit/batches.ts';
+import { pendingAfter } from '../commit/pending.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import type { Activity, Deferred, SaveRequest } from '../request.ts';
 import { isAttachedPlace } from '../survey.ts';
@@ -61,7 +62,10 @@ export async function readChanges(
       continue;
     }
     try {
-      if (batches.isDue(size >= LARGE_UNIT_BYTES)) await batches.commit();
+      if (batches.isDue(size >= LARGE_UNIT_BYTES)) {
+        const left = [...outcome.deferred.map(({ paths }) => ({ path: paths[0] as string })), unit].concat(wanted);
+        await batches.commit((parent) => ({ pending: pendingAfter(parent, left, request.scope) }));
+      }
       const observations = await readUnit(reading, unit, activity, outcome);
       if (observations[0]?.kind === 'torn')
         outcome.torn.push({ path, reason: 'it kept changing, so its last whole version stays current' });
