@@ -13,13 +13,14 @@ const SAVED = {
 describe.concurrent('cr snapshots cp', () => {
   test('it copies files, folders and globs where cp would', async ({ box, expect }) => {
     await box.saved(SAVED);
-    writeTree(box.project, { 'into/': '', 'csv/': '', 'flat/': '' });
+    writeTree(box.project, { 'into/': '', 'csv/': '', 'flat/': '', 'both/': '' });
     for (const words of [
       [ID, 'a.csv', 'into/x.csv'],
       [ID, 'out', 'into'],
       [ID, 'deep/', 'renamed'],
       [ID, '*.csv', 'csv'],
       [ID, 'out/.', 'flat'],
+      [ID, 'b.csv', 'out', 'both'],
       [`${box.session}/tasks/c`, '.'],
     ])
       expect(await box.cr('snapshots', 'cp', ...words)).toMatchObject({ code: 0, stderr: '' });
@@ -32,6 +33,9 @@ describe.concurrent('cr snapshots cp', () => {
       'csv/b.csv': 'b',
       'flat/b.csv': 'b',
       'flat/deep/c': 'c',
+      'both/b.csv': 'b',
+      'both/out/b.csv': 'b',
+      'both/out/deep/c': 'c',
       c: 'other',
     });
   });

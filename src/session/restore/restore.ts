@@ -6,7 +6,7 @@ import type { Progress } from '../../base/event-loop.ts';
 import { PRIVATE_DIR } from '../../base/files.ts';
 import { byPath, parentOf } from '../../base/names.ts';
 import { TASKS } from '../../claude/conversation.ts';
-import { isTrustedFolder } from '../../claude/folders.ts';
+import { findLiveFolders, isTrustedFolder } from '../../claude/folders.ts';
 import { metadataOf, readMetadata } from '../../claude/metadata.ts';
 import { findTranscript } from '../../claude/transcripts.ts';
 import { readMarker } from '../../snapshot/marker.ts';
@@ -14,12 +14,13 @@ import { removeStaleCopies } from '../../snapshot/restore/older-versions.ts';
 import { type RestoreResult, restore } from '../../snapshot/restore/restore.ts';
 import { prunedWorktrees } from '../../snapshot/restore/worktrees.ts';
 import { type Entry, isCurrent, totalsOf } from '../../store/entry.ts';
-import { type History, openNewest } from '../../store/history.ts';
+import { History, openNewest } from '../../store/history.ts';
 import { type Manifest, readHead } from '../../store/manifest.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { restoreConversation } from '../conversation/restore.ts';
 import { defaultFolder, knownFolders, refillableFolders } from '../folders.ts';
+import { finishRemoval } from '../free/remove.ts';
 import { takeTurn } from '../running.ts';
 import { noteAbsences, saveSession } from '../save.ts';
 import { type FolderRestore, restoreIntoLiveFolder, under } from './live-folder.ts';
@@ -71,6 +72,7 @@ async function restoreInSteps(context: Context, id: string, folder: string | und
   const isInPlace = !isCopy && !dryRun;
   if (options.withConversation && !snapshot && !isCopy)
     report.conversation = await restoreConversation(context, id, context.cwd, { dryRun });
+  if (isInPlace) await clearKilledFree(context, id, report);
   if (!dryRun) await saveFirst(context, id, folder, options, report);
 
   const { manifest, history, entries } = await open(new SessionStore(context.store, id), options, report);
@@ -92,6 +94,17 @@ async function open(sessionStore: SessionStore, options: RestoreOptions, report:
   if (!history) return openNewest(sessionStore, report.problems);
   const manifest = options.snapshot?.manifest ?? readHead(sessionStore).manifest;
   return { manifest, history, entries: (await history.listing(manifest)).entries };
+}
+
+/** What a killed `save --free` had moved aside would otherwise take its space twice, and could hide a last write. */
+async function clearKilledFree(context: Context, id: string, report: RestoreReport): Promise<void> {
+  try {
+    for (const dir of findLiveFolders(context.roots, id))
+      await finishRemoval(new History(new SessionStore(context.store, id)), dir);
+  } catch (error) {
+    if (!isExpected(error)) throw error;
+    report.problems.push(`what an interrupted \`cr save --free\` left could not be cleared: ${messageOf(error)}`);
+  }
 }
 
 /** What another folder holds may be newer than the snapshot, or may never have been saved. */

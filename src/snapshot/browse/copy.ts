@@ -26,18 +26,20 @@ export function planCopy(named: string[], entries: Entry[], destination: string)
   if (!unlessAbsent(() => fs.statSync(root).isDirectory()))
     throw new CrError(`the folder ${root} does not exist`, ['Create it, or give another destination.']);
 
-  const renamed = (saved: string): string | undefined => {
-    if (saved === '' || names.has(saved)) return names.get(saved);
+  // A file that is named, and is also in a folder that is named, goes to both places.
+  const placesOf = (saved: string): string[] => {
+    if (saved === '') return [];
     const top = names.has(databaseOf(saved) ?? '') ? (databaseOf(saved) as string) : parentOf(saved);
-    const above = renamed(top);
-    return above && above + saved.slice(top.length);
+    return [names.get(saved) ?? [], placesOf(top).map((above) => above + saved.slice(top.length))].flat();
   };
   const sources = new Map<string, string>();
-  const copies = entries.flatMap((entry) => {
-    const to = renamed(entry.path);
-    if (to) sources.set(to, entry.path);
-    return to ? { ...entry, path: to, seen: [] } : [];
-  });
+  const copies: Entry[] = [];
+  for (const entry of entries) {
+    for (const to of placesOf(entry.path)) {
+      if (!sources.has(to)) copies.push({ ...entry, path: to, seen: [] });
+      sources.set(to, entry.path);
+    }
+  }
   return { root, entries: copies, sources };
 }
 

@@ -156,6 +156,17 @@ describe.concurrent('cr save --free', () => {
     expect(fs.existsSync(box.session)).toBe(false);
   });
 
+  test('promise 4: a resume clears what a killed run had moved aside, and keeps a last write', async ({
+    box,
+    expect,
+  }) => {
+    writeTree(box.session, { 'scratchpad/a': 'a', 'scratchpad/b': 'b', 'scratchpad/log': 'x' });
+    await freeWith(box, 'log', 'printf + >> $S/../.cr-freeing/scratchpad/b; kill -9 $PPID');
+    await box.agent('', ['--resume', ID]).done;
+    expect(fs.existsSync(`${box.session}/.cr-freeing`)).toBe(false);
+    expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'a', 'scratchpad/b': 'b+', 'scratchpad/log': 'x' });
+  });
+
   test('promise 2: nothing goes when the store is damaged, and running it again mends that', async ({
     box,
     expect,

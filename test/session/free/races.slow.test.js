@@ -15,7 +15,7 @@ const FILES = {
   'tasks/b.output': 'output',
 };
 
-/** What a killed run had moved aside stays out of sight until the next one. */
+/** What a killed run had moved aside stays out of sight until the next one, or a restore. */
 const liveFiles = (box) =>
   Object.fromEntries(
     Object.entries(fs.existsSync(box.session) ? readTree(box.session) : {}).filter(
