@@ -34,14 +34,17 @@ export async function risk() {
     const last = run.untilSafe('scratchpad');
     rows.push(['SIGTERM at that size, with the small files saved', seconds([await run.end(), await last])]);
 
-    // A run begins with one whole scan.
+    // A run begins with one whole scan, once its restore has found nothing to do.
     run = new WatchedRun(box);
+    const launchMs = await run.untilLaunched();
+    const restored = usageOf(run.child.pid);
     await run.untilSafe(DEEP);
-    const scanMs = usageOf(run.child.pid).cpuMs;
+    const scanMs = usageOf(run.child.pid).cpuMs - restored.cpuMs;
     await run.end();
     const percent = 100 * ((cpuMs - before.cpuMs) / IDLE_MS + scanMs / BETWEEN_SCANS_MS);
     rows.push(['Idle at that size', `${percent.toFixed(1)}% of a core, ${mib.toFixed(0)} MiB`]);
     rows.push(['Processor time of one whole scan', seconds([scanMs])]);
+    rows.push(['A resume, with nothing missing', `${seconds([launchMs])}, ${restored.peakMib.toFixed(0)} MiB`]);
 
     fs.writeFileSync(`${box.home}/no-events.cjs`, NO_EVENTS);
     run = new WatchedRun(box, { NODE_OPTIONS: `--require "${box.home}/no-events.cjs"` });
@@ -67,9 +70,15 @@ class WatchedRun {
     this.store = path.join(box.store, 'sessions', ID);
     this.child = spawn(path.join(box.bin, 'cr'), ['--session-id', ID], {
       cwd: box.project,
-      env: { ...box.env, ...env, STAND_IN_SCRIPT: 'exec sleep 9999' },
-      stdio: 'ignore',
+      env: { ...box.env, ...env, STAND_IN_SCRIPT: 'echo; exec sleep 9999' },
+      stdio: ['ignore', 'pipe', 'ignore'],
     });
+  }
+
+  async untilLaunched() {
+    const start = performance.now();
+    await once(this.child.stdout, 'data');
+    return performance.now() - start;
   }
 
   names() {

@@ -21,7 +21,9 @@ export async function scale() {
       // What was written first may have left the page cache by now, which would favour the smaller case.
       timed(box, ['find', box.session, '-type', 'f', '-exec', 'cat', '{}', '+']);
       const run = (...args) => settle() && cell(timed(box, ['cr', ...args]));
-      rows.push([name, run('save'), run('save'), run('restore', ID, '--to', 'out')]);
+      const saves = [run('save'), run('save')];
+      fs.renameSync(box.session, path.join(box.dir, 'source'));
+      rows.push([name, ...saves, run('restore', ID)]);
     });
   }
   printTable(['one run each', 'first', 'no change', 'restore'], rows);
