@@ -3,7 +3,7 @@ import path from 'node:path';
 import fc from 'fast-check';
 import { expect } from 'vitest';
 import { removeTree } from '../../../scripts/sandbox.mjs';
-import { MARKER_NAME } from '../../../src/snapshot/marker.ts';
+import { MARKER_NAME, readMarker } from '../../../src/snapshot/marker.ts';
 import { Scope } from '../../../src/snapshot/scope.ts';
 import { readHead } from '../../../src/store/manifest.ts';
 import { prune } from '../../../src/store/prune.ts';
@@ -88,8 +88,8 @@ async function play(box, steps, isPacedApart) {
         remove(name);
         await checkpoint(name !== MARKER_NAME && i % 2 === 0);
       }
-      // Each part has its turn before the user or the agent does anything more.
-      for (const isOfTree of isPacedApart ? [false, true] : []) await checkpoint(isOfTree);
+      // A marker that was first planted behind the sweep shows nothing, so only a look at each part tells it from a deletion.
+      if (isPacedApart && readMarker(box.session)) for (const isOfTree of [false, true]) await checkpoint(isOfTree);
     }
     if (kind === 'reboot') box.wipe();
     if (kind === 'resume' && readHead(sessionStore).manifest) {
