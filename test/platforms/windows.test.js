@@ -93,6 +93,13 @@ describe('commands', () => {
     expect(await succeeds('snapshots', 'cat', ID, 'scratchpad\\a b.txt')).toBe('one');
   });
 
+  test('a glob may be typed with backslashes', async () => {
+    await saved();
+    await succeeds('snapshots', 'cp', ID, '日本語\\*.txt', 'C:\\npm');
+    expect(fs.readFileSync(windows.file('C:\\npm\\é.txt'), 'utf8')).toBe('two');
+    expect(await succeeds('snapshots', 'find', 'tasks\\*.output')).toContain('b1.output');
+  });
+
   test('freeing and forgetting leave no byte under a non-ASCII path', async () => {
     await saved();
     await succeeds('save', '--all', '--free');

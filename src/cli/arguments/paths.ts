@@ -15,7 +15,9 @@ export const isGlob = (text: string): boolean => /[*?[{]/.test(text);
 /** Matches a whole path, or its last parts. */
 export async function globTest(glob: string): Promise<(path: string) => boolean> {
   const { default: picomatch } = await import('picomatch');
-  const isMatch = picomatch([fold(glob), `**/${fold(glob)}`], { dot: true, nonegate: true, flags: 's' });
+  // On Windows a backslash ends a folder's name, and escapes nothing.
+  const pattern = fold(process.platform === 'win32' ? glob.replaceAll('\\', '/') : glob);
+  const isMatch = picomatch([pattern, `**/${pattern}`], { dot: true, nonegate: true, flags: 's' });
   return (path) => isMatch(fold(path));
 }
 
