@@ -27,8 +27,10 @@ compdef _cr_complete cr claude
 complete -c cr -k -a '(command cr setup complete -- (commandline -opc)[2..-1] 2>/dev/null)'
 `,
   powershell: `function Invoke-CrAsClaude {
+  # A function is given Read,Edit as a list, where a program is given one word.
+  $words = @($args | ForEach-Object { if ($_ -is [array]) { $_ -join ',' } else { $_ } })
   $env:CR_ALIAS = '1'
-  try { if ($MyInvocation.ExpectingInput) { $input | cr @args } else { cr @args } } finally { $env:CR_ALIAS = $null }
+  try { if ($MyInvocation.ExpectingInput) { $input | cr @words } else { cr @words } } finally { $env:CR_ALIAS = $null }
 }
 Set-Alias -Name claude -Value Invoke-CrAsClaude
 Register-ArgumentCompleter -Native -CommandName cr, claude -ScriptBlock {

@@ -107,6 +107,19 @@ describe.concurrent('cr setup', () => {
   });
 });
 
+const pwsh = process.env.PATH.split(':')
+  .map((dir) => `${dir}/pwsh`)
+  .find(fs.existsSync);
+
+test.runIf(pwsh)("PowerShell's alias hands claude a list with commas as one word", async ({ box, expect }) => {
+  writeTree(box.home, { 'claude.sh': '#!/bin/sh\nprintf "[%s]" "$@"\n' });
+  fs.chmodSync(`${box.home}/claude.sh`, 0o755);
+  Object.assign(box.env, { CR_CLAUDE: `${box.home}/claude.sh`, POWERSHELL_TELEMETRY_OPTOUT: '1' });
+  const typed = "cr setup shell powershell | Out-String | Invoke-Expression; claude -p 'a b' --allowedTools Read,Edit";
+  const { stdout } = await box.start(pwsh, ['-NoProfile', '-Command', typed]).done;
+  expect(stdout.trim()).toBe('[-p][a b][--allowedTools][Read,Edit]');
+});
+
 test('check suggests --free when temp space is short and an ended session has a folder', ({
   box,
   expect,
