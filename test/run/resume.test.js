@@ -1,7 +1,8 @@
 import fs from 'node:fs';
 import { describe } from 'vitest';
 import { findTranscript } from '../../src/claude/transcripts.ts';
-import { ID, OTHER_ID, test } from '../helpers/box.js';
+import { ID, OTHER_ID, test, testWith } from '../helpers/box.js';
+import { openTerminal } from '../helpers/terminal.js';
 import { writeTree } from '../helpers/tree.js';
 
 const FORK_ID = 'ffffffff-2222-4333-8444-555555555555';
@@ -34,11 +35,15 @@ describe.concurrent('promise 9, any name resumes', () => {
     }
   });
 
-  test('an old conversation does not become latest by being saved today', async ({ box, expect }) => {
+  test('latest is neither an old conversation that was saved today, nor newer files with none', async ({
+    box,
+    expect,
+  }) => {
     await expired(box, ID, 'Score reviews');
     box.transcript([{ customTitle: 'Last year' }], OTHER_ID);
     fs.utimesSync(findTranscript(`${box.home}/.claude`, OTHER_ID), 1e9, 1e9);
     await box.saved({ 'scratchpad/a': 'old' }, OTHER_ID);
+    await box.saved({ 'tasks/b.output': 'newest' }, FORK_ID);
     box.claudeIs('echo "$2"');
     expect((await box.cr('-r', 'latest')).stdout).toBe(`${ID}\n`);
   });
@@ -110,6 +115,18 @@ describe.concurrent('forks', () => {
     box.wipe();
     expect((await resume(`ls "$SCRATCH"; cat ${box.session}/scratchpad/b`)).stdout).toBe('own\nby the fork\n');
   });
+});
+
+testWith('tmux')('the user is told when a session goes on in another project', async ({ box, expect }) => {
+  box.transcript([{ cwd: box.project }]);
+  await box.saved({ 'scratchpad/a': 'a' });
+  writeTree(box.home, { 'other/': '', 'project/inside/': '' });
+  box.claudeIs('true');
+  const terminal = await openTerminal(box, { columns: 400 });
+  await terminal.enter(`for dir in ~/project/inside ~/other; do cd $dir; cr -r ${ID}; done; echo status=$?`);
+  expect((await terminal.sees(/status=\d/)).match(/^cr: .* began in .*/gm)).toEqual([
+    `cr: 11111111 began in ${box.project}, and goes on here in ${box.home}/other`,
+  ]);
 });
 
 test('the hint to salvage is given once', async ({ box, expect }) => {

@@ -123,10 +123,14 @@ describe.concurrent('saving and resuming', () => {
     ['exit 1', 'ended'],
     ['exit 143', 'cut off'],
     ['kill -KILL $PPID', 'cut off'],
-  ])('after `%s` the session is listed as %s', async ([ending, state], { box, expect }) => {
-    await box.agent(`${WORK}; ${ending}`).done;
-    expect((await box.json('snapshots')).sessions).toMatchObject([{ files: 2, state }]);
-  });
+  ])(
+    'after `%s` the session is listed as %s, and a signal skips tidying the store',
+    async ([ending, state], { box, expect }) => {
+      await box.agent(`${WORK}; ${ending}`).done;
+      expect(fs.existsSync(`${box.state}/tidied`)).toBe(state === 'ended');
+      expect((await box.json('snapshots')).sessions).toMatchObject([{ files: 2, state }]);
+    },
+  );
 
   test('with no hooks and no pid file, the folder that appeared is still saved', async ({ box, expect }) => {
     await box.agent(WORK, ['--bare'], { env: { STAND_IN_NO_PID_FILE: '1' } }).done;
