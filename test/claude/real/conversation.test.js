@@ -7,11 +7,14 @@ import { READ_A, run, test, write } from './lab.js';
 /** The clean-up starts some seconds into a `-p` run, and has run once it has left its stamp. */
 const AWAIT_CLEAN_UP = run('for i in $(seq 100); do [ -e ~/.claude/.last-cleanup ] && break; sleep 0.5; done; sleep 2');
 
+/** Under load the clean-up may take longer than that, and it would end with the run. */
+const awaitGone = (file) => run(`for i in $(seq 40); do [ -e ${file} ] || break; sleep 0.5; done`);
+
 /** Writes a file and has a tool result that is too large for the transcript. */
 async function work(lab) {
   await lab.launch('cr');
   const { results } = await lab.play(write('a.txt', 'one'), run('echo walrus; seq 30000'));
-  const id = lab.currentId();
+  const id = await lab.currentId();
   await lab.exit();
   return {
     id,
@@ -31,8 +34,9 @@ test("promise 9: after claude's own clean-up, a short id resumes from another di
   for (const name of filesOf(lab, id)) fs.utimesSync(path.join(lab.home, '.claude', name), longAgo, longAgo);
   await lab.cr('save', id);
   fs.rmSync(stamp, { force: true });
-  await lab.print([], [AWAIT_CLEAN_UP], 'claude');
-  expect([toolResult, file, toolResult.replace(/\/tool-results.*/, '.jsonl')].filter(fs.existsSync)).toEqual([]);
+  const doomed = [toolResult, file, toolResult.replace(/\/tool-results.*/, '.jsonl')];
+  await lab.print([], [AWAIT_CLEAN_UP, ...doomed.map(awaitGone)], 'claude');
+  expect(doomed.filter(fs.existsSync)).toEqual([]);
 
   fs.rmSync(stamp);
   lab.project = lab.other;
@@ -50,5 +54,5 @@ test('promise 9: a copy of the store alone, on a new HOME, is enough to resume',
   await lab.remove();
   await second.launch('cr --resume latest');
   const { told, results } = await second.play(READ_A);
-  expect([second.currentId(), told.includes('PLAY p1'), results]).toEqual([id, true, ['one']]);
+  expect([await second.currentId(), told.includes('PLAY p1'), results]).toEqual([id, true, ['one']]);
 });

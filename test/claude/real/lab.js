@@ -16,6 +16,9 @@ export const subagent = (...calls) => [
 ];
 export const READ_A = run('cat {{SCRATCH}}/a.txt');
 
+/** The wait before keys are sent again that do harm twice: a claude that was only slow gets both. */
+export const PATIENCE = 10_000;
+
 /** The output file that a tool result names. */
 export const outputIn = (result) => /\/\S+\.output/.exec(result)[0];
 
@@ -52,7 +55,10 @@ class Lab extends Box {
     await this.terminal.sees(ready);
   }
 
-  /** Claude drops keys while it starts, and takes an Enter that comes with the text for part of a paste. */
+  /**
+   * Claude drops keys while it starts, and takes an Enter that comes with the text for part of a paste.
+   * The repeated Enter also accepts a question that `/exit` asks, as it does while a task still runs.
+   */
   async type(text) {
     const isTyped = async () => {
       const screen = await this.terminal.screen();
@@ -64,7 +70,7 @@ class Lab extends Box {
           ?.includes(text.slice(0, 12))
       );
     };
-    await this.retry(() => this.terminal.keys('C-u').then(() => this.terminal.type(text)), isTyped);
+    await this.retry(() => this.terminal.keys('C-u').then(() => this.terminal.type(text)), isTyped, PATIENCE);
     await this.retry(
       () => this.terminal.keys('Enter'),
       async () => !(await isTyped()),
@@ -72,9 +78,9 @@ class Lab extends Box {
   }
 
   /** Repeats `action` until it has had its effect. */
-  retry(action, condition) {
-    const attempt = () => action().then(() => until(condition, '', 2000).catch(() => false));
-    return until(attempt, () => this.terminal.screen(), 30_000);
+  retry(action, condition, wait = 2000) {
+    const attempt = () => action().then(() => until(condition, '', wait).catch(() => false));
+    return until(attempt, () => this.terminal.screen());
   }
 
   /** Has the agent make these tool calls. Returns their results, with what the model was `told` before the first. */
@@ -93,14 +99,14 @@ class Lab extends Box {
 
   /** Types a command that moves the process to another session, and returns that one's id. */
   async switchWith(command) {
-    const before = this.currentId();
+    const before = await this.currentId();
     await this.type(command);
-    return until(() => [this.currentId()].find((id) => id && id !== before));
+    return until(async () => [await this.currentId()].find((id) => id !== before));
   }
 
   /** Without hooks claude does not wait for cr, and a test types sooner than any person. */
   untilFilled() {
-    return until(() => this.read(this.homeOf(this.currentId() ?? ''), 'scratchpad/a.txt'));
+    return until(async () => this.read(this.homeOf(await this.currentId()), 'scratchpad/a.txt'));
   }
 
   liveSessions() {
@@ -112,8 +118,16 @@ class Lab extends Box {
     return texts.filter((text) => text.endsWith('}')).map((text) => JSON.parse(text));
   }
 
+  /** Claude rewrites its pid file as each turn ends, which is just when a test asks. */
   currentId() {
-    return this.liveSessions().find(({ kind }) => kind === 'interactive')?.sessionId;
+    return until(() => this.liveSessions().find(({ kind }) => kind === 'interactive')?.sessionId);
+  }
+
+  /** Waits for the background task that a tool result names to end, and returns its output file. */
+  async finishedTask(result) {
+    const task = outputIn(result);
+    await until(() => this.read(task).includes('[exited'));
+    return task;
   }
 
   async exit() {
@@ -125,9 +139,8 @@ class Lab extends Box {
   async firstRun(command = 'cr') {
     await this.launch(command);
     const { results, scratchpad } = await this.play(write('a.txt', 'one'), background('echo from the task'));
-    const task = outputIn(results[1]);
-    await until(() => this.read(task).includes('exited') || this.read(task).includes('from the task'));
-    return { id: this.currentId(), scratchpad, task };
+    const task = await this.finishedTask(results[1]);
+    return { id: await this.currentId(), scratchpad, task };
   }
 
   async endAndWipe() {

@@ -23,7 +23,7 @@ test.runIf(process.env.CI || RCLONE)(
 
     await a.launch('cr');
     await a.play(write('a.txt', 'old'));
-    const id = a.currentId();
+    const id = await a.currentId();
     await exitAndPush(a);
 
     b.prompts = 5; // so that each machine's prompts have labels of their own

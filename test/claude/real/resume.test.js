@@ -36,7 +36,7 @@ test("Read takes a subagent's link that a hook restored", async ({ lab }) => {
   await lab.launch('cr');
   const link = outputIn((await lab.play(subagent(run('echo from the subagent')))).results[0]);
   await until(() => lab.mock.plays.helper?.results);
-  const id = lab.currentId();
+  const id = await lab.currentId();
   await lab.endAndWipe();
   await lab.launch('cr');
   await lab.switchWith(`/resume ${id}`);

@@ -87,7 +87,7 @@ test.for(['', '--safe-mode'])('--fork-session %s starts with a copy and goes its
   await lab.launch(`cr ${flag} --resume ${id} --fork-session`);
   if (flag) await lab.untilFilled();
   expect((await lab.play(...readBoth(task), run('echo forked > {{SCRATCH}}/a.txt'))).results.slice(0, 2)).toEqual(BOTH);
-  const fork = lab.currentId();
+  const fork = await lab.currentId();
   await lab.exit();
   expect([await lab.stored('a.txt', id), await lab.stored('a.txt', fork)]).toEqual(['one', 'forked\n']);
 });
@@ -105,11 +105,12 @@ test.for(['', '--safe-mode'])(
       background('echo after clear'),
       write('a.txt', 'cleared'),
     );
-    expect([results[0], outputIn(results[1]).includes(id)]).toEqual(['0', true]);
+    const laterTask = await lab.finishedTask(results[1]);
+    expect([results[0], laterTask.includes(id)]).toEqual(['0', true]);
     await lab.endAndWipe();
 
     await lab.launch(`cr ${flag} --resume ${cleared}`);
-    expect((await lab.play(...readBoth(outputIn(results[1])))).results).toEqual(['cleared', 'after clear']);
+    expect((await lab.play(...readBoth(laterTask))).results).toEqual(['cleared', 'after clear']);
     await lab.switchWith(`/resume ${branch}`);
     if (flag) await lab.untilFilled();
     expect((await lab.play(...readBoth(task))).results).toEqual(['branched', 'from the task']);

@@ -18,7 +18,7 @@ test.for([PINNED, OLD])(
       subagent(run('touch ~/go; echo from the subagent')),
     );
     await until(() => lab.mock.plays.helper?.results && lab.read(outputIn(results[1])).includes('from the task'));
-    const id = lab.currentId();
+    const id = await lab.currentId();
     expect(await lab.endAndWipe()).toMatch(new RegExp(`^cr: saved 3 files .*; cr --resume ${id}$`, 'm'));
 
     const readAll = run(
@@ -57,7 +57,7 @@ test.for(['cr', 'claude'])(
       script('long', [run('echo one > {{SCRATCH}}/a.txt; sleep 5; touch ~/five-seconds-later; sleep 99')]),
     );
     await until(() => fs.existsSync(`${lab.home}/five-seconds-later`));
-    const id = lab.currentId();
+    const id = await lab.currentId();
     await lab.killAll();
     lab.wipe();
     lab.terminal = undefined;
