@@ -1,3 +1,5 @@
+import type { Env } from './paths.ts';
+
 /** What cr needs to know of claude's arguments. */
 export interface Args {
   print: boolean;
@@ -63,7 +65,7 @@ export function withResumeValue(words: string[], id: string): string[] {
 }
 
 /** The descriptors that claude is told to read, as by `--mcp-config <(…)`. */
-export const descriptorsNamedIn = (words: string[], env: Record<string, string | undefined>): number[] =>
+export const descriptorsNamedIn = (words: string[], env: Env): number[] =>
   [
     ...words.map((word) => /(?:^|=)\/(?:dev|proc\/self)\/fd\/(\d{1,3})$/.exec(word)?.[1]),
     ...Object.keys(env).map((name) => (name.endsWith('_FILE_DESCRIPTOR') ? env[name] : undefined)),

@@ -1,9 +1,9 @@
 // What makes up a conversation, and where its parts lie. Their paths in a listing name no slug and no config folder,
 // so that they hold on any machine.
 import path from 'node:path';
-import { isObject, type JsonObject, textOf } from '../base/jsonc.ts';
+import type { JsonObject } from '../base/jsonc.ts';
 import { isAtOrUnder } from '../base/names.ts';
-import { parseRow } from './metadata.ts';
+import { parseRow, textsIn } from './metadata.ts';
 import { type Env, UUID } from './paths.ts';
 import { findTranscript, sideFolderOf } from './transcripts.ts';
 
@@ -92,9 +92,8 @@ export function lastReplyIn(tail: Buffer): string | undefined {
     const line = tail.subarray(start, end);
     end = start - 1;
     const row = line.includes('"assistant"') ? parseRow(line) : undefined;
-    if (row?.type !== 'assistant' || row.isSidechain || !isObject(row.message)) continue;
-    const texts = [row.message.content].flat().map((block) => textOf(isObject(block) ? block.text : block) ?? '');
-    const reply = texts.join('\n').trim();
+    if (row?.type !== 'assistant' || row.isSidechain) continue;
+    const reply = textsIn(row).join('\n').trim();
     if (reply) return reply;
   }
   return undefined;

@@ -11,7 +11,6 @@ export interface SessionEvent {
   /** The session folder, when claude says where it is. */
   folder: string | undefined;
   isFork: boolean;
-  isResume: boolean;
   claudePid: number | undefined;
 }
 
@@ -37,7 +36,6 @@ export function parseHookInput(text: string, env: Env): HookInput {
     // A run without a scratchpad still gives its folder away through this variable.
     folder: announced ?? folderAbove(env.CLAUDE_CODE_CHILD_NOTES_DIR, id, 'started'),
     isFork: input.source === 'fork',
-    isResume: input.source === 'resume',
     claudePid: enclosingClaude(env),
   };
 }

@@ -9,7 +9,7 @@ import { fold } from '../base/names.ts';
 import { MiB } from '../base/units.ts';
 import type { Args } from './args.ts';
 import { jobFolder } from './conversation.ts';
-import { parseRow, readMetadata, TITLE_RANK } from './metadata.ts';
+import { parseRow, readMetadata, scratchpadIn, TITLE_RANK } from './metadata.ts';
 import { idInPath, isSessionId } from './paths.ts';
 import { findTranscript, listTranscripts, readLines } from './transcripts.ts';
 
@@ -70,8 +70,7 @@ export interface Lineage {
 export function lineageOf(configDir: string, id: string): Lineage {
   const ancestors = new Set<string>();
   for (const row of rowsWith(findTranscript(configDir, id), ['"scratchpadDirectory"', '"forkedFrom"'])) {
-    const snapshot = isObject(row.attachment) ? row.attachment.snapshot : undefined;
-    const owner = isObject(snapshot) ? idInPath(textOf(snapshot.scratchpadDirectory) ?? '') : undefined;
+    const owner = idInPath(scratchpadIn(row) ?? '');
     if (owner === id) return { ancestors: [...ancestors], hasOwnScratchpad: true };
     for (const named of [owner, isObject(row.forkedFrom) && row.forkedFrom.sessionId]) {
       if (!isSessionId(named) || named === id) continue;

@@ -73,6 +73,16 @@ export function readMetadata(transcript: string | undefined, id: string, known: 
 
 export const parseRow = (line: Buffer): JsonObject | undefined => tryParseObject(line.toString().trim());
 
+/** The scratchpad that a row tells the model of. */
+export function scratchpadIn({ attachment }: JsonObject): string | undefined {
+  const snapshot = isObject(attachment) ? attachment.snapshot : undefined;
+  return isObject(snapshot) ? textOf(snapshot.scratchpadDirectory) : undefined;
+}
+
+/** The text of each block of a row's message. It is empty for a tool call or an image. */
+export const textsIn = ({ message }: JsonObject): string[] =>
+  isObject(message) ? [message.content].flat().map((block) => textOf(isObject(block) ? block.text : block) ?? '') : [];
+
 // Rows can be very long, so each is parsed only if a quick search says that it may have something new.
 function learn(metadata: SessionMetadata, line: Buffer, id: string): void {
   if (line.includes('.output')) {
@@ -91,19 +101,14 @@ function learn(metadata: SessionMetadata, line: Buffer, id: string): void {
   if (!row) return;
   metadata.project ??= textOf(row.cwd);
   if (isSlug(row.slug)) metadata.plan = row.slug;
-  const snapshot = isObject(row.attachment) ? row.attachment.snapshot : undefined;
-  if (isObject(snapshot)) metadata.announced = textOf(snapshot.scratchpadDirectory) ?? metadata.announced;
+  const announced = scratchpadIn(row);
+  if (announced) metadata.announced = announced;
   offerTitle(metadata, row.customTitle, TITLE_RANK.chosen);
   offerTitle(metadata, row.aiTitle, TITLE_RANK.generated);
-  if (!metadata.title && row.type === 'user' && !row.isMeta && isObject(row.message)) {
-    const blocks = [row.message.content].flat().map((block) => textOf(isObject(block) ? block.text : block));
-    // Slash commands and reminders are stored as tags.
-    offerTitle(
-      metadata,
-      blocks.find((text) => text && !text.startsWith('<')),
-      TITLE_RANK.prompt,
-    );
-  }
+  if (metadata.title || row.type !== 'user' || row.isMeta) return;
+  // Slash commands and reminders are stored as tags.
+  const prompt = textsIn(row).find((text) => text && !text.startsWith('<'));
+  offerTitle(metadata, prompt, TITLE_RANK.prompt);
 }
 
 function offerTitle(metadata: SessionMetadata, value: unknown, rank: number): void {

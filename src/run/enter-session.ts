@@ -17,7 +17,7 @@ import { readHead } from '../store/manifest.ts';
 import { hasHadFiles } from '../store/recency.ts';
 import { SessionStore } from '../store/session-store.ts';
 import type { Run, Visit } from './journal.ts';
-import { failureNote, leftoversNote, restoreNote, restoreWarnings, salvageNote } from './notes.ts';
+import { failureNote, leftoversNote, restoreNote, restoreWarnings, salvageHint, salvageNote } from './notes.ts';
 
 /** Where the files of a session that claude has just opened come from. */
 interface Origin {
@@ -141,6 +141,6 @@ function tell(run: Run, { id, folder, source }: Visit, args: Args, report: Resto
   // The user hears of it once: from the wrapper before the launch and under `-p`, and otherwise in claude.
   const salvage = salvageNote(id, report.salvageable);
   const isForWrapper = source === 'arguments' || args.print;
-  if (isForWrapper) run.warn(salvage.forUser.replace(/^cr: /, ''));
+  if (isForWrapper) run.warn(salvageHint(id, report.salvageable));
   run.add('note', isForWrapper ? { ...salvage, forUser: '' } : salvage);
 }

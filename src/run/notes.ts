@@ -23,7 +23,7 @@ const note = (id: string, forAgent: string[], forUser: (string | false)[]): Note
 export function restoreNote(report: RestoreReport, id: string, folder: string, parent?: string): Note | undefined {
   const { files, elsewhere, kept, problems, dated, prunedWorktrees } = report;
   const missing = missingFrom(report);
-  const lines = [...(parent && files > 0 ? forkLines(report, folder) : restoredLines(report, folder, parent))];
+  const lines = parent && files > 0 ? forkLines(report, folder) : restoredLines(report, folder, parent);
   if (lines.length > 0 && kept.length > 0)
     lines.push(`Left as they are, because they differ from the snapshot: ${names(kept)}.`);
   lines.push(...datedLines(parent ?? id, dated), ...worktreeLines(report));

@@ -17,8 +17,7 @@ import {
 import { metadataOf, type SessionMetadata } from '../../claude/metadata.ts';
 import { managedSettings, readSettings, userSettingsFile } from '../../claude/settings.ts';
 import { configDirOf, findTranscript } from '../../claude/transcripts.ts';
-import type { Entry } from '../../store/entry.ts';
-import { isCurrent } from '../../store/entry.ts';
+import { type Entry, isCurrent } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
 import { hasAttached, type Manifest } from '../../store/manifest.ts';
 import { SessionStore } from '../../store/session-store.ts';

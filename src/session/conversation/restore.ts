@@ -29,7 +29,7 @@ import { type History, openNewest } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
-import { hasSavedConversation } from './conversation.ts';
+import { hasSavedConversation, transcriptIn } from './conversation.ts';
 import { beginsWith } from './prefix.ts';
 
 export interface ConversationReport {
@@ -110,7 +110,7 @@ export async function placeConversation(
 }
 
 async function isStartOfSaved({ history, entries }: SavedConversation, file: string): Promise<boolean> {
-  const entry = entries.find(({ path }) => path === TRANSCRIPT);
+  const entry = transcriptIn(entries);
   const live = lookAt(path.dirname(file), path.basename(file));
   return !!entry && !!live && isStartOf(history, file, { entry, live });
 }
