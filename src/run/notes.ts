@@ -39,7 +39,7 @@ export function restoreNote(report: RestoreReport, id: string, folder: string, p
     files + elsewhere > 0 && `${restored}${size}, saved ${formatAge(report.savedAt ?? Date.now())}`,
     dated.length > 0 && `${count(dated.length, 'file')} older than that or unfinished`,
     prunedWorktrees.length > 0 && `git has dropped ${count(prunedWorktrees.length, 'worktree')} in it`,
-    missing.length > 0 && `${count(missing.length, 'path')} could not be restored`,
+    missing.length > 0 && `${countPaths(missing)} could not be restored`,
     (missing.length > 0 || problems.length > 0) && `\`cr restore ${shortId(id)}\` shows what is wrong`,
   ]);
 }
@@ -145,7 +145,7 @@ export const healNote = (
     ],
     [
       `the temp folder was wiped; ${count(files, 'file')} put back`,
-      failed.length > 0 && `${count(failed.length, 'path')} could not be: ${printable(failed[0]?.reason ?? '')}`,
+      failed.length > 0 && `${countPaths(failed)} could not be: ${printable(failed[0]?.reason ?? '')}`,
     ],
   );
 
@@ -160,7 +160,17 @@ export const gaveUpNote = (id: string): Note =>
 
 const timeOf = (time: number): string => isoTime(time).replace(/\.\d+/, '');
 
-const names = (omissions: Omission[]): string => listed(omissions, ({ path }) => quote(path));
+/** The path '.' stands for more than are named. */
+function names(omissions: Omission[]): string {
+  const named = omissions.filter(({ path }) => path !== '.');
+  const others = omissions.filter(({ path }) => path === '.').map(({ reason }) => quote(reason, MAX_REASON_LENGTH));
+  return [listed(named, ({ path }) => quote(path)), others.length > 0 && `other files (${others.join('; ')})`]
+    .filter(Boolean)
+    .join(', and ');
+}
+
+const countPaths = (omissions: Omission[]): string =>
+  `${omissions.some(({ path }) => path === '.') ? 'at least ' : ''}${count(omissions.length, 'path')}`;
 
 const listed = <T>(items: T[], describe: (item: T) => string): string =>
   items.slice(0, MAX_NAMES).map(describe).join(', ') +

@@ -3,9 +3,9 @@ import { log } from '../../base/log.ts';
 import { MINUTE } from '../../base/units.ts';
 import type { Context } from '../../session/context.ts';
 import { restoreIntoLiveFolder } from '../../session/restore/live-folder.ts';
-import { datedFiles } from '../../session/restore/report.ts';
+import { datedFiles, unsavedPaths } from '../../session/restore/report.ts';
 import { noteAbsences } from '../../session/save.ts';
-import { type Entry, isCurrent, isLostFrom, sightingIn, totalsOf } from '../../store/entry.ts';
+import { type Entry, isAttached, isCurrent, isLostFrom, sightingIn, totalsOf } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
 import type { LiveFolder, Manifest } from '../../store/manifest.ts';
 import { SessionStore } from '../../store/session-store.ts';
@@ -42,7 +42,11 @@ export async function refill(
       const request = { manifest, entries: lost, replace: 'nothing', hasStarted: true, signal } as const;
       const result = await restoreIntoLiveFolder(context, id, folder.dir, history, request);
       if (result.written.length > written.length) written = result.written;
-      failed = failed.concat(result.failed);
+      const unsaved = unsavedPaths(manifest, folder.dir, result.written);
+      failed = failed.concat(
+        result.failed,
+        unsaved.filter(({ harmless, path }) => !harmless && !isAttached(path)),
+      );
     } catch (error) {
       if (!isExpected(error)) throw error;
       failed.push({ path: folder.dir, reason: messageOf(error) });

@@ -66,7 +66,7 @@ export class SessionSaver {
     this.slowParts.startDueJobs();
     const lane = this.slowParts.lane('thinning');
     // Thinning, like a scan, can hold a large tree's whole listing in memory, so it waits for a gap.
-    if (!this.needsThinning || !lane.isFree || this.slowParts.lane('trees').job) return;
+    if (!this.needsThinning || !lane.isFree || this.slowParts.isInTrees) return;
     this.needsThinning = false;
     lane.start(() => this.thin());
   }

@@ -6,7 +6,7 @@ import type { Deferred } from '../../snapshot/save/request.ts';
 import { covers, Scope } from '../../snapshot/scope.ts';
 import { databaseOf, repositoryOf, sidecarsOf } from '../../snapshot/units.ts';
 import { Lane } from './lane.ts';
-import { TreeEvents } from './tree-events.ts';
+import { MOST_HINTS, TreeEvents } from './tree-events.ts';
 
 export const TREE_ENTRIES = 2000;
 const LARGE_BYTES = 8 * MiB;
@@ -14,7 +14,7 @@ const QUICK_PASS = { bytes: 16 * MiB, count: 2000 };
 /** Between whole scans of the trees. With events they only catch what was missed, and are kept near 1% of a core. */
 const SCAN_EVERY = { withoutEvents: 22 * SECOND, withEvents: MINUTE, perEntry: 3 };
 
-export type Part = Pick<SessionSave, 'scope' | 'defers' | 'treeSize' | 'onFolder'>;
+export type Part = Pick<SessionSave, 'scope' | 'defers' | 'treeSize' | 'onFolder' | 'isBehind' | 'unsavedElsewhere'>;
 
 export class SlowParts {
   private readonly save: (part: Part) => Promise<SaveResult | undefined>;
@@ -25,9 +25,12 @@ export class SlowParts {
   private trees = new Set<string>();
   /** Trees that have gone, and whose absence is yet to be recorded. */
   private readonly vanished = new Set<string>();
+  /** Trees that are new or gone, or have changed more than events can tell. They are scanned as soon as may be. */
+  private readonly behind = new Set<string>();
+  /** The hints that the running job, or the next scan, answers for. */
+  private taken: string[] = [];
   private scanAt = 0;
   private hintsAt = 0;
-  private isScanUrgent = false;
 
   /** `save` gives undefined if it failed. */
   constructor(save: (part: Part) => Promise<SaveResult | undefined>) {
@@ -41,7 +44,7 @@ export class SlowParts {
   /** How long a change in a tree can go unseen. */
   get blindFor(): number {
     if (this.trees.size === 0) return 0;
-    return this.events.isComplete && !this.isScanUrgent ? 0 : SCAN_EVERY.withoutEvents;
+    return this.events.isComplete && this.behind.size === 0 ? 0 : SCAN_EVERY.withoutEvents;
   }
 
   /** All that is not a slow part. */
@@ -49,6 +52,9 @@ export class SlowParts {
     return {
       scope: new Scope([''], [...this.trees, ...this.vanished]),
       treeSize: TREE_ENTRIES,
+      isBehind: (tree) => this.behind.has(tree) || !this.trees.has(tree),
+      unsavedElsewhere: () =>
+        [...this.taken, ...this.events.hints, ...this.deferred.keys()].filter((path) => covers(this.trees, path)),
       defers: ({ path, size }, { bytes, count }) =>
         size > 0 &&
         (size >= LARGE_BYTES ||
@@ -63,7 +69,7 @@ export class SlowParts {
     const met = new Set(trees);
     for (const tree of this.trees) if (!met.has(tree)) this.vanished.add(tree);
     for (const tree of met) this.vanished.delete(tree);
-    this.isScanUrgent ||= met.size !== this.trees.size || trees.some((tree) => !this.trees.has(tree));
+    this.fallBehind([...met, ...this.trees].filter((tree) => met.has(tree) !== this.trees.has(tree)));
     this.trees = met;
     this.defer(deferred);
   }
@@ -77,10 +83,15 @@ export class SlowParts {
     }
     for (const [lane, units] of byLane) lane.start(() => this.saveFiles(units));
 
-    const lane = this.lane('trees');
-    if (lane.job || this.trees.size + this.vanished.size === 0) return;
-    if (performance.now() >= this.scanAt || (this.isScanUrgent && lane.isFree)) lane.start(() => this.scanTrees());
-    else if (this.events.hasHints && performance.now() >= this.hintsAt) lane.start(() => this.followHints());
+    // Hints have a lane of their own, or one busy file would use up every turn that a scan is waiting for.
+    const [scans, hints] = [this.lane('scans'), this.lane('hints')];
+    if (this.isInTrees || this.trees.size + this.vanished.size === 0) return;
+    if (performance.now() >= this.scanAt || (this.behind.size > 0 && scans.isFree)) scans.start(() => this.scanTrees());
+    else if (this.events.hints.size > 0 && performance.now() >= this.hintsAt) hints.start(() => this.followHints());
+  }
+
+  get isInTrees(): boolean {
+    return this.lane('scans').job !== undefined || this.lane('hints').job !== undefined;
   }
 
   lane(name: string): Lane {
@@ -96,6 +107,15 @@ export class SlowParts {
     this.events.reset();
   }
 
+  private fallBehind(trees: Iterable<string>): void {
+    for (const tree of trees) this.behind.add(tree);
+    if (this.behind.size > 0) this.scanSoon();
+  }
+
+  private scanSoon(): void {
+    this.scanAt = Math.min(this.scanAt, performance.now() + SCAN_EVERY.withoutEvents);
+  }
+
   private defer(deferred: Deferred[]): void {
     for (const unit of deferred) this.deferred.set(unit.paths[0] as string, unit);
   }
@@ -109,25 +129,28 @@ export class SlowParts {
 
   private async scanTrees(): Promise<void> {
     const vanished = [...this.vanished];
-    this.isScanUrgent = false;
+    this.behind.clear();
+    this.taken.push(...this.events.hints);
     this.events.reset();
     const startedAt = performance.now();
     const result = await this.saveInTrees([...this.trees, ...vanished]);
     if (result) for (const tree of vanished) this.vanished.delete(tree);
+    this.taken = [];
     const withEvents = Math.max(SCAN_EVERY.withEvents, (result?.scanned ?? 0) * SCAN_EVERY.perEntry);
-    const wait = result && this.events.isComplete ? withEvents : SCAN_EVERY.withoutEvents;
+    const wait = result && this.events.isComplete && this.behind.size === 0 ? withEvents : SCAN_EVERY.withoutEvents;
     this.scanAt = Math.max(startedAt + wait, performance.now() + wait / 2);
   }
 
   private async followHints(): Promise<void> {
     const startedAt = performance.now();
     const hints = this.events.take();
-    const paths = hints?.filter((path) => covers(this.trees, path)).flatMap(withItsUnit);
-    const result = paths?.length ? await this.saveInTrees(paths) : undefined;
-    const isMissed = !paths || (paths.length > 0 && !result) || !this.events.isComplete;
-    this.isScanUrgent ||= !paths;
-    if (isMissed) this.scanAt = Math.min(this.scanAt, startedAt + SCAN_EVERY.withoutEvents);
-    // Paced by their own cost, and not by that of the scans in the same lane.
+    const isOverflow = hints.length > MOST_HINTS;
+    const paths = isOverflow ? [] : hints.filter((path) => covers(this.trees, path)).flatMap(withItsUnit);
+    const earlier = this.taken;
+    this.taken = [...earlier, ...hints].slice(0, 2 * MOST_HINTS);
+    if (isOverflow || (paths.length > 0 && !(await this.saveInTrees(paths)))) this.fallBehind(this.trees);
+    else this.taken = earlier;
+    if (!this.events.isComplete) this.scanSoon();
     this.hintsAt = performance.now() + Math.max(SECOND, 2 * (performance.now() - startedAt));
   }
 

@@ -3,30 +3,27 @@ import fs from 'node:fs';
 import { bestEffort } from '../../base/errors.ts';
 import { decodeName, onDisk } from '../../base/names.ts';
 
-const MOST_HINTS = 2000;
+/** More than this are too many to go by. */
+export const MOST_HINTS = 2000;
 /** The user's editor and other agents draw on the same allowance of watches. */
 const SHARE_OF_WATCHES = 0.2;
 
 export class TreeEvents {
   /** False once a folder could not be watched, so that changes can pass unseen. */
   isComplete = true;
-  private hints = new Set<string>();
+  /** The paths that changed since they were last taken. */
+  readonly hints = new Set<string>();
   private readonly watchers = new Map<string, fs.FSWatcher>();
   private mostWatches: number | undefined;
-
-  get hasHints(): boolean {
-    return this.hints.size > 0;
-  }
 
   hint(path: string): void {
     if (this.hints.size <= MOST_HINTS) this.hints.add(path);
   }
 
-  /** The paths that changed since the last call. Undefined if there were too many to go by. */
-  take(): string[] | undefined {
-    const { hints } = this;
-    this.hints = new Set();
-    return hints.size > MOST_HINTS ? undefined : [...hints];
+  take(): string[] {
+    const hints = [...this.hints];
+    this.hints.clear();
+    return hints;
   }
 
   /** Linux needs a watch on each folder. Elsewhere one on the top folder covers all, and holds no folder open below it. */

@@ -85,10 +85,20 @@ export function datedFiles({ pending }: Manifest, listing: Entry[], written: Ent
 export function unsavedPaths({ skipped, pending = [] }: Manifest, root: string, written: Entry[]): Omission[] {
   const restored = new Set(skipped.length + pending.length > 0 ? written.map(({ path }) => path) : []);
   const unreached = pending
-    .filter((path) => !isAttached(path) && !restored.has(path) && !skipped.some((skip) => skip.path === path))
-    .map((path) => ({ path, reason: 'it was new, and its turn to be saved had not come' }));
+    .filter(
+      (path) =>
+        !isAttached(path) && !restored.has(path) && !skipped.some((skip) => skip.path === path && !skip.harmless),
+    )
+    .map((path) => ({
+      path,
+      reason:
+        path === '.'
+          ? 'more files were waiting than are named here'
+          : 'it was new, and its turn to be saved had not come',
+    }));
   return [...skipped, ...unreached].flatMap((skip) => {
     if (isAttached(skip.path)) return skip;
+    if (skip.path === '.') return written.length > 0 ? skip : [];
     if (restored.has(skip.path)) return { ...skip, reason: `this is an older version, because ${skip.reason}` };
     return bestEffort(() => statsAt(`${root}/${skip.path}`)) ? [] : skip;
   });

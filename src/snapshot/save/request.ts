@@ -43,6 +43,10 @@ export interface SaveRequest extends Pick<ScanOptions, 'treeSize' | 'onFolder'> 
   scope?: Scope;
   /** Whether to leave something for another save, having taken on `bytes` and `count` already. */
   defers?(unit: { path: string; size: number }, taken: { bytes: number; count: number }): boolean;
+  /** Whether a tree that it does not enter is known to await a scan. */
+  isBehind?(tree: string): boolean;
+  /** Paths outside its scope that have changed, and that another save is about to read. */
+  unsavedElsewhere?(): string[];
   /** How long some of the folder may go unseen between two looks. */
   blindFor?: number;
   baseCache?: BaseCache;

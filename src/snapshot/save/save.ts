@@ -4,12 +4,12 @@ import { retryIfOvertaken } from '../../store/draft.ts';
 import { type Entry, isLostFrom } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
-import { covers } from '../scope.ts';
 import { classifyAbsences, isMarkerIntact } from './classify-absences.ts';
 import { Batches } from './commit/batches.ts';
-import { asPending, MOST_RECORDED_PATHS } from './commit/pending.ts';
+import { distinct, omissionsAfter } from './commit/omissions.ts';
 import type { Observation } from './commit/reconcile.ts';
 import { revokedIn, showsWipe, updateFor } from './folder-state.ts';
+import { withoutMovedAway } from './moves.ts';
 import { openBase, remainingDamage, type SaveBase } from './open-base.ts';
 import { groupIntoUnits } from './read/group-into-units.ts';
 import { refusals } from './read/limits.ts';
@@ -35,7 +35,7 @@ export const save = (sessionStore: SessionStore, request: SaveRequest): Promise<
       batches.add(absences);
       const outcome = await readChanges(units, refused, batches, request, subject.activity);
       const hasNewFacts = isFromTop && (subject.hasNewFacts || base.head.problems.length > 0);
-      await finish(batches, surveys, outcome, (hasNewFacts ?? false) && batches.committed === 0);
+      await finish(batches, surveys, outcome, request, (hasNewFacts ?? false) && batches.committed === 0);
       return await report(base, batches, surveys, outcome);
     } finally {
       batches.abandon();
@@ -49,7 +49,8 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
   for (const survey of surveys) {
     const observe = (kind: Observation['kind'], entries: Entry[]): Observation[] =>
       entries.map((entry) => ({ kind, folder: survey.folder.id, entry, held: entry }));
-    const { deleted, lost, excluded } = classifyAbsences(survey, activity, now, request.blindFor);
+    const { deleted: gone, lost, excluded } = classifyAbsences(survey, activity, now, request.blindFor);
+    const deleted = await withoutMovedAway(survey, gone, request.unsavedElsewhere);
     const revived = await revokedIn(survey, base.listing, now, request);
     const { units, apart } = groupIntoUnits(survey, deleted);
     const isWipe = revived.length > 0 || showsWipe(survey, lost, now);
@@ -84,35 +85,35 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
   };
 }
 
-/** The last commit also says what was left out or left for later. Outside the save's scope, the parent's word stands. */
-async function finish(batches: Batches, surveys: Survey[], outcome: Outcome, isNeededAnyway: boolean): Promise<void> {
+/** The last commit also says what was left out or left for later. */
+async function finish(
+  batches: Batches,
+  surveys: Survey[],
+  outcome: Outcome,
+  { isBehind }: SaveRequest,
+  isNeededAnyway: boolean,
+): Promise<void> {
   const postponed = new Set(outcome.deferred.flatMap(({ paths }) => paths));
-  const wasSeen = (path: string): boolean => surveys.some(({ scope }) => scope.has(path === '.' ? '' : path));
-  const unsaved = [...outcome.deferred.map(({ paths }) => paths[0] as string)];
-  for (const tree of surveys.flatMap(({ trees }) => trees))
-    if ((await batches.listing.versionsOf(tree)).length === 0) unsaved.push(tree);
-  const omissionsAfter = (parent: Manifest | undefined) => {
-    const carried = parent?.skipped.filter(({ path }) => !wasSeen(path) || covers(postponed, path)) ?? [];
-    return {
-      skipped: distinct([...carried, ...skippedIn(surveys, outcome)]).slice(0, MOST_RECORDED_PATHS),
-      pending: asPending([...(parent?.pending?.filter((path) => !wasSeen(path)) ?? []), ...unsaved]),
-    };
-  };
+  const trees = surveys.flatMap((survey) => survey.trees);
+  const unsaved = outcome.deferred.map(({ paths }) => paths[0] as string);
+  for (const tree of trees) if ((await batches.listing.versionsOf(tree)).length === 0) unsaved.push(tree);
+  const fieldsFor = (parent: Manifest | undefined) =>
+    omissionsAfter(parent, surveys, {
+      skipped: skippedIn(surveys, outcome),
+      pending: [...unsaved, ...trees.filter((tree) => isBehind?.(tree))],
+      postponed,
+    });
   const { manifest } = batches;
-  const [is, was] = [omissionsAfter(manifest), { skipped: manifest?.skipped ?? [], pending: manifest?.pending }];
-  const asText = ({ skipped }: typeof was): string => String(skipped.map((item) => JSON.stringify(item)).sort());
+  const [is, was] = [fieldsFor(manifest), { skipped: manifest?.skipped ?? [], pending: manifest?.pending }];
+  const asText = ({ skipped }: typeof is): string => String(skipped.map((item) => JSON.stringify(item)).sort());
   // A file can be older than a snapshot only if there is one, so that more is pending is no reason to make it.
   const isOutdated = asText(is) !== asText(was) || (was.pending?.some((path) => !is.pending?.includes(path)) ?? false);
   const hasSomething = manifest !== undefined || surveys.length > 0;
-  if (batches.hasNews || (hasSomething && (isNeededAnyway || isOutdated))) await batches.commit(omissionsAfter);
+  if (batches.hasNews || (hasSomething && (isNeededAnyway || isOutdated))) await batches.commit(fieldsFor);
 }
 
 const skippedIn = (surveys: Survey[], outcome: Outcome): Omission[] =>
   distinct([...surveys.flatMap(({ skipped }) => skipped), ...outcome.skipped]);
-
-const distinct = (omissions: Omission[]): Omission[] => [
-  ...new Map(omissions.map((item) => [`${item.path}\0${item.reason}`, item])).values(),
-];
 
 async function report(base: SaveBase, batches: Batches, surveys: Survey[], outcome: Outcome): Promise<SaveResult> {
   const { manifest, committed, addedBytes } = batches;

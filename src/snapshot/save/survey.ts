@@ -1,5 +1,6 @@
 // The first step of a save: what is on disk, and how that differs from the listing. It writes nothing.
 import type { Config } from '../../base/config.ts';
+import type { Omission } from '../../base/errors.ts';
 import { ATTACHED_FOLDER, type Entry, isCurrent, sightingIn } from '../../store/entry.ts';
 import type { LiveFolder } from '../../store/manifest.ts';
 import { addStamps, stampOf } from '../../store/part.ts';
@@ -44,7 +45,10 @@ export interface SurveyOptions extends Pick<ScanOptions, 'treeSize' | 'onFolder'
   scope?: Scope;
 }
 
-const UNCHECKED = { path: '.', reason: 'the save was stopped before it had checked every folder for changes' };
+export const UNCHECKED: Omission = {
+  path: '.',
+  reason: 'the save was stopped before it had checked every folder for changes',
+};
 
 export const isAttachedPlace = ({ folder }: Place): boolean => folder.id === ATTACHED_FOLDER;
 

@@ -34,6 +34,15 @@ describe.concurrent('while claude runs', () => {
     expect([readTree(box.session), box.told().match(/2 files came back/g).length]).toEqual([FILES, 1]);
   });
 
+  test('promise 6: after a heal the agent hears of a file that could not be saved', async ({ box, expect }) => {
+    box.configure({ maxFileSize: 5 });
+    const agent = await box.liveAgent(`echo too long > "$SCRATCH/large"; ${WORK}`);
+    await isSaved(box);
+    box.wipe();
+    await prompt(box, agent, /was wiped/);
+    expect(box.told()).toContain('Could not be restored: "scratchpad/large"');
+  });
+
   test('a prompt heals at once, and no file that exists is touched', async ({ box, expect }) => {
     const agent = await box.liveAgent(WORK);
     await isSaved(box);

@@ -11,6 +11,8 @@ import { readTree, writeTree } from '../../helpers/tree.js';
 const manifestOf = (box) => readHead(storeOf(box)).manifest;
 const TREE = Object.fromEntries(Array.from({ length: 2500 }, (_, i) => [`scratchpad/deps/p${i % 50}/f${i}`, `${i}`]));
 
+const SLOW_CLOCK = 'const now = performance.now.bind(performance); performance.now = () => 1e9 + now() / 4;';
+
 /** Options for a run in which `code` is loaded first. */
 function preloading(box, code) {
   writeTree(box.home, { 'preload.cjs': `const fs = require('node:fs'); ${code}` });
@@ -38,10 +40,7 @@ describe.concurrent('work at risk', () => {
   });
 
   test.for([
-    [
-      'there, and no scan falls due',
-      'const now = performance.now.bind(performance); performance.now = () => 1e9 + now() / 4;',
-    ],
+    ['there, and no scan falls due', SLOW_CLOCK],
     ['out of watches', "fs.watch = () => { throw Object.assign(new Error('limit'), { code: 'ENOSPC' }); };"],
     [
       'lost without a word',
@@ -55,6 +54,24 @@ describe.concurrent('work at risk', () => {
     await until(() => manifestOf(box).files === 2451);
     expect(await box.stored('new/deep')).toBe('deep');
     await until(async () => (await openNewest(storeOf(box))).entries.every(({ writing }) => !writing));
+  });
+
+  test('a busy file in one tree does not keep a new tree waiting, and what is moved in is never missing', async ({
+    box,
+    expect,
+  }) => {
+    writeTree(box.session, { ...TREE, 'scratchpad/results/a': 'a', 'scratchpad/deps/log': '' });
+    writeTree(box.home, TREE);
+    const busy = `while :; do echo line >> "$SCRATCH/deps/log"; sleep 0.1; done &`;
+    // On this clock no scan falls due by itself.
+    await box.liveAgent(busy, [], preloading(box, SLOW_CLOCK));
+    await until(() => manifestOf(box)?.files === 2502 && !manifestOf(box).pending);
+    const { number } = manifestOf(box);
+    fs.renameSync(`${box.session}/scratchpad/results`, `${box.session}/scratchpad/deps/results`);
+    await until(async () => (await box.stored('deps/results/a')) && manifestOf(box).files === 2502);
+    fs.renameSync(`${box.home}/scratchpad/deps`, `${box.session}/scratchpad/more`);
+    await until(() => manifestOf(box).files === 5002);
+    expect(readManifests(storeOf(box)).filter((later) => later.number > number && later.files < 2502)).toEqual([]);
   });
 
   test('more events than can be followed lead to a scan, and a tree that moves is never missing from a snapshot', async ({

@@ -41,7 +41,7 @@ test('a scan that is stopped says so once, deletes nothing, and forgets nothing 
       onFolder: (path) => path === 'scratchpad/a' && stopper.abort(),
     });
     expect(skipped).toEqual([{ path: '.', reason: expect.stringContaining('before it had checked every folder') }]);
-    expect([manifest.skipped, manifest.pending]).toEqual([skipped, ['scratchpad/put-off']]);
+    expect([manifest.skipped, manifest.pending]).toEqual([[{ ...skipped[0], harmless: true }], ['scratchpad/put-off']]);
   }
   expect(await newestFiles(storeOf(box))).toEqual({ 'scratchpad/a/1': '1', 'scratchpad/b/2': '2' });
   const { manifest } = await checkpointNow(storeOf(box), box.session, { mounts });

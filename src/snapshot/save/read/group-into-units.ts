@@ -1,6 +1,8 @@
 // Sorts what has changed into the things that must be read, and committed, together.
-import { type Entry, sightingIn } from '../../../store/entry.ts';
+import type { Entry } from '../../../store/entry.ts';
+import type { LiveEntry } from '../../live-entry.ts';
 import { databaseOf, isRepository, possibleRepositoryOf, repositoryOf, sidecarsOf } from '../../units.ts';
+import { inodeOf, isMovedTo } from '../moves.ts';
 import type { Change, Survey } from '../survey.ts';
 
 export interface Unit {
@@ -32,7 +34,7 @@ export function groupIntoUnits(survey: Survey, deleted: Entry[]): { units: Unit[
     return groups.set(path, unit).get(path);
   };
 
-  const byInode = new Map<number, { unit: Unit; size: number }>();
+  const byInode = new Map<number, { unit: Unit; live: LiveEntry }>();
   for (const change of survey.changes) {
     const { path, size, inode, type } = change.live;
     const group = groupOf(path);
@@ -40,12 +42,11 @@ export function groupIntoUnits(survey: Survey, deleted: Entry[]): { units: Unit[
     if (group) group.size += size;
     if (group) group.changes.push(change);
     else units.push(unit);
-    if (deleted.length > 0 && type !== 'dir') byInode.set(inode, { unit, size });
+    if (deleted.length > 0 && type !== 'dir') byInode.set(inode, { unit, live: change.live });
   }
   const apart = deleted.filter((entry) => {
-    const moved = byInode.get(sightingIn(entry, survey.folder.id)?.[2] ?? Number.NaN);
-    const isMoved = moved && moved.size >= entry.size && entry.type !== 'dir';
-    const unit = groupOf(entry.path) ?? (isMoved ? moved.unit : undefined);
+    const moved = byInode.get(inodeOf(survey, entry));
+    const unit = groupOf(entry.path) ?? (isMovedTo(survey, entry, moved?.live) ? moved?.unit : undefined);
     if (unit && !unit.deleted?.push(entry)) unit.deleted = [entry];
     return !unit;
   });

@@ -12,7 +12,7 @@ import { STOPPED, UnreadError } from '../../read-entry.ts';
 import { isDatabaseFile, isDatabaseHeader } from '../../units.ts';
 import { isMarkerIntact } from '../classify-absences.ts';
 import type { Batches } from '../commit/batches.ts';
-import { pendingAfter } from '../commit/pending.ts';
+import { pendingAfterBatch } from '../commit/omissions.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import type { Activity, Deferred, SaveRequest } from '../request.ts';
 import { isAttachedPlace } from '../survey.ts';
@@ -25,7 +25,7 @@ import { readRepository } from './repository.ts';
 const LARGE_UNIT_BYTES = 64 * MiB;
 /** How long to wait for a database to stand still: briefly if another save can take over, since small files are waiting. */
 const PATIENCE = { brief: SECOND / 4, full: 2 * SECOND };
-const MOST_NAMED_WHEN_STOPPED = 100;
+const MOST_NAMED_WHEN_STOPPED = 10;
 /** Reading a listing of this many parts is worth it, to find a copy of a large file. */
 const MOST_PARTS_SEARCHED = 100;
 
@@ -64,7 +64,7 @@ export async function readChanges(
     try {
       if (batches.isDue(size >= LARGE_UNIT_BYTES)) {
         const left = [...outcome.deferred.map(({ paths }) => ({ path: paths[0] as string })), unit].concat(wanted);
-        await batches.commit((parent) => ({ pending: pendingAfter(parent, left, request.scope) }));
+        await batches.commit((parent) => ({ pending: pendingAfterBatch(parent, left, request.scope) }));
       }
       const observations = await readUnit(reading, unit, activity, outcome);
       if (observations[0]?.kind === 'torn')

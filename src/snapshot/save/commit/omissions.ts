@@ -1,0 +1,70 @@
+// What a snapshot says that it lacks, so that a restore from it can name that. The path '.' stands for more than is named.
+import { bestEffort, type Omission } from '../../../base/errors.ts';
+import { lstatIfPresent } from '../../../base/files.ts';
+import { isAtOrUnder, onDisk, parentOf } from '../../../base/names.ts';
+import { isAttached } from '../../../store/entry.ts';
+import type { Manifest } from '../../../store/manifest.ts';
+import { covers, Scope } from '../../scope.ts';
+import { isMarkerIntact } from '../classify-absences.ts';
+import { isAttachedPlace, type Survey, UNCHECKED } from '../survey.ts';
+
+const MOST_RECORDED = 100;
+
+type Omissions = Pick<Manifest, 'skipped' | 'pending'>;
+
+export const distinct = (omissions: Omission[]): Omission[] => [
+  ...new Map(omissions.map((item) => [`${item.path}\0${item.reason}`, item])).values(),
+];
+
+/** For a save's last snapshot. Where the save has not looked, the parent's word stands. */
+export function omissionsAfter(
+  parent: Manifest | undefined,
+  surveys: Survey[],
+  own: { skipped: Omission[]; pending: string[]; postponed: Set<string> },
+): Omissions {
+  const isCarried = (path: string): boolean =>
+    (path !== '.' || parent?.homes.length !== 0) && !surveys.some((survey) => hasSettled(survey, path));
+  const carried = parent?.skipped.filter(({ path }) => isCarried(path) || covers(own.postponed, path)) ?? [];
+  // A scan that was stopped knows of nothing that is missing.
+  const skipped = own.skipped.map((item): Omission => (item === UNCHECKED ? { ...item, harmless: true } : item));
+  return {
+    skipped: asSkipped(distinct([...carried, ...skipped])),
+    pending: asPending([...(parent?.pending?.filter(isCarried) ?? []), ...own.pending]),
+  };
+}
+
+/** What a wipe took before it was saved is still missing, and a restore has yet to say so. */
+function hasSettled(survey: Survey, path: string): boolean {
+  if (isAttachedPlace(survey) !== isAttached(path) || !survey.scope.has(path === '.' ? '' : path)) return false;
+  if (isAttachedPlace(survey) || isMarkerIntact(survey)) return true;
+  return path !== '.' && bestEffort(() => lstatIfPresent(onDisk(survey.source.fileOf(path)))) !== undefined;
+}
+
+/**
+ * For a batch of a long save, after which a crash may end it. The paths that are `left` are summed up by those of `scope`,
+ * or one level below the top folders, so that no save of another part takes them for its own.
+ */
+export function pendingAfterBatch(parent: Manifest | undefined, left: { path: string }[], scope = new Scope()) {
+  const summaryOf = (path: string): string =>
+    scope.only.has(path) || (scope.startsAtTop && !parentOf(path).includes('/')) || !path.includes('/')
+      ? path
+      : summaryOf(parentOf(path));
+  const paths: string[] = [];
+  for (const { path } of left)
+    if (!isAtOrUnder(path, paths.at(-1) ?? '') && paths.push(summaryOf(path)) > MOST_RECORDED) break;
+  return asPending([...(parent?.pending?.filter((path) => !scope.has(path)) ?? []), ...paths]);
+}
+
+function asPending(paths: string[]): string[] | undefined {
+  const sorted = [...new Set(paths)].sort();
+  if (sorted.length > MOST_RECORDED) return [...new Set(['.', ...sorted])].slice(0, MOST_RECORDED);
+  return sorted.length > 0 ? sorted : undefined;
+}
+
+function asSkipped(all: Omission[]): Omission[] {
+  if (all.length <= MOST_RECORDED) return all;
+  const [summaries, named] = [all.filter(({ path }) => path === '.'), all.filter(({ path }) => path !== '.')];
+  const harmless = all.every((item) => item.harmless) || undefined;
+  const more: Omission = { path: '.', reason: 'more paths were left out than are named here', harmless };
+  return distinct([...summaries, more, ...named]).slice(0, MOST_RECORDED);
+}

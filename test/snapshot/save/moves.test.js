@@ -1,0 +1,48 @@
+import fs from 'node:fs';
+import { expect } from 'vitest';
+import { Scope } from '../../../src/snapshot/scope.ts';
+import { test } from '../../helpers/box.js';
+import { checkpointNow, newestFiles, storeOf } from '../../helpers/store.js';
+import { writeTree } from '../../helpers/tree.js';
+
+const TREE = 'scratchpad/tree';
+const move = (box, from, to) => fs.renameSync(`${box.session}/${from}`, `${box.session}/${to}`);
+
+test('promise 3: what is moved into a tree keeps its old name until the tree has had its turn', async ({ box }) => {
+  const kept = { 'scratchpad/results/a': 'a', 'scratchpad/one': '1', [`${TREE}/t`]: 't' };
+  writeTree(box.session, { ...kept, 'scratchpad/junk/b': 'b' });
+  await checkpointNow(storeOf(box), box.session);
+  const hints = ['results', 'one'].map((name) => `${TREE}/${name}`);
+  for (const hint of hints) move(box, hint.replace('/tree', ''), hint);
+  writeTree(box.session, { 'scratchpad/junk': null });
+  const quickPass = () =>
+    checkpointNow(storeOf(box), box.session, { scope: new Scope([''], [TREE]), unsavedElsewhere: () => hints });
+  await quickPass();
+  expect(await newestFiles(storeOf(box))).toEqual(kept);
+  await checkpointNow(storeOf(box), box.session, { scope: new Scope(hints.splice(0)) });
+  await quickPass();
+  expect(await newestFiles(storeOf(box))).toEqual({
+    [`${TREE}/results/a`]: 'a',
+    [`${TREE}/one`]: '1',
+    [`${TREE}/t`]: 't',
+  });
+});
+
+test('promise 3: a log that is rotated and then outgrows the limit keeps its old name', async ({ box }) => {
+  writeTree(box.session, { 'scratchpad/log': 'old' });
+  await checkpointNow(storeOf(box), box.session);
+  move(box, 'scratchpad/log', 'scratchpad/log.1');
+  fs.appendFileSync(`${box.session}/scratchpad/log.1`, ' and more');
+  await checkpointNow(storeOf(box), box.session, { config: { maxFileSize: 5 } });
+  expect(await newestFiles(storeOf(box))).toEqual({ 'scratchpad/log': 'old' });
+});
+
+test('promise 3: a deleted file stays deleted when a file that cannot be saved gets its inode', async ({ box }) => {
+  const numbered = (name, text) =>
+    Object.fromEntries(Array.from({ length: 20 }, (_, i) => [`scratchpad/${name}${i}`, text]));
+  writeTree(box.session, numbered('old', 'x'));
+  await checkpointNow(storeOf(box), box.session);
+  writeTree(box.session, { ...numbered('old', null), ...numbered('new', 'too long') });
+  await checkpointNow(storeOf(box), box.session, { config: { maxFileSize: 5 } });
+  expect(await newestFiles(storeOf(box))).toEqual({});
+});
