@@ -67,6 +67,8 @@ describe.concurrent('work at risk', () => {
     await box.liveAgent(busy, [], preloading(box, SLOW_CLOCK));
     await until(() => manifestOf(box)?.files === 2502 && !manifestOf(box).pending);
     const { number } = manifestOf(box);
+    // The log has just been saved, so the quick pass comes before the tree's next turn.
+    await until(() => manifestOf(box).number > number);
     fs.renameSync(`${box.session}/scratchpad/results`, `${box.session}/scratchpad/deps/results`);
     await until(async () => (await box.stored('deps/results/a')) && manifestOf(box).files === 2502);
     fs.renameSync(`${box.home}/scratchpad/deps`, `${box.session}/scratchpad/more`);
