@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from './errors.ts';
 import { PRIVATE_DIR, PRIVATE_FILE } from './files.ts';
-import { ownFolders } from './folders.ts';
+import { ownFolders } from './places.ts';
 import { printable } from './text.ts';
 
 const MAX_LOG_BYTES = 1 << 20;

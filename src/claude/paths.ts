@@ -1,7 +1,7 @@
 // Where Claude Code puts a session's folder: <real path of base>/claude-<uid>/<slug>/<id>. Pure.
 import crypto from 'node:crypto';
 import path from 'node:path';
-import { placeOf } from '../base/folders.ts';
+import { placeOf } from '../base/places.ts';
 
 export type Env = Record<string, string | undefined>;
 

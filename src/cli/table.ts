@@ -1,5 +1,5 @@
+import { sum } from '../base/lists.ts';
 import { printable } from '../base/text.ts';
-import { sum } from '../base/units.ts';
 import { cutEnd, fitTitles, type WidthOf } from '../session/titles.ts';
 import { clearProgress, columnsOf, isTerminal, STDOUT, write } from './output.ts';
 

@@ -1,8 +1,9 @@
 // Which sessions the remote has.
 
 import { CrError } from '../base/errors.ts';
+import { groupBy } from '../base/lists.ts';
 import { fold } from '../base/names.ts';
-import { groupBy, tidy } from '../base/units.ts';
+import { tidy } from '../base/units.ts';
 import { isSessionId } from '../claude/paths.ts';
 import type { Context } from '../session/context.ts';
 import { wasForgotten } from '../session/erase/notes.ts';

@@ -3,8 +3,9 @@
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
 import { readRegularFile } from '../base/files.ts';
+import { groupBy } from '../base/lists.ts';
 import { isCount, isText, oneOf, optional, shaped } from '../base/shape.ts';
-import { groupBy, MiB } from '../base/units.ts';
+import { MiB } from '../base/units.ts';
 import { isSessionId } from '../claude/paths.ts';
 import { seal, unseal } from '../store/seal.ts';
 import type { Remote } from './rclone/remote.ts';

@@ -1,7 +1,7 @@
 // What the wrapper says once claude has ended: what was saved, all that was not, and how to go on.
 import fs from 'node:fs';
 import path from 'node:path';
-import { isInside, isSamePlace } from '../base/folders.ts';
+import { isInside, isSamePlace } from '../base/places.ts';
 import { count, shortId } from '../base/text.ts';
 import { formatSize, localTime } from '../base/units.ts';
 import { foldersLastNamed, resumeTarget } from '../claude/lineage.ts';

@@ -2,7 +2,7 @@
 
 import fs from 'node:fs';
 import { CrError, messageOf } from '../base/errors.ts';
-import { isInside } from '../base/folders.ts';
+import { isInside } from '../base/places.ts';
 import { shortId } from '../base/text.ts';
 import { tidy } from '../base/units.ts';
 import { type Args, readArgs, withResumeValue } from '../claude/args.ts';

@@ -10,8 +10,8 @@ import { readArgs } from '../claude/args.ts';
 import { pidFile } from '../claude/pid-files.ts';
 import { loadContext } from '../session/context.ts';
 import { tidyAfterRun, warningsOf } from './exit-report.ts';
+import { Host } from './host.ts';
 import { Run } from './journal.ts';
-import { Host } from './loop-host.ts';
 
 const POLL_MS = 200;
 

@@ -3,17 +3,17 @@ import path from 'node:path';
 import { claim, holderOf, release } from '../base/claim.ts';
 import { CrError, messageOf, reasonOf } from '../base/errors.ts';
 import type { Args } from '../claude/args.ts';
-import { distrustOf } from '../claude/folders.ts';
 import { PLUGIN_DIRS } from '../claude/hooks.ts';
 import type { Env } from '../claude/paths.ts';
 import { movesFolders } from '../claude/program.ts';
 import { forbidsPlugins } from '../claude/settings.ts';
+import { distrustOf } from '../claude/temp-folders.ts';
 import { type Context, loadContext, runsDirOf, storeObstacle } from '../session/context.ts';
 import { type Ending, isCutOff, relaySignals, startChild } from './child.ts';
 import { ensurePlugin } from './hooks/command.ts';
+import { Host } from './host.ts';
 import { RUN_VARIABLE, Run } from './journal.ts';
 import { type Launch, launchFor, type Reporter } from './launch.ts';
-import { Host } from './loop-host.ts';
 import { startWatcher, watchIfKilled } from './start-watcher.ts';
 
 /** A run that cr looks after. */

@@ -4,12 +4,12 @@ import path from 'node:path';
 import { type Config, loadConfig } from '../base/config.ts';
 import { bestEffort, reasonOf } from '../base/errors.ts';
 import { nearestExisting, realPath } from '../base/files.ts';
-import { type Folders, isInside, ownFolders } from '../base/folders.ts';
 import type { JsonObject } from '../base/jsonc.ts';
+import { type Folders, isInside, ownFolders } from '../base/places.ts';
 import type { Args } from '../claude/args.ts';
-import { liveFolderIn } from '../claude/folders.ts';
 import { type Env, type Host, slugOf, tempBases, tempRoots } from '../claude/paths.ts';
 import { claudeConfigDir, envOf, managedSettings, settingsEnv } from '../claude/settings.ts';
+import { liveFolderIn } from '../claude/temp-folders.ts';
 
 /** Where things are today, for this user in this directory. */
 export interface Context extends Folders {

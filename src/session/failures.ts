@@ -3,8 +3,8 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
 import { namesIn, PRIVATE_DIR, PRIVATE_FILE, removeFile } from '../base/files.ts';
-import type { Folders } from '../base/folders.ts';
 import { tryParseObject } from '../base/jsonc.ts';
+import type { Folders } from '../base/places.ts';
 
 export interface Failure {
   since: number;

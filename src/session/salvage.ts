@@ -1,9 +1,9 @@
 import path from 'node:path';
 import type { Omission } from '../base/errors.ts';
 import { lstatIfPresent } from '../base/files.ts';
-import { findLiveFolders } from '../claude/folders.ts';
 import { metadataOf, readMetadata, slugFromTranscript } from '../claude/metadata.ts';
 import { replay } from '../claude/replay.ts';
+import { findLiveFolders } from '../claude/temp-folders.ts';
 import { findTranscript } from '../claude/transcripts.ts';
 import { supersede } from '../snapshot/save/commit/reconcile.ts';
 import { amend } from '../store/amend.ts';

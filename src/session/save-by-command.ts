@@ -1,7 +1,7 @@
 // Which sessions `cr save` covers, and the save of one of them.
 import type { Progress } from '../base/event-loop.ts';
-import { findAllLiveFolders, findLiveFolders } from '../claude/folders.ts';
 import { sameSlug, slugOfFolder } from '../claude/paths.ts';
+import { findAllLiveFolders, findLiveFolders } from '../claude/temp-folders.ts';
 import { listTranscripts } from '../claude/transcripts.ts';
 import type { Context } from './context.ts';
 import { saveSession } from './save.ts';

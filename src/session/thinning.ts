@@ -1,10 +1,11 @@
 // Keeping history small: as time passes, and when the newest version needs the room.
 
 import { isExpected, messageOf } from '../base/errors.ts';
+import { sum } from '../base/lists.ts';
 import { log } from '../base/log.ts';
 import { roomIn } from '../base/space.ts';
 import { shortId } from '../base/text.ts';
-import { formatSize, MINUTE, MiB, sum } from '../base/units.ts';
+import { formatSize, MINUTE, MiB } from '../base/units.ts';
 import type { SaveResult } from '../snapshot/save/request.ts';
 import type { Entry } from '../store/entry.ts';
 import { readHead } from '../store/manifest.ts';

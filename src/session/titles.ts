@@ -1,6 +1,6 @@
 // Agents that start from one template have titles that begin alike, and cutting off their ends would hide the rest.
 
-import { groupBy } from '../base/units.ts';
+import { groupBy } from '../base/lists.ts';
 
 export type WidthOf = (text: string) => number;
 

@@ -5,7 +5,7 @@ import { decodeName, isAtOrUnder, OWN_PREFIX, onDisk } from '../base/names.ts';
 import { describe, type LiveEntry } from './live-entry.ts';
 import { Scope } from './scope.ts';
 import { Source } from './source.ts';
-import { databaseOf, isDatabaseFile, isGitLeftover, repositoryOf } from './units.ts';
+import { databaseOf, isDatabaseFile, isGitLeftover, repositoryOf } from './sqlite-and-git.ts';
 
 export interface Scan {
   found: LiveEntry[];

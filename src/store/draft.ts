@@ -1,8 +1,9 @@
 import { isAbsence } from '../base/errors.ts';
 import { sleep } from '../base/event-loop.ts';
+import { sum } from '../base/lists.ts';
 import { byPath } from '../base/names.ts';
 import { roomIn } from '../base/space.ts';
-import { KiB, sum } from '../base/units.ts';
+import { KiB } from '../base/units.ts';
 import { type Entry, isAttached } from './entry.ts';
 import type { History } from './history.ts';
 import { type Cause, FORMAT, type Head, type LiveFolder, type Manifest } from './manifest.ts';

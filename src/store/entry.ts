@@ -1,6 +1,6 @@
+import { sum } from '../base/lists.ts';
 import { isContainedPath, OWN_PREFIX, parentOf } from '../base/names.ts';
 import { isCount, isNumber, isText, listOf, oneOf, optional, shaped } from '../base/shape.ts';
-import { sum } from '../base/units.ts';
 import { isHash } from './seal.ts';
 
 /** How a live folder last held an entry. Without a ctime and an inode, that folder lost it to a wipe. */

@@ -1,4 +1,5 @@
-import { DAY, HOUR, MINUTE, MiB, sum, WEEK } from '../base/units.ts';
+import { sum } from '../base/lists.ts';
+import { DAY, HOUR, MINUTE, MiB, WEEK } from '../base/units.ts';
 import type { Entry } from './entry.ts';
 import type { Manifest } from './manifest.ts';
 import type { Part } from './part.ts';

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { makeFolder } from '../base/durable.ts';
 import { bestEffort } from '../base/errors.ts';
 import { lstatIfPresent, namesIn, PRIVATE_FILE, removeFile, removeTree, rename, uniqueSuffix } from '../base/files.ts';
-import { sum } from '../base/units.ts';
+import { sum } from '../base/lists.ts';
 import { assertSameRoot } from './root.ts';
 
 /** `pack` files hold the chunks of files, and `list` files those of listings, so that one fault cannot take both. */

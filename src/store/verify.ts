@@ -1,6 +1,6 @@
 import { bestEffort } from '../base/errors.ts';
 import type { Progress } from '../base/event-loop.ts';
-import { sum } from '../base/units.ts';
+import { sum } from '../base/lists.ts';
 import { type Entry, isCurrent, obstacleFinder } from './entry.ts';
 import { History } from './history.ts';
 import { readHead, readManifests } from './manifest.ts';

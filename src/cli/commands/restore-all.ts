@@ -1,6 +1,7 @@
 import { CrError, EXIT, messageOf } from '../../base/errors.ts';
+import { sum } from '../../base/lists.ts';
 import { count, shortId } from '../../base/text.ts';
-import { formatSize, isoTime, sum } from '../../base/units.ts';
+import { formatSize, isoTime } from '../../base/units.ts';
 import type { Context } from '../../session/context.ts';
 import { type Session, withSessionsListed } from '../../session/lookup.ts';
 import { folderRestorer, type Outcome, sessionsWithFiles } from '../../session/restore/all.ts';

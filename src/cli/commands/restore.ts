@@ -6,7 +6,7 @@ import { count, shortId } from '../../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../../base/units.ts';
 import { salvageHint } from '../../run/notes.ts';
 import type { Context } from '../../session/context.ts';
-import { defaultFolder } from '../../session/folders.ts';
+import { defaultFolder } from '../../session/known-folders.ts';
 import { findSession, savedSessions, UnknownSessionError, unsavedSessions } from '../../session/lookup.ts';
 import type { RestoreReport } from '../../session/restore/report.ts';
 import { countSalvageable, restoreSession } from '../../session/restore/restore.ts';

@@ -1,8 +1,9 @@
 import { EXIT, messageOf, type Omission } from '../../base/errors.ts';
+import { sum } from '../../base/lists.ts';
 import { count, shortId } from '../../base/text.ts';
-import { formatSize, sum } from '../../base/units.ts';
-import { assertTrusted } from '../../claude/folders.ts';
+import { formatSize } from '../../base/units.ts';
 import { metadataOf } from '../../claude/metadata.ts';
+import { assertTrusted } from '../../claude/temp-folders.ts';
 import type { Context } from '../../session/context.ts';
 import type { Freed } from '../../session/free/free.ts';
 import { findSession, unsavedSessions, withSessionsListed } from '../../session/lookup.ts';

@@ -5,7 +5,7 @@ import { bestEffort, DamageError, isExpected, messageOf } from '../../base/error
 import type { Progress } from '../../base/event-loop.ts';
 import { lstatIfPresent, removeFile } from '../../base/files.ts';
 import { shortId, shownWord } from '../../base/text.ts';
-import { findLiveFolders } from '../../claude/folders.ts';
+import { findLiveFolders } from '../../claude/temp-folders.ts';
 import { findTranscript } from '../../claude/transcripts.ts';
 import type { Context } from '../../session/context.ts';
 import { restoreConversation } from '../../session/conversation/restore.ts';

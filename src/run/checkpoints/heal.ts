@@ -1,7 +1,7 @@
 // Putting back what a wipe takes from a running session. A prompt waits for this, so it starts with a look at the marker.
 
 import type { Context } from '../../session/context.ts';
-import { refillableFolders } from '../../session/folders.ts';
+import { refillableFolders } from '../../session/known-folders.ts';
 import { takeTurn } from '../../session/running.ts';
 import { markerGoneAt, readMarker } from '../../snapshot/marker.ts';
 import { type LiveFolder, type Manifest, readHead } from '../../store/manifest.ts';

@@ -1,8 +1,9 @@
 import { messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
+import { sum } from '../../base/lists.ts';
 import { log } from '../../base/log.ts';
 import { releaseMemory } from '../../base/memory.ts';
-import { MiB, SECOND, sum } from '../../base/units.ts';
+import { MiB, SECOND } from '../../base/units.ts';
 import { findTranscript } from '../../claude/transcripts.ts';
 import type { Context } from '../../session/context.ts';
 import { markWatched } from '../../session/running.ts';

@@ -1,10 +1,11 @@
 // The parts of a session that cost much to look at or to read: large trees, and large or many changed files.
 // Each kind has a lane of its own, beside the quick pass that saves the rest, so no large thing delays a small one.
+import { groupBy } from '../../base/lists.ts';
 import { MINUTE, MiB, SECOND } from '../../base/units.ts';
 import type { SaveResult, SessionSave } from '../../session/save.ts';
 import type { Deferred } from '../../snapshot/save/request.ts';
 import { covers, Scope } from '../../snapshot/scope.ts';
-import { databaseOf, repositoryOf, sidecarsOf } from '../../snapshot/units.ts';
+import { databaseOf, repositoryOf, sidecarsOf } from '../../snapshot/sqlite-and-git.ts';
 import { Lane } from './lane.ts';
 import { MOST_HINTS, TreeEvents } from './tree-events.ts';
 
@@ -75,13 +76,11 @@ export class SlowParts {
   }
 
   startDueJobs(): void {
-    const byLane = new Map<Lane, Deferred[]>();
-    for (const unit of this.deferred.values()) {
-      // Files of a like size share a lane.
-      const lane = this.lane(`files ${Math.ceil(Math.log2(Math.max(1, unit.size / LARGE_BYTES)) / 3)}`);
-      if (lane.isFree && !byLane.get(lane)?.push(unit)) byLane.set(lane, [unit]);
-    }
-    for (const [lane, units] of byLane) lane.start(() => this.saveFiles(units));
+    // Files of a like size share a lane.
+    const laneOf = ({ size }: Deferred): Lane =>
+      this.lane(`files ${Math.ceil(Math.log2(Math.max(1, size / LARGE_BYTES)) / 3)}`);
+    for (const [lane, units] of groupBy(this.deferred.values(), laneOf))
+      if (lane.isFree) lane.start(() => this.saveFiles(units));
 
     // Hints have a lane of their own, or one busy file would use up every turn that a scan is waiting for.
     const [scans, hints] = [this.lane('scans'), this.lane('hints')];

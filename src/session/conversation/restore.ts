@@ -6,8 +6,8 @@ import path from 'node:path';
 import { isExpected, messageOf, type Omission } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { PRIVATE_DIR, realPath } from '../../base/files.ts';
-import { isSamePlace } from '../../base/folders.ts';
 import { isAtOrUnder } from '../../base/names.ts';
+import { isSamePlace } from '../../base/places.ts';
 import {
   conversationMounts,
   isAppendOnly,

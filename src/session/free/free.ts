@@ -2,12 +2,12 @@
 
 import { CrError, type Omission } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
+import { sum } from '../../base/lists.ts';
 import { NO_ROOM } from '../../base/space.ts';
-import { sum } from '../../base/units.ts';
-import { findLiveFolders } from '../../claude/folders.ts';
 import { metadataOf } from '../../claude/metadata.ts';
 import { slugOfFolder } from '../../claude/paths.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
+import { findLiveFolders } from '../../claude/temp-folders.ts';
 import { findTranscript } from '../../claude/transcripts.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { openNewest } from '../../store/history.ts';

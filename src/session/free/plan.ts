@@ -4,14 +4,14 @@ import fs from 'node:fs';
 import type { Config } from '../../base/config.ts';
 import { bestEffort, isExpected, type Omission } from '../../base/errors.ts';
 import { namesIn } from '../../base/files.ts';
+import { groupBy } from '../../base/lists.ts';
 import { parentOf } from '../../base/names.ts';
-import { groupBy } from '../../base/units.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { holdsContent } from '../../snapshot/restore/live-content.ts';
 import { withParents } from '../../snapshot/restore/plan.ts';
 import { registrationOf } from '../../snapshot/restore/worktrees.ts';
 import { exclusion, scan } from '../../snapshot/scan.ts';
-import { databaseOf, repositoryOf } from '../../snapshot/units.ts';
+import { databaseOf, repositoryOf } from '../../snapshot/sqlite-and-git.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
 
 export interface FreePlan {

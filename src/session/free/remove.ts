@@ -12,7 +12,7 @@ import { MARKER_NAME, readMarker } from '../../snapshot/marker.ts';
 import { lookAt } from '../../snapshot/restore/live-content.ts';
 import { moveWithoutReplacing, withWritable } from '../../snapshot/restore/staging.ts';
 import { scan } from '../../snapshot/scan.ts';
-import { repositoryOf, sidecarsOf } from '../../snapshot/units.ts';
+import { repositoryOf, sidecarsOf } from '../../snapshot/sqlite-and-git.ts';
 import type { History } from '../../store/history.ts';
 import { readManifests } from '../../store/manifest.ts';
 import { type FreePlan, type IsSaved, unitNamer } from './plan.ts';

@@ -8,7 +8,7 @@ import { isCurrent } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
-import { defaultFolder } from '../folders.ts';
+import { defaultFolder } from '../known-folders.ts';
 import { passes, type Session, type SessionFilter, savedSessions } from '../lookup.ts';
 import { runningSessions } from '../running.ts';
 import type { RestoreReport } from './report.ts';

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { bestEffort, type Omission } from '../../base/errors.ts';
+import { sum } from '../../base/lists.ts';
 import { isAtOrUnder, onDisk } from '../../base/names.ts';
-import { sum } from '../../base/units.ts';
 import { statsAt } from '../../snapshot/restore/long-paths.ts';
 import { entriesAt } from '../../snapshot/restore/plan.ts';
 import type { RestoreResult } from '../../snapshot/restore/restore.ts';

@@ -1,8 +1,8 @@
 import { bestEffort } from '../../base/errors.ts';
 import { count, shortId, someIds } from '../../base/text.ts';
 import { localTime } from '../../base/units.ts';
-import { findAllLiveFolders } from '../../claude/folders.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
+import { findAllLiveFolders } from '../../claude/temp-folders.ts';
 import type { Context } from '../../session/context.ts';
 import { readFailures } from '../../session/failures.ts';
 import { watchedSessions } from '../../session/running.ts';

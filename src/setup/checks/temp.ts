@@ -1,12 +1,12 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../../base/errors.ts';
-import { isSamePlace } from '../../base/folders.ts';
+import { isSamePlace } from '../../base/places.ts';
 import { formatSize } from '../../base/units.ts';
-import { distrustOf, findAllLiveFolders } from '../../claude/folders.ts';
 import { readMetadata } from '../../claude/metadata.ts';
 import { tempRootOf } from '../../claude/paths.ts';
 import { usesSandbox } from '../../claude/settings.ts';
+import { distrustOf, findAllLiveFolders } from '../../claude/temp-folders.ts';
 import { listTranscripts } from '../../claude/transcripts.ts';
 import type { Context } from '../../session/context.ts';
 import { runningSessions } from '../../session/running.ts';

@@ -1,8 +1,9 @@
 import crypto from 'node:crypto';
 import type { Config } from '../../base/config.ts';
 import { tryParseObject } from '../../base/jsonc.ts';
+import { sum } from '../../base/lists.ts';
 import { isContainedPath, parentOf } from '../../base/names.ts';
-import { formatSize, MiB, sum } from '../../base/units.ts';
+import { formatSize, MiB } from '../../base/units.ts';
 import type { Draft } from '../../store/draft.ts';
 import { type Entry, obstacleFinder } from '../../store/entry.ts';
 import { BadArchiveError } from './decompress.ts';

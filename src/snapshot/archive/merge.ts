@@ -4,7 +4,7 @@ import { parentOf } from '../../base/names.ts';
 import { type Entry, isCurrent, obstacleFinder, sameContent, sameVersion } from '../../store/entry.ts';
 import { mayBeDatabase } from '../restore/databases.ts';
 import { supersede, withdraw } from '../save/commit/reconcile.ts';
-import { databaseOf, isGitState, repositoryOf } from '../units.ts';
+import { databaseOf, isGitState, repositoryOf } from '../sqlite-and-git.ts';
 
 const OURS_IS_NEWER = 'the store has a newer version';
 

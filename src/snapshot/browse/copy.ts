@@ -5,7 +5,7 @@ import { CrError, UsageError, unlessAbsent } from '../../base/errors.ts';
 import { realPath } from '../../base/files.ts';
 import { parentOf } from '../../base/names.ts';
 import type { Entry } from '../../store/entry.ts';
-import { databaseOf } from '../units.ts';
+import { databaseOf } from '../sqlite-and-git.ts';
 
 export interface Copy {
   /** An existing folder. */

@@ -8,7 +8,7 @@ import type { History } from '../../store/history.ts';
 import { type Manifest, readHead, readManifests } from '../../store/manifest.ts';
 import type { LiveEntry } from '../live-entry.ts';
 import { withdraw } from '../save/commit/reconcile.ts';
-import { databaseOf, isDatabaseHeader, sidecarsOf } from '../units.ts';
+import { databaseOf, isDatabaseHeader, sidecarsOf } from '../sqlite-and-git.ts';
 import { liveBlocks, lookAt } from './live-content.ts';
 import { entriesAt, type Placed, type Plan, withhold } from './plan.ts';
 

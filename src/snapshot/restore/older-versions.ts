@@ -5,7 +5,7 @@ import { type Entry, isCurrent } from '../../store/entry.ts';
 import type { Area, History } from '../../store/history.ts';
 import { type Manifest, readManifests } from '../../store/manifest.ts';
 import { isUnchanged, type LiveEntry } from '../live-entry.ts';
-import { databaseOf } from '../units.ts';
+import { databaseOf } from '../sqlite-and-git.ts';
 import { holdsContent, lookAt } from './live-content.ts';
 import { atPath } from './long-paths.ts';
 

@@ -3,7 +3,7 @@
 import { isCurrent } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
-import { isGitState, repositoryOf } from '../units.ts';
+import { isGitState, repositoryOf } from '../sqlite-and-git.ts';
 import { holdsContent, lookAt } from './live-content.ts';
 import { entriesAt, type Plan, withhold } from './plan.ts';
 

@@ -5,7 +5,7 @@ import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import { isCutShort } from '../crash-damage.ts';
 import type { LiveEntry } from '../live-entry.ts';
-import { isGitLeftover } from '../units.ts';
+import { isGitLeftover } from '../sqlite-and-git.ts';
 import { withoutCollisions } from './collisions.ts';
 import { planDatabases, withSidecars } from './databases.ts';
 import { liveBlocks, liveTarget } from './live-content.ts';

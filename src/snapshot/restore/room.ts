@@ -1,6 +1,7 @@
+import { sum } from '../../base/lists.ts';
 import { byPath, parentOf } from '../../base/names.ts';
 import { inodesIn, NO_ROOM, roomIn } from '../../base/space.ts';
-import { MiB, sum } from '../../base/units.ts';
+import { MiB } from '../../base/units.ts';
 import type { Entry } from '../../store/entry.ts';
 import { type Plan, withhold } from './plan.ts';
 

@@ -1,9 +1,9 @@
 import fs from 'node:fs';
 import { bestEffort, CrError, codeOf, type Omission, reasonOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
+import { sum } from '../../base/lists.ts';
 import { onDisk, parentOf } from '../../base/names.ts';
 import { roomIn } from '../../base/space.ts';
-import { sum } from '../../base/units.ts';
 import { type Entry, sameContent } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import { describe, type LiveEntry } from '../live-entry.ts';

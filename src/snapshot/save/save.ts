@@ -1,5 +1,5 @@
 import type { Omission } from '../../base/errors.ts';
-import { sum } from '../../base/units.ts';
+import { sum } from '../../base/lists.ts';
 import { retryIfOvertaken } from '../../store/draft.ts';
 import { type Entry, isLostFrom } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';

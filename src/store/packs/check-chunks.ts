@@ -1,6 +1,6 @@
 import { DamageError } from '../../base/errors.ts';
 import { needsBreak, type Progress, takeBreak } from '../../base/event-loop.ts';
-import { sum } from '../../base/units.ts';
+import { sum } from '../../base/lists.ts';
 import type { ChunkReader } from './chunk-reader.ts';
 
 /** Reads the chunks and checks their hashes. `damaged` has the reason for each one that fails. */

@@ -3,8 +3,9 @@
 import fs from 'node:fs';
 import { DamageError } from '../../base/errors.ts';
 import { READ_WITHOUT_WAITING, readAt, withFile } from '../../base/files.ts';
+import { sum } from '../../base/lists.ts';
 import { isCount, listOf, shaped } from '../../base/shape.ts';
-import { MiB, sum } from '../../base/units.ts';
+import { MiB } from '../../base/units.ts';
 import { isHash, seal, sha256, unseal } from '../seal.ts';
 import { loadCodec, MAX_FRAME_BYTES } from './codec.ts';
 

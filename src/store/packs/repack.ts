@@ -1,8 +1,9 @@
 import { syncFolder } from '../../base/durable.ts';
 import { isAbsence } from '../../base/errors.ts';
 import { removeFile } from '../../base/files.ts';
+import { sum } from '../../base/lists.ts';
 import { NoRoomError, roomIn } from '../../base/space.ts';
-import { MiB, sum } from '../../base/units.ts';
+import { MiB } from '../../base/units.ts';
 import type { PackKind, SessionStore } from '../session-store.ts';
 import { checkChunks } from './check-chunks.ts';
 import type { ChunkReader, Pack } from './chunk-reader.ts';

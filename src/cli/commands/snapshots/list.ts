@@ -1,7 +1,7 @@
 import os from 'node:os';
 import path from 'node:path';
 import { EXIT } from '../../../base/errors.ts';
-import { isInside } from '../../../base/folders.ts';
+import { isInside } from '../../../base/places.ts';
 import { count, shortId, someIds } from '../../../base/text.ts';
 import { formatAge, formatSize, isoTime, localTime } from '../../../base/units.ts';
 import { metadataOf } from '../../../claude/metadata.ts';

@@ -1,6 +1,7 @@
 import { EXIT, messageOf, UsageError } from '../../../base/errors.ts';
+import { sum } from '../../../base/lists.ts';
 import { count, shortId } from '../../../base/text.ts';
-import { ERASING_AGE_FORM, formatSize, localTime, parseErasingAge, sum } from '../../../base/units.ts';
+import { ERASING_AGE_FORM, formatSize, localTime, parseErasingAge } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
 import { expireConversations } from '../../../session/conversation/expiry.ts';
 import { expiredSessions, type Pruned, pruneSession } from '../../../session/erase/prune.ts';

@@ -1,5 +1,5 @@
 import fs from 'node:fs';
-import { isSamePlace } from '../../../base/folders.ts';
+import { isSamePlace } from '../../../base/places.ts';
 import { count, shortId, shownWord } from '../../../base/text.ts';
 import { formatAge, formatSize, localTime } from '../../../base/units.ts';
 import { metadataOf } from '../../../claude/metadata.ts';

@@ -1,6 +1,6 @@
 import { EXIT, messageOf } from '../../../base/errors.ts';
+import { sum } from '../../../base/lists.ts';
 import { count, shortId } from '../../../base/text.ts';
-import { sum } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
 import { findSession, savedSessionStores } from '../../../session/lookup.ts';
 import { type Verdict, verify } from '../../../store/verify.ts';

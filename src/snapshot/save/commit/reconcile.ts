@@ -1,7 +1,7 @@
 // Applies what was observed in the live folders to a listing. Pure. A path has at most one current version, plus the
 // stale versions that other folders still hold, so that an untouched old copy is never mistaken for an edit.
 import { type Entry, isCurrent, type Sighting, sameContent, sameVersion, sightingIn } from '../../../store/entry.ts';
-import { databaseOf } from '../../units.ts';
+import { databaseOf } from '../../sqlite-and-git.ts';
 import { resolveKinds } from './resolve-kinds.ts';
 import { asDeleted, asStale, changedAt, isWorthKeeping } from './versions.ts';
 

@@ -12,9 +12,10 @@ import {
   withFile,
   writeAll,
 } from '../../../base/files.ts';
+import { sum } from '../../../base/lists.ts';
 import { onDisk } from '../../../base/names.ts';
 import { roomIn } from '../../../base/space.ts';
-import { MINUTE, SECOND, sum } from '../../../base/units.ts';
+import { MINUTE, SECOND } from '../../../base/units.ts';
 import { type Entry, isCurrent, sameContent, sightingIn } from '../../../store/entry.ts';
 import { UNNUMBERED } from '../../../store/packs/pack-writer.ts';
 import {
@@ -29,7 +30,7 @@ import {
 } from '../../live-entry.ts';
 import { onLive, openLive, readBlocks, statLive, UnreadError } from '../../read-entry.ts';
 import type { Source } from '../../source.ts';
-import { sidecarsOf } from '../../units.ts';
+import { sidecarsOf } from '../../sqlite-and-git.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import type { Place } from '../survey.ts';
 import { assertWithinLimit, type Reading } from './file.ts';

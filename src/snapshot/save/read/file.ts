@@ -23,7 +23,7 @@ import {
   statLive,
   UnreadError,
 } from '../../read-entry.ts';
-import { isDatabaseHeader } from '../../units.ts';
+import { isDatabaseHeader } from '../../sqlite-and-git.ts';
 import type { Batches } from '../commit/batches.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import type { SaveRequest } from '../request.ts';

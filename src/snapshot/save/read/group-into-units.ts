@@ -1,7 +1,7 @@
 // Sorts what has changed into the things that must be read, and committed, together.
 import type { Entry } from '../../../store/entry.ts';
 import type { LiveEntry } from '../../live-entry.ts';
-import { databaseOf, isRepository, possibleRepositoryOf, repositoryOf, sidecarsOf } from '../../units.ts';
+import { databaseOf, isRepository, possibleRepositoryOf, repositoryOf, sidecarsOf } from '../../sqlite-and-git.ts';
 import { inodeOf, isMovedTo } from '../moves.ts';
 import type { Change, Survey } from '../survey.ts';
 

@@ -1,6 +1,7 @@
 import type { Config } from '../../../base/config.ts';
+import { sum } from '../../../base/lists.ts';
 import { byPath, isAtOrUnder } from '../../../base/names.ts';
-import { formatSize, MiB, sum } from '../../../base/units.ts';
+import { formatSize, MiB } from '../../../base/units.ts';
 import { type Entry, isAttached, isCurrent } from '../../../store/entry.ts';
 import type { PartedListing } from '../../../store/parted-listing.ts';
 import type { LiveEntry } from '../../live-entry.ts';

@@ -1,15 +1,16 @@
 import type { Omission } from '../../../base/errors.ts';
 import { needsBreak, sleep, takeBreak } from '../../../base/event-loop.ts';
+import { sum } from '../../../base/lists.ts';
 import { isAtOrUnder } from '../../../base/names.ts';
 import { NoRoomError } from '../../../base/space.ts';
 import { count } from '../../../base/text.ts';
-import { MiB, SECOND, sum } from '../../../base/units.ts';
+import { MiB, SECOND } from '../../../base/units.ts';
 import { CHUNK_BYTES } from '../../../store/draft.ts';
 import { type Entry, isCurrent, sightingIn } from '../../../store/entry.ts';
 import { isCutShort } from '../../crash-damage.ts';
 import { changedWithin, DISTRUSTED, isUnchanged, TICK_MS } from '../../live-entry.ts';
 import { STOPPED, UnreadError } from '../../read-entry.ts';
-import { isDatabaseFile, isDatabaseHeader } from '../../units.ts';
+import { isDatabaseFile, isDatabaseHeader } from '../../sqlite-and-git.ts';
 import { isMarkerIntact } from '../classify-absences.ts';
 import type { Batches } from '../commit/batches.ts';
 import { pendingAfterBatch } from '../commit/omissions.ts';

@@ -7,7 +7,7 @@ import { type Entry, isCurrent, isLostFrom, sameContent } from '../../../store/e
 import { sameStamp } from '../../live-entry.ts';
 import { readEntry, STOPPED, UnreadError } from '../../read-entry.ts';
 import { Scope } from '../../scope.ts';
-import { isGitLeftover, isGitState, isRepository } from '../../units.ts';
+import { isGitLeftover, isGitState, isRepository } from '../../sqlite-and-git.ts';
 import { classifyAbsences, isMarkerIntact } from '../classify-absences.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import type { Activity } from '../request.ts';

@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { findLiveFolders, liveFolderIn, looksLikeLiveFolder } from '../claude/folders.ts';
 import { metadataOf } from '../claude/metadata.ts';
 import { tempRootOf } from '../claude/paths.ts';
+import { findLiveFolders, liveFolderIn, looksLikeLiveFolder } from '../claude/temp-folders.ts';
 import type { Manifest } from '../store/manifest.ts';
 import type { Context } from './context.ts';
 

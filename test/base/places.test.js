@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isInside, isSamePlace } from '../../src/base/folders.ts';
+import { isInside, isSamePlace } from '../../src/base/places.ts';
 import { actAs } from '../helpers/platform.js';
 
 test.for([

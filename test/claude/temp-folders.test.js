@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { expect, vi } from 'vitest';
-import { findLiveFolders, liveFolderIn, withLiveFoldersListed } from '../../src/claude/folders.ts';
+import { findLiveFolders, liveFolderIn, withLiveFoldersListed } from '../../src/claude/temp-folders.ts';
 import { ID, OTHER_ID, test } from '../helpers/box.js';
 import { actAs } from '../helpers/platform.js';
 import { writeTree } from '../helpers/tree.js';
