@@ -14,7 +14,14 @@ import { managedSettings } from '../claude/settings.ts';
 import { listTranscripts } from '../claude/transcripts.ts';
 import { type Context, liveFolderFor } from '../session/context.ts';
 import { conversationState, profileOf } from '../session/conversation/conversation.ts';
-import { conversationRank, describeSaved, findSession, savedSessions, UnknownSessionError } from '../session/lookup.ts';
+import {
+  conversationRank,
+  describeSaved,
+  findSession,
+  REMOTE_HINT,
+  savedSessions,
+  UnknownSessionError,
+} from '../session/lookup.ts';
 import { SessionStore } from '../store/session-store.ts';
 import { enterSession } from './enter-session.ts';
 import type { Run } from './journal.ts';
@@ -37,6 +44,7 @@ export async function settleName(context: Context, launch: Launch, reporter: Rep
   } catch (error) {
     if (!(error instanceof CrError)) throw error;
     if (!(error instanceof UnknownSessionError)) return error;
+    if (context.config.remote && typed === 'latest') reporter.say(`no session is saved here. ${REMOTE_HINT}`);
   }
   const target = context.config.remote && resumeTarget(launch.args, context.configDir, context.slug);
   if (target && !(typed.length >= SHORTEST_ID && target.startsWith(typed))) await pull(context, target, reporter);

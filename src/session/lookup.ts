@@ -160,7 +160,8 @@ function withUnsaved(context: Context, saved: Session[], unsaved: Map<string, nu
   return [...sessions.values()].sort((a, b) => b.time - a.time);
 }
 
-const REMOTE_HINT = '`cr snapshots --remote` lists the sessions on the remote, and `cr snapshots pull ID` fetches one.';
+export const REMOTE_HINT =
+  '`cr snapshots --remote` lists the sessions on the remote, and `cr snapshots pull ID` fetches one.';
 
 function fileHint(typed: string): string[] {
   const name = idInPath(`/${typed}`)

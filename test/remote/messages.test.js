@@ -7,6 +7,7 @@ describe.concurrent('messages about the remote', () => {
     ['snapshots', '--remote'],
     ['restore --all', 'pull --all'],
     ['restore latest', '--remote'],
+    ['--resume latest', '--remote'],
   ])('with nothing here, cr %s points to the remote if one is set', async ([typed, next], { machine, expect }) => {
     const a = machine();
     const said = async (env) => (await a.cr(...typed.split(' '), { env })).stderr;

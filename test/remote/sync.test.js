@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { expect } from 'vitest';
 import { ID } from '../helpers/box.js';
-import { describeTree, filesOf, noise, readTree } from '../helpers/tree.js';
+import { describeTree, filesOf, noise, readTree, writeTree } from '../helpers/tree.js';
 import { copiesIn, said, test } from './machines.js';
 
 test('promise 9: work goes to another machine and comes back, with its conversation and its deletions', async ({
@@ -23,6 +23,27 @@ test('promise 9: work goes to another machine and comes back, with its conversat
   expect(await a.pull()).toMatchObject({ outcome: 'pulled' });
   expect(await a.restored()).toEqual({ 'a.txt': 'new', 'same.txt': 'same' });
   expect(a.read(transcript)).toContain('second');
+});
+
+test('promise 9: edits and deletions of tasks cross both ways whatever the clocks say, as does a folder turned file', async ({
+  machine,
+}) => {
+  const [a, b] = [machine(), machine()];
+  const tasksOn = ({ home }) => path.join(home, '.claude/tasks', ID);
+  a.transcript([said('first')]);
+  writeTree(tasksOn(a), { '1.json': 'open', '2.json': 'open' });
+  fs.utimesSync(path.join(tasksOn(a), '1.json'), 4e9, 4e9);
+  await a.workAndPush({ 'd/f': 'f' });
+
+  await b.pull();
+  await b.restored();
+  b.transcript([said('first'), said('second')]);
+  writeTree(tasksOn(b), { '1.json': 'done', '2.json': null });
+  writeTree(b.scratchpad, { d: null });
+  await b.workAndPush({ d: 'a file now' });
+
+  await a.pull();
+  expect([await a.restored(), readTree(tasksOn(a))]).toEqual([{ d: 'a file now' }, { '1.json': 'done' }]);
 });
 
 test('promise 4: when both sides changed, each keeps its own and has the other in history', async ({ machine }) => {
@@ -82,4 +103,12 @@ test('promise 7: with no remote, rclone is never started', async ({ machine }) =
   });
   expect(fs.existsSync(path.join(a.home, 'started'))).toBe(false);
   expect(fs.existsSync(path.join(a.store, 'remote'))).toBe(false);
+});
+
+test('forgetting a path says that another machine can bring it back', async ({ machine }) => {
+  const [a, b] = [machine(), machine()];
+  await a.workAndPush({ key: 'secret', other: 'x' });
+  await b.pull();
+  const { stderr } = await b.must('snapshots', 'forget', ID, 'scratchpad/key', '--yes');
+  expect(stderr).toContain('forget it there too');
 });

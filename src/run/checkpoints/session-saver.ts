@@ -7,7 +7,6 @@ import { type SaveMemory, type SaveResult, type SessionSave, saveSession } from 
 import { isThinningDue, thin } from '../../session/thinning.ts';
 import { readMarker } from '../../snapshot/marker.ts';
 import { QUIET_MS } from '../../snapshot/save/classify-absences.ts';
-import { BaseCache } from '../../snapshot/save/open-base.ts';
 import { type Manifest, readHead } from '../../store/manifest.ts';
 import { encodeRecord } from '../../store/packs/frame.ts';
 import { SessionStore } from '../../store/session-store.ts';
@@ -43,7 +42,6 @@ export class SessionSaver {
   committed = 0;
   private readonly host: SaverHost;
   private readonly slowParts = new SlowParts((part) => this.save(part));
-  private readonly baseCache = new BaseCache();
   private lastGood: number | undefined;
   private needsThinning = false;
   private wasMarkerGone = false;
@@ -58,8 +56,7 @@ export class SessionSaver {
 
   /** Saves all that is quick to save, and hands the rest to the slow lanes. */
   async saveQuickly(): Promise<void> {
-    this.result = await this.save({ ...this.slowParts.rest, baseCache: this.baseCache });
-    if (this.result) this.slowParts.takeOver(this.result);
+    this.result = await this.slowParts.saveRest();
   }
 
   startSlowWork(): void {

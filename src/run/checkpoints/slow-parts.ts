@@ -3,6 +3,7 @@
 import { groupBy } from '../../base/lists.ts';
 import { MINUTE, MiB, SECOND } from '../../base/units.ts';
 import type { SaveResult, SessionSave } from '../../session/save.ts';
+import { BaseCache } from '../../snapshot/save/open-base.ts';
 import type { Deferred } from '../../snapshot/save/request.ts';
 import { covers, Scope } from '../../snapshot/scope.ts';
 import { databaseOf, repositoryOf, sidecarsOf } from '../../snapshot/sqlite-and-git.ts';
@@ -15,11 +16,15 @@ const QUICK_PASS = { bytes: 16 * MiB, count: 2000 };
 /** Between whole scans of the trees. With events they only catch what was missed, and are kept near 1% of a core. */
 const SCAN_EVERY = { withoutEvents: 22 * SECOND, withEvents: MINUTE, perEntry: 3 };
 
-export type Part = Pick<SessionSave, 'scope' | 'defers' | 'treeSize' | 'onFolder' | 'isBehind' | 'unsavedElsewhere'>;
+export type Part = Pick<
+  SessionSave,
+  'scope' | 'defers' | 'treeSize' | 'onFolder' | 'isBehind' | 'unsavedElsewhere' | 'baseCache'
+>;
 
 export class SlowParts {
   private readonly save: (part: Part) => Promise<SaveResult | undefined>;
   private readonly lanes = new Map<string, Lane>();
+  private readonly baseCache = new BaseCache();
   private readonly events = new TreeEvents();
   /** By the unit's path. They stay here until their job is done. */
   private readonly deferred = new Map<string, Deferred>();
@@ -28,6 +33,8 @@ export class SlowParts {
   private readonly vanished = new Set<string>();
   /** Trees that are new or gone, or have changed more than events can tell. They are scanned as soon as may be. */
   private readonly behind = new Set<string>();
+  /** Hints wait for a quick pass, which saves what has moved out of a tree before the tree is seen to lack it. */
+  private dueHints: string[] = [];
   /** The hints that the running job, or the next scan, answers for. */
   private taken: string[] = [];
   private scanAt = 0;
@@ -48,8 +55,16 @@ export class SlowParts {
     return this.events.isComplete && this.behind.size === 0 ? 0 : SCAN_EVERY.withoutEvents;
   }
 
-  /** All that is not a slow part. */
-  get rest(): Part {
+  /** The quick pass. It saves all that is not a slow part, and finds out which those are. */
+  async saveRest(): Promise<SaveResult | undefined> {
+    const hints = [...this.events.hints];
+    const result = await this.save({ ...this.rest, baseCache: this.baseCache });
+    if (result) this.takeOver(result);
+    if (result) this.dueHints = hints;
+    return result;
+  }
+
+  private get rest(): Part {
     return {
       scope: new Scope([''], [...this.trees, ...this.vanished]),
       treeSize: TREE_ENTRIES,
@@ -65,8 +80,7 @@ export class SlowParts {
     };
   }
 
-  /** Takes on what a save of the rest has left. */
-  takeOver({ trees, deferred }: SaveResult): void {
+  private takeOver({ trees, deferred }: SaveResult): void {
     const met = new Set(trees);
     for (const tree of this.trees) if (!met.has(tree)) this.vanished.add(tree);
     for (const tree of met) this.vanished.delete(tree);
@@ -86,7 +100,8 @@ export class SlowParts {
     const [scans, hints] = [this.lane('scans'), this.lane('hints')];
     if (this.isInTrees || this.trees.size + this.vanished.size === 0) return;
     if (performance.now() >= this.scanAt || (this.behind.size > 0 && scans.isFree)) scans.start(() => this.scanTrees());
-    else if (this.events.hints.size > 0 && performance.now() >= this.hintsAt) hints.start(() => this.followHints());
+    else if (this.dueHints.length > 0 && performance.now() >= this.hintsAt)
+      hints.start(() => this.followHints(this.dueHints.splice(0)));
   }
 
   get isInTrees(): boolean {
@@ -102,7 +117,7 @@ export class SlowParts {
   /** Waits for the jobs, which must have been told to stop, and saves what events have reported since. */
   async finish(): Promise<void> {
     await Promise.all([...this.lanes.values()].map(({ job }) => job));
-    await this.followHints();
+    await this.followHints([...this.events.hints]);
     this.events.reset();
   }
 
@@ -129,6 +144,7 @@ export class SlowParts {
   private async scanTrees(): Promise<void> {
     const vanished = [...this.vanished];
     this.behind.clear();
+    this.dueHints = [];
     this.taken.push(...this.events.hints);
     this.events.reset();
     const startedAt = performance.now();
@@ -140,23 +156,24 @@ export class SlowParts {
     this.scanAt = Math.max(startedAt + wait, performance.now() + wait / 2);
   }
 
-  private async followHints(): Promise<void> {
+  private async followHints(hints: string[]): Promise<void> {
     const startedAt = performance.now();
-    const hints = this.events.take();
-    const isOverflow = hints.length > MOST_HINTS;
+    const isOverflow = this.events.hints.size > MOST_HINTS;
+    for (const path of hints) this.events.hints.delete(path);
     const paths = isOverflow ? [] : hints.filter((path) => covers(this.trees, path)).flatMap(withItsUnit);
     const earlier = this.taken;
     this.taken = [...earlier, ...hints].slice(0, 2 * MOST_HINTS);
     if (isOverflow || (paths.length > 0 && !(await this.saveInTrees(paths)))) this.fallBehind(this.trees);
     else this.taken = earlier;
     if (!this.events.isComplete) this.scanSoon();
-    this.hintsAt = performance.now() + Math.max(SECOND, 2 * (performance.now() - startedAt));
+    this.hintsAt = performance.now() + 2 * (performance.now() - startedAt);
   }
 
   private async saveInTrees(paths: string[]): Promise<SaveResult | undefined> {
     const result = await this.save({
       scope: new Scope(paths),
       defers: ({ path, size }) => size >= LARGE_BYTES || this.deferred.has(path),
+      unsavedElsewhere: () => [...this.deferred.keys(), ...this.behind],
       onFolder: (path, file) => this.events.watch(path, file),
     });
     this.defer(result?.deferred ?? []);

@@ -11,19 +11,13 @@ const SHARE_OF_WATCHES = 0.2;
 export class TreeEvents {
   /** False once a folder could not be watched, so that changes can pass unseen. */
   isComplete = true;
-  /** The paths that changed since they were last taken. */
+  /** The paths that changed, and that no save has looked at since. */
   readonly hints = new Set<string>();
   private readonly watchers = new Map<string, fs.FSWatcher>();
   private mostWatches: number | undefined;
 
   hint(path: string): void {
     if (this.hints.size <= MOST_HINTS) this.hints.add(path);
-  }
-
-  take(): string[] {
-    const hints = [...this.hints];
-    this.hints.clear();
-    return hints;
   }
 
   /** Linux needs a watch on each folder. Elsewhere one on the top folder covers all, and holds no folder open below it. */

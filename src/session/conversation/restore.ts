@@ -6,6 +6,7 @@ import path from 'node:path';
 import { isExpected, messageOf, type Omission } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { PRIVATE_DIR, realPath } from '../../base/files.ts';
+import { log } from '../../base/log.ts';
 import { isAtOrUnder } from '../../base/names.ts';
 import { isSamePlace } from '../../base/places.ts';
 import {
@@ -21,10 +22,11 @@ import { slugOf, slugOfFolder } from '../../claude/paths.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
 import { configDirOf, findTranscript, transcriptPath } from '../../claude/transcripts.ts';
 import { lookAt } from '../../snapshot/restore/live-content.ts';
-import { savedVersionOf, versionFinder } from '../../snapshot/restore/older-versions.ts';
+import { removeStaleCopies, savedVersionOf, versionFinder } from '../../snapshot/restore/older-versions.ts';
 import type { Difference, Placed } from '../../snapshot/restore/plan.ts';
 import { restore } from '../../snapshot/restore/restore.ts';
-import { type Entry, isCurrent, totalsOf } from '../../store/entry.ts';
+import { recordAttached } from '../../snapshot/save/record-restore.ts';
+import { ATTACHED_FOLDER, type Entry, isCurrent, totalsOf } from '../../store/entry.ts';
 import { type History, openNewest } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import { SessionStore } from '../../store/session-store.ts';
@@ -61,7 +63,7 @@ export async function restoreConversation(
   const { manifest, history, entries } = await openNewest(new SessionStore(context.store, id), [], 'attached');
   if (!manifest) return { transcript: findTranscript(context.configDir, id) ? 'live' : 'absent', files: 0, failed: [] };
   const mayReturn = hasSavedConversation(context, manifest);
-  const wanted = entries.filter((entry) => isCurrent(entry) && (mayReturn || !isConversationPath(entry.path)));
+  const wanted = entries.filter((entry) => mayReturn || !isConversationPath(entry.path));
   return placeConversation(context, id, { history, manifest, entries: wanted }, cwd, options);
 }
 
@@ -92,12 +94,16 @@ export async function placeConversation(
   const report: ConversationReport = { transcript: wasLive ? 'live' : 'absent', files: 0, failed: [] };
   // The transcript goes last: once it is there, claude offers the session.
   const mounts = [jobMount(configDir, id), ...conversationMounts(configDir, id, file, metadataOf(saved.manifest).plan)];
+  const placed = new Set<string>();
   for (const mount of mounts) {
     try {
+      if (!isOpen && !options.dryRun && !mount.isFile)
+        removeStaleCopies(saved.history, path.dirname(mount.file), ATTACHED_FOLDER, entriesIn(mount, saved.entries));
       const { written, failed } = await restoreMount(context, mount, saved, {
         ...options,
         mayReplace: isBehind && !isOpen,
       });
+      for (const entry of written) placed.add(listedPath(mount, entry));
       report.files += totalsOf(written).files;
       report.failed = report.failed.concat(failed);
       if (mount.path === TRANSCRIPT && written.length > 0) report.transcript = wasLive ? 'advanced' : 'restored';
@@ -106,8 +112,23 @@ export async function placeConversation(
       report.failed.push({ path: mount.file, reason: messageOf(error) });
     }
   }
+  // The files are back, so a store that cannot be written is no failure of the restore.
+  const unsighted = saved.entries.filter((entry) => isCurrent(entry) && placed.has(entry.path) && !entry.seen.length);
+  if (unsighted.length > 0 && !options.dryRun && !context.savesNothing)
+    await recordAttached(new SessionStore(context.store, id), unsighted, context.config).catch((error) =>
+      log(`recording the restore of ${id} failed: ${messageOf(error)}`),
+    );
   return report;
 }
+
+/** With the paths that they have in the folder that holds the mount. */
+const entriesIn = (mount: Mount, entries: Entry[]): Entry[] =>
+  entries
+    .filter((entry) => isAtOrUnder(entry.path, mount.path) && isAllowed(mount, entry))
+    .map((entry) => ({ ...entry, path: path.basename(mount.file) + entry.path.slice(mount.path.length) }));
+
+const listedPath = (mount: Mount, entry: Entry): string =>
+  mount.path + entry.path.slice(path.basename(mount.file).length);
 
 async function isStartOfSaved({ history, entries }: SavedConversation, file: string): Promise<boolean> {
   const entry = transcriptIn(entries);
@@ -129,17 +150,16 @@ async function restoreMount(
   { history, manifest, entries }: SavedConversation,
   { mayReplace, ...options }: Options & { mayReplace: boolean },
 ): Promise<{ written: Entry[]; failed: Omission[] }> {
-  const [root, name] = [path.dirname(mount.file), path.basename(mount.file)];
-  const inMount = entries
-    .filter((entry) => isAtOrUnder(entry.path, mount.path) && isAllowed(mount, entry))
-    .map((entry) => ({ ...entry, path: name + entry.path.slice(mount.path.length), mode: privateMode(entry) }));
+  const root = path.dirname(mount.file);
+  const current = entries.filter(isCurrent).map((entry) => ({ ...entry, mode: privateMode(entry) }));
+  const inMount = entriesIn(mount, current);
   // Comparing what is there would read the whole conversation at every resume.
   const wanted = mayReplace ? inMount : inMount.filter((entry) => !lookAt(root, entry.path));
   if (wanted.length === 0) return { written: [], failed: [] };
 
   const versionsOf = versionFinder(history, manifest, 'attached');
   const isOlder = async ({ entry, live, hasContent }: Difference): Promise<boolean> => {
-    const listed = mount.path + entry.path.slice(name.length);
+    const listed = listedPath(mount, entry);
     if (!mayReplace || hasContent) return false;
     if (isAppendOnly(listed)) return isStartOf(history, path.join(root, entry.path), { entry, live });
     // Any saved version will do, whatever its time, since a restore gave the live file a new one.

@@ -81,27 +81,25 @@ export function datedFiles({ pending }: Manifest, listing: Entry[], written: Ent
   });
 }
 
+const NOT_REACHED = 'it was new, and its turn to be saved had not come';
+
 /** What the snapshot's save left out or left for later, unless the folder has it from somewhere else than this restore. */
 export function unsavedPaths({ skipped, pending = [] }: Manifest, root: string, written: Entry[]): Omission[] {
   const restored = new Set(skipped.length + pending.length > 0 ? written.map(({ path }) => path) : []);
-  const unreached = pending
-    .filter(
-      (path) =>
-        !isAttached(path) && !restored.has(path) && !skipped.some((skip) => skip.path === path && !skip.harmless),
-    )
-    .map((path) => ({
-      path,
-      reason:
-        path === '.'
-          ? 'more files were waiting than are named here'
-          : 'it was new, and its turn to be saved had not come',
-    }));
-  return [...skipped, ...unreached].flatMap((skip) => {
-    if (isAttached(skip.path)) return skip;
-    if (skip.path === '.') return written.length > 0 ? skip : [];
+  const isMissing = (path: string): boolean =>
+    path === '.' ? written.length > 0 : !bestEffort(() => statsAt(`${root}/${path}`));
+  // A folder is saved ahead of what is in it.
+  const cameBackEmpty = (folder: string): boolean =>
+    restored.has(folder) && !written.some(({ path, type }) => type !== 'dir' && isAtOrUnder(path, folder));
+  const leftOut = skipped.flatMap((skip) => {
     if (restored.has(skip.path)) return { ...skip, reason: `this is an older version, because ${skip.reason}` };
-    return bestEffort(() => statsAt(`${root}/${skip.path}`)) ? [] : skip;
+    return isAttached(skip.path) || isMissing(skip.path) ? skip : [];
   });
+  const unreached = pending
+    .filter((path) => !isAttached(path) && (cameBackEmpty(path) || (!restored.has(path) && isMissing(path))))
+    .filter((path) => !leftOut.some((skip) => skip.path === path && !skip.harmless))
+    .map((path) => ({ path, reason: path === '.' ? 'more files were waiting than are named here' : NOT_REACHED }));
+  return [...leftOut, ...unreached];
 }
 
 /** How many files lie in the live `folders` that `tree`, which is sorted by path, does not have. */

@@ -37,15 +37,16 @@ export async function savedVersionOf(
   return undefined;
 }
 
-/** Removes untouched copies of what the session has since deleted in another folder. */
+/** Removes untouched copies of what the session has since deleted in another folder, or on another machine. */
 export function removeStaleCopies(history: History, root: string, folderId: number, entries: Entry[]): void {
   const stale = entries.filter(({ state }) => state === 'stale');
-  const current = new Set(stale.length > 0 ? entries.filter(isCurrent).map((entry) => entry.path) : []);
+  const current = new Map(stale.length > 0 ? entries.filter(isCurrent).map(({ path, type }) => [path, type]) : []);
   const withoutLinks = (path: string): LiveEntry | undefined =>
     !path.includes('/') || withoutLinks(parentOf(path))?.type === 'dir' ? lookAt(root, path) : undefined;
-  // A sidecar is left to go with its database.
-  const isRemovable = (path: string): boolean => !current.has(path) && !current.has(databaseOf(path) ?? path);
-  for (const entry of stale.filter(({ path }) => isRemovable(path)).reverse()) {
+  // A restore replaces files but never a folder. A sidecar is left to go with its database.
+  const isRemovable = ({ path, type }: Entry): boolean =>
+    type === 'dir' ? current.get(path) !== 'dir' : !current.has(path) && !current.has(databaseOf(path) ?? path);
+  for (const entry of stale.filter(isRemovable).reverse()) {
     bestEffort(() => {
       const live = withoutLinks(entry.path);
       if (live && isUnchanged(live, entry, folderId) && entry.chunks.every((id) => history.data.locate(id)))

@@ -3,9 +3,9 @@ import { bestEffort } from '../../base/errors.ts';
 import { takeBreak } from '../../base/event-loop.ts';
 import { lstatIfPresent } from '../../base/files.ts';
 import { onDisk } from '../../base/names.ts';
-import { type Entry, sightingIn } from '../../store/entry.ts';
+import { type Entry, isCurrent, sightingIn } from '../../store/entry.ts';
+import type { PartedListing } from '../../store/parted-listing.ts';
 import { describe, type LiveEntry } from '../live-entry.ts';
-import { covers } from '../scope.ts';
 import type { Place } from './survey.ts';
 
 const statsOf = ({ source }: Place, path: string) =>
@@ -21,16 +21,28 @@ export function isMovedTo(place: Place, entry: Entry, live: LiveEntry | undefine
   return bornAt <= (sightingIn(entry, place.folder.id)?.[1] ?? 0);
 }
 
-/** `gone`, but for what lies at one of the `destinations` now, which this save does not read. */
-export async function withoutMovedAway(place: Place, gone: Entry[], destinations?: () => string[]): Promise<Entry[]> {
-  if (gone.length === 0 || !destinations) return gone;
+/** The paths among `gone` that lie at one of the `destinations` now, which this save does not read. */
+export async function movedAway(
+  place: Place,
+  listing: PartedListing,
+  gone: Entry[],
+  destinations?: () => string[],
+): Promise<Set<string>> {
+  const oldNames = new Set<string>();
+  if (gone.length === 0 || !destinations) return oldNames;
   await takeBreak(); // the event that names the destination may still be waiting
   const byInode = new Map<number, LiveEntry | undefined>();
   for (const path of destinations()) {
     const stats = statsOf(place, path);
     if (stats) byInode.set(stats.ino, describe(path, stats));
   }
-  const moved = gone.filter((entry) => isMovedTo(place, entry, byInode.get(inodeOf(place, entry))));
-  const oldNames = new Set(moved.map(({ path }) => path));
-  return gone.filter(({ path }) => !covers(oldNames, path));
+  for (const entry of gone) {
+    const live = byInode.get(inodeOf(place, entry));
+    if (!live || !isMovedTo(place, entry, live)) continue;
+    // A file that keeps growing is always waiting for its next turn.
+    const hasArrived = (saved: Entry): boolean =>
+      isCurrent(saved) && saved.type === 'file' && saved.size >= entry.size && saved.mtime >= entry.mtime;
+    if (!(await listing.versionsOf(live.path)).some(hasArrived)) oldNames.add(entry.path);
+  }
+  return oldNames;
 }

@@ -4,17 +4,26 @@ import type { Config } from '../../base/config.ts';
 import { bestEffort } from '../../base/errors.ts';
 import { lstatIfPresent } from '../../base/files.ts';
 import { byPath, onDisk } from '../../base/names.ts';
+import { amend } from '../../store/amend.ts';
 import { retryIfOvertaken } from '../../store/draft.ts';
-import { type Entry, isCurrent, isSpare, sameVersion, sightingIn } from '../../store/entry.ts';
+import {
+  ATTACHED_FOLDER,
+  type Entry,
+  isCurrent,
+  isSpare,
+  type Sighting,
+  sameVersion,
+  sightingIn,
+} from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
-import { describe, entryOf, isUnchanged } from '../live-entry.ts';
+import { DISTRUSTED, describe, entryOf, isUnchanged } from '../live-entry.ts';
 import { readMarker } from '../marker.ts';
 import { readEntry, UnreadError } from '../read-entry.ts';
 import type { Placed } from '../restore/plan.ts';
 import { Batches } from './commit/batches.ts';
-import type { Observation } from './commit/reconcile.ts';
+import { type Observation, reconcile } from './commit/reconcile.ts';
 import type { FolderUpdate } from './folder-state.ts';
 import { openBase, type SaveBase } from './open-base.ts';
 
@@ -69,6 +78,23 @@ export const recordPlaced = (
       batches.abandon();
     }
   });
+
+/** For attached files that came from another machine. With their new times they are read again, but as this side's copies. */
+export async function recordAttached(sessionStore: SessionStore, placed: Entry[], config: Config): Promise<void> {
+  const byName = new Map(placed.map((entry) => [entry.path, entry]));
+  await amend(sessionStore, config, async ({ entries }) => {
+    const observations = entries
+      .filter(
+        (entry) => isCurrent(entry) && byName.has(entry.path) && sameVersion(entry, byName.get(entry.path) as Entry),
+      )
+      .map((entry): Observation => {
+        const seen: Sighting[] = [[ATTACHED_FOLDER, 0, DISTRUSTED]];
+        return { kind: 'restored', folder: ATTACHED_FOLDER, entry: { ...entry, seen } };
+      });
+    if (observations.length === 0) return undefined;
+    return { entries: reconcile(entries, observations, Date.now(), new Map()).entries, fields: { cause: 'restore' } };
+  });
+}
 
 /** The restore planted the marker before it wrote anything, so the marker vouches for all that is recorded here. */
 function updateOf(parent: Manifest | undefined, dir: string): FolderUpdate {

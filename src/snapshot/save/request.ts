@@ -76,7 +76,7 @@ export interface SaveResult {
   isLive: boolean;
   scanned: number;
   deferred: Deferred[];
-  /** Files that were in motion, and need another look even if nothing more happens to them. */
+  /** Files that were in motion or have moved away, and need another look even if nothing more happens to them. */
   unsettled: string[];
   /** The folders that it met and did not enter. */
   trees: string[];

@@ -4,12 +4,13 @@ import { retryIfOvertaken } from '../../store/draft.ts';
 import { type Entry, isLostFrom } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
+import { covers } from '../scope.ts';
 import { classifyAbsences, isMarkerIntact } from './classify-absences.ts';
 import { Batches } from './commit/batches.ts';
 import { distinct, omissionsAfter } from './commit/omissions.ts';
 import type { Observation } from './commit/reconcile.ts';
 import { revokedIn, showsWipe, updateFor } from './folder-state.ts';
-import { withoutMovedAway } from './moves.ts';
+import { movedAway } from './moves.ts';
 import { openBase, remainingDamage, type SaveBase } from './open-base.ts';
 import { groupIntoUnits } from './read/group-into-units.ts';
 import { refusals } from './read/limits.ts';
@@ -22,7 +23,7 @@ export const save = (sessionStore: SessionStore, request: SaveRequest): Promise<
     const base = await (request.baseCache?.open(sessionStore) ?? openBase(sessionStore));
     const subject = request.locate(base.head.manifest);
     const surveys = await surveyAll(base, subject, request);
-    const { absences, units, updates, refused, followsWipe } = await plan(base, surveys, subject, request);
+    const { absences, units, updates, refused, oldNames, followsWipe } = await plan(base, surveys, subject, request);
     const isFromTop = request.scope?.startsAtTop ?? true;
     const about = isFromTop ? subject.about : undefined;
     const batches = new Batches(base, updates, {
@@ -34,6 +35,7 @@ export const save = (sessionStore: SessionStore, request: SaveRequest): Promise<
     try {
       batches.add(absences);
       const outcome = await readChanges(units, refused, batches, request, subject.activity);
+      outcome.unsettled.push(...oldNames);
       const hasNewFacts = isFromTop && (subject.hasNewFacts || base.head.problems.length > 0);
       await finish(batches, surveys, outcome, request, (hasNewFacts ?? false) && batches.committed === 0);
       return await report(base, batches, surveys, outcome);
@@ -50,7 +52,8 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
     const observe = (kind: Observation['kind'], entries: Entry[]): Observation[] =>
       entries.map((entry) => ({ kind, folder: survey.folder.id, entry, held: entry }));
     const { deleted: gone, lost, excluded } = classifyAbsences(survey, activity, now, request.blindFor);
-    const deleted = await withoutMovedAway(survey, gone, request.unsavedElsewhere);
+    const oldNames = await movedAway(survey, base.listing, gone, request.unsavedElsewhere);
+    const deleted = gone.filter(({ path }) => !covers(oldNames, path));
     const revived = await revokedIn(survey, base.listing, now, request);
     const { units, apart } = groupIntoUnits(survey, deleted);
     const isWipe = revived.length > 0 || showsWipe(survey, lost, now);
@@ -59,6 +62,7 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
       held?.type === 'file' && (!isMarkerIntact(survey) || isLostFrom(held, survey.folder.id));
     plans.push({
       deleted,
+      oldNames,
       units,
       absences: [
         ...observe('revived', revived),
@@ -74,6 +78,7 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
   return {
     absences: plans.flatMap(({ absences }) => absences),
     units: plans.flatMap(({ units }) => units.splice(0)),
+    oldNames: plans.flatMap(({ oldNames }) => [...oldNames]),
     updates: plans.flatMap(({ updates }) => updates),
     refused: await refusals(
       base.listing,

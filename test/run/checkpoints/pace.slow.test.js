@@ -76,6 +76,24 @@ describe.concurrent('work at risk', () => {
     expect(readManifests(storeOf(box)).filter((later) => later.number > number && later.files < 2502)).toEqual([]);
   });
 
+  test('what is moved out of a tree is never missing, small or large', async ({ box, expect }) => {
+    writeTree(box.session, { ...TREE, 'scratchpad/deps/large': Buffer.alloc(20e6) });
+    await box.liveAgent('true');
+    const settled = async (path) => {
+      const { manifest, entries } = await openNewest(storeOf(box));
+      return manifest?.files === 2501 && !manifest.pending && entries.some((entry) => entry.path === path) && manifest;
+    };
+    const { number } = await until(() => settled('scratchpad/deps/large'));
+    for (const [name, path] of [
+      ['p1', 'p1/f1'],
+      ['large', 'large'],
+    ]) {
+      fs.renameSync(`${box.session}/scratchpad/deps/${name}`, `${box.session}/scratchpad/${name}`);
+      await until(() => settled(`scratchpad/${path}`));
+    }
+    expect(readManifests(storeOf(box)).filter((later) => later.number > number && later.files < 2501)).toEqual([]);
+  });
+
   test('more events than can be followed lead to a scan, and a tree that moves is never missing from a snapshot', async ({
     box,
     expect,

@@ -1,8 +1,9 @@
 import fs from 'node:fs';
 import { expect } from 'vitest';
+import { unsavedPaths } from '../../../src/session/restore/report.ts';
 import { Scope } from '../../../src/snapshot/scope.ts';
 import { test } from '../../helpers/box.js';
-import { checkpointNow, newestFiles, storeOf } from '../../helpers/store.js';
+import { checkpointNow, newestFiles, restoreNow, storeOf } from '../../helpers/store.js';
 import { writeTree } from '../../helpers/tree.js';
 
 const TREE = 'scratchpad/tree';
@@ -45,4 +46,31 @@ test('promise 3: a deleted file stays deleted when a file that cannot be saved g
   writeTree(box.session, { ...numbered('old', null), ...numbered('new', 'too long') });
   await checkpointNow(storeOf(box), box.session, { config: { maxFileSize: 5 } });
   expect(await newestFiles(storeOf(box))).toEqual({});
+});
+
+test('a moved file that keeps growing loses its old name once it is saved under the new one', async ({ box }) => {
+  writeTree(box.session, { 'scratchpad/log': 'a', [`${TREE}/t`]: 't' });
+  await checkpointNow(storeOf(box), box.session);
+  move(box, 'scratchpad/log', `${TREE}/log`);
+  await checkpointNow(storeOf(box), box.session, { scope: new Scope([TREE]) });
+  fs.appendFileSync(`${box.session}/${TREE}/log`, 'b');
+  const quickPass = { scope: new Scope([''], [TREE]), unsavedElsewhere: () => [`${TREE}/log`] };
+  await checkpointNow(storeOf(box), box.session, quickPass);
+  expect(Object.keys(await newestFiles(storeOf(box)))).toEqual([`${TREE}/log`, `${TREE}/t`]);
+});
+
+test.for([
+  ['repository', { '.git/HEAD': 'ref', '.git/objects/aa/b': 'object' }, '.git'],
+  ['database', { 'x.db': 'pages', 'x.db-wal': 'log' }, 'x.db'],
+])('promise 8: a moved %s stays whole under its old name while it waits', async ([, members, unit], { box }) => {
+  const at = (folder) => Object.fromEntries(Object.entries(members).map(([name, text]) => [`${folder}/${name}`, text]));
+  writeTree(box.session, at('scratchpad/old'));
+  await checkpointNow(storeOf(box), box.session);
+  move(box, 'scratchpad/old', 'scratchpad/new');
+  const { deferred, manifest } = await checkpointNow(storeOf(box), box.session, { defers: ({ size }) => size > 0 });
+  expect(await newestFiles(storeOf(box))).toEqual(at('scratchpad/old'));
+  const { written } = await restoreNow(storeOf(box), box.project);
+  expect(unsavedPaths(manifest, box.project, written).map(({ path }) => path)).toEqual([`scratchpad/new/${unit}`]);
+  await checkpointNow(storeOf(box), box.session, { scope: new Scope(deferred.flatMap(({ paths }) => paths)) });
+  expect(await newestFiles(storeOf(box))).toEqual(at('scratchpad/new'));
 });

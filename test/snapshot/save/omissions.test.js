@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { unsavedPaths } from '../../../src/session/restore/report.ts';
 import { Scope } from '../../../src/snapshot/scope.ts';
 import { test } from '../../helpers/box.js';
@@ -56,4 +56,14 @@ test('promise 6: a tree that awaits a scan is on record until it has had one', a
     [],
     undefined,
   ]);
+});
+
+test('a first save in several batches leaves nothing on record', async ({ box }) => {
+  const many = Object.fromEntries(Array.from({ length: 120 }, (_, i) => [`scratchpad/${i}`, '']));
+  writeTree(box.session, many);
+  let elapsed = 0;
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => elapsed);
+  onTestFinished(() => clock.mockRestore());
+  const result = await checkpointNow(storeOf(box), box.session, { onProgress: () => (elapsed = 60_000) });
+  expect([result.committed, ...lacking(result)]).toEqual([2, [], undefined]);
 });

@@ -61,6 +61,8 @@ export async function forget(context: Context, options: Options, name: string, t
     );
   if (hadConversation && wanted.length > 0)
     warn(`the saved conversation may quote it; \`cr snapshots forget ${shortId(id)} --conversation\` erases that`);
+  if (otherCopies.length > 0 && wanted.length > 0)
+    warn('newer work from a machine that still has it brings it back, so forget it there too');
   return exitCodeFor(copies);
 }
 

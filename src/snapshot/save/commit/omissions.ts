@@ -37,7 +37,8 @@ export function omissionsAfter(
 function hasSettled(survey: Survey, path: string): boolean {
   if (isAttachedPlace(survey) !== isAttached(path) || !survey.scope.has(path === '.' ? '' : path)) return false;
   if (isAttachedPlace(survey) || isMarkerIntact(survey)) return true;
-  return path !== '.' && bestEffort(() => lstatIfPresent(onDisk(survey.source.fileOf(path)))) !== undefined;
+  if (path === '.') return survey.scanned > 0 && survey.absent.length + survey.folder.lost === 0;
+  return bestEffort(() => lstatIfPresent(onDisk(survey.source.fileOf(path)))) !== undefined;
 }
 
 /**

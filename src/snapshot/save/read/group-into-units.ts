@@ -44,12 +44,22 @@ export function groupIntoUnits(survey: Survey, deleted: Entry[]): { units: Unit[
     else units.push(unit);
     if (deleted.length > 0 && type !== 'dir') byInode.set(inode, { unit, live: change.live });
   }
-  const apart = deleted.filter((entry) => {
+  const destinationOf = (entry: Entry): Unit | undefined => {
     const moved = byInode.get(inodeOf(survey, entry));
-    const unit = groupOf(entry.path) ?? (isMovedTo(survey, entry, moved?.live) ? moved?.unit : undefined);
+    return isMovedTo(survey, entry, moved?.live) ? moved?.unit : undefined;
+  };
+  const apart = deleted.filter((entry) => {
+    const unit = groupOf(entry.path) ?? destinationOf(entry);
     if (unit && !unit.deleted?.push(entry)) unit.deleted = [entry];
     return !unit;
   });
+  // A repository or a database that was moved whole goes with its new name.
+  for (const group of groups.values()) {
+    const destination = group.changes.length === 0 && group.deleted?.map(destinationOf).find(Boolean);
+    if (!destination) continue;
+    destination.deleted = (destination.deleted ?? []).concat(group.deleted ?? []);
+    units.splice(units.indexOf(group), 1);
+  }
   return { units, apart };
 }
 
