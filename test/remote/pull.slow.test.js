@@ -44,8 +44,7 @@ describe.concurrent('conversations', () => {
   test('promise 4: a fork is told of, and the side that loses can be fetched', async ({ machine, expect }) => {
     const { a, b, transcript } = await pair(machine);
     b.transcript([said('rewritten on b')]);
-    expect((await b.cr('save', ID)).stderr).toContain('the other is in snapshot');
-    await b.push();
+    await b.workAndPush({});
     expect((await a.pull()).outcome).toBe('diverged');
     const { stderr } = await a.must('snapshots', 'pull', ID, '--force');
     expect(a.read(transcript)).toContain('rewritten on b');
@@ -55,6 +54,15 @@ describe.concurrent('conversations', () => {
     const c = machine();
     await c.must('snapshots', 'import', path.join(a.project, 'mine'));
     expect(c.read('.claude/projects', path.basename(path.dirname(c.session)), `${ID}.jsonl`)).toContain('first');
+  });
+
+  test('promise 6: saving one that never was the pulled one says where that is', async ({ machine, expect }) => {
+    const [a, b] = [machine(), machine()];
+    age(a.transcript([said('on a')]), 1);
+    await a.workAndPush(FILES);
+    await b.pull();
+    b.transcript([said('copied to b by hand')]);
+    expect((await b.cr('save', ID)).stderr).toContain('the other is in snapshot');
   });
 
   test('promise 4: an expired one overrules nothing', async ({ machine, expect }) => {
