@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { holderOf } from '../base/claim.ts';
+import { holderOf, release } from '../base/claim.ts';
 import { bestEffort } from '../base/errors.ts';
 import { lstatIfPresent, namesIn, PRIVATE_DIR, PRIVATE_FILE, removeTree } from '../base/files.ts';
 import { tryParseObject } from '../base/jsonc.ts';
@@ -112,6 +112,8 @@ export class Run {
   }
 
   remove(): void {
+    // On Windows its host holds it open.
+    release(this.hostFile);
     bestEffort(() => removeTree(this.dir));
   }
 }

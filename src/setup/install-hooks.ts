@@ -7,8 +7,9 @@ import { lstatIfPresent, PRIVATE_DIR, readRegularFile, realPath, removeFile } fr
 import { parseHandEdited, tryParseObject } from '../base/jsonc.ts';
 import { type HookGroup, hookGroups } from '../claude/hooks.ts';
 import { disablesHooks, policyAgainstHooks, readSettings, userSettingsFile } from '../claude/settings.ts';
-import { hookCommand, thisCopy, writeFiles } from '../run/hooks/command.ts';
-import type { Context } from '../session/context.ts';
+import { hookCommand, writeFiles } from '../run/hooks/command.ts';
+import { type Context, ownScript } from '../session/context.ts';
+import { clearNodeCopies, ensureNodeAt, lastingNode } from './lasting-node.ts';
 import { withHooks, withoutHooks } from './settings-edit.ts';
 
 const EMPTY = '{}\n';
@@ -21,10 +22,14 @@ export interface HooksEdit {
 
 /** Puts cr's hooks in the user's settings, with the script that they call beside them, or takes both out. */
 export async function editUserHooks(context: Context, isRemoval: boolean): Promise<HooksEdit> {
-  const { configDir, store } = context;
+  const { configDir, store, state } = context;
   const file = userSettingsFile(configDir);
-  const { call, files } = hookCommand({ ...thisCopy(), store: process.env.CR_STORE ? store : undefined }, configDir);
+  const node = lastingNode(state);
+  const target = { node, cr: ownScript(), store: process.env.CR_STORE ? store : undefined };
+  const { call, files } = hookCommand(target, configDir);
+  if (!isRemoval) ensureNodeAt(node);
   const edit = await editSettings(file, hookGroups(call), isRemoval);
+  clearNodeCopies(state, isRemoval ? undefined : node);
   if (isRemoval) for (const name of Object.keys(files)) removeFile(path.join(configDir, name));
   const isScriptNew = !isRemoval && writeFiles(configDir, files);
   return { ...edit, file, changed: edit.changed || isScriptNew };

@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import os from 'node:os';
 import path from 'node:path';
 import { afterEach, expect, vi } from 'vitest';
 import { claim, holderOf, release } from '../../src/base/claim.ts';
@@ -50,4 +51,16 @@ test.for(PLATFORMS)('on %s a claim lasts as long as its process', (platform, { b
   vi.advanceTimersByTime(10_000);
   expect(holderOf(file)).toBe(process.pid);
   release(file);
+});
+
+test('on win32 a claim from before a restart does not count, however recent', ({ box }) => {
+  const [file, stranger] = [path.join(box.tmp, 'claim'), box.start('sleep', ['600'])];
+  actWithoutProc('win32');
+  fs.writeFileSync(file, `${stranger.pid} `);
+  fs.utimesSync(file, new Date(Date.now() - 60_000), new Date(Date.now() - 60_000));
+  const uptime = vi.spyOn(os, 'uptime');
+  uptime.mockReturnValue(90);
+  expect(holderOf(file)).toBe(stranger.pid);
+  uptime.mockReturnValue(30);
+  expect(holderOf(file)).toBeUndefined();
 });

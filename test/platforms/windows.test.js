@@ -4,7 +4,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect } from 'vitest';
 import { script } from '../claude/real/mock-api.js';
 import { ID, test, until } from '../helpers/box.js';
 import { describeTree, noise, readTree, writeTree } from '../helpers/tree.js';
-import { folderOf, NODE, PACKAGE, PROFILE, STORE, TEMP, Windows } from './wine.js';
+import { folderOf, NODE, PACKAGE, PROFILE, STATE, STORE, TEMP, Windows } from './wine.js';
 
 const windows = new Windows();
 beforeAll(() => windows.boot(), 300_000);
@@ -52,15 +52,53 @@ describe('with the real claude', () => {
     expect(told).toContain('the first turn');
   });
 
-  test('hooks alone protect plain claude', async () => {
+  const isOurs = ({ command }) => /cr\.cjs|cr-on-hook|claude\.exe/.test(command);
+  const allEnd = () => until(() => !windows.box.processes().some(isOurs), 'claude and cr to end');
+
+  async function expectPlainClaudeProtected() {
     const start = (...words) => windows.run('C:\\npm\\claude.cmd', ...words);
-    await succeeds('setup', 'hooks');
-    expect(await succeeds('setup', 'check')).toMatch(/hooks .* they work/);
     await play([writeNote], ['--session-id', ID], { start });
     await until(async () => (await windows.cr('snapshots', 'cat', ID, '日本語.txt')).stdout === 'the note');
-    await until(() => !windows.box.processes().some(({ command }) => command.includes('cr.cjs')), 'the watcher to end');
+    await allEnd();
     windows.wipe();
     expect((await play([readNote], ['--resume', ID], { start })).results[0]).toContain('the note');
+    await allEnd();
+  }
+
+  test('hooks alone protect plain claude', async () => {
+    await succeeds('setup', 'hooks');
+    expect(await succeeds('setup', 'check')).toMatch(/hooks .* they work/);
+    await expectPlainClaudeProtected();
+  });
+
+  test("hooks outlive the removal of a version manager's Node, with the cr that was installed in it", async () => {
+    const [old, next] = ['v22.1.0', 'v24.2.0'].map((version) => `${PROFILE}\\nvm\\${version}`);
+    const crIn = (dir, ...args) => windows.run(`${dir}\\node.exe`, `${dir}\\cr\\dist\\cr.cjs`, ...args);
+    fs.cpSync(windows.file(PACKAGE), windows.file(old, 'cr'), { recursive: true });
+    fs.linkSync(windows.file(NODE), windows.file(old, 'node.exe'));
+    expect(await crIn(old, 'setup', 'hooks')).toMatchObject({ code: 0 });
+    fs.renameSync(windows.file(old), windows.file(next));
+    expect((await crIn(next, 'setup', 'check')).stdout).toMatch(/hooks .* they work/);
+    await expectPlainClaudeProtected();
+
+    expect(await crIn(next, 'setup', 'hooks', '--remove')).toMatchObject({ code: 0 });
+    expect(fs.readdirSync(windows.file(STATE, 'node'))).toEqual([]);
+  });
+
+  test('the claims of a killed cr end with it, whoever gets its process id', async () => {
+    const claims = () => fs.readdirSync(windows.file(STATE, 'claims')).filter((name) => name.includes('.watched-'));
+    // It ends itself at once, as the Task Manager would, when it has a claim.
+    const killer = `setInterval(() => {
+      const dir = ${JSON.stringify(`${STATE}\\claims`)}, fs = require('fs');
+      if (!fs.existsSync(dir) || !fs.readdirSync(dir).some((name) => name.endsWith('.watched-' + process.pid))) return;
+      fs.writeSync(2, 'killed');
+      process.kill(process.pid, 'SIGKILL');
+    }, 1).unref();`;
+    fs.writeFileSync(windows.file('C:\\killer.cjs'), killer);
+    const words = [`${PACKAGE}\\dist\\cr.cjs`, '-p', script('killed', [writeNote]), '--session-id', ID];
+    expect((await windows.run(NODE, '-r', 'C:\\killer.cjs', ...words)).stderr).toBe('killed');
+    await allEnd();
+    await until(() => claims().length === 0, 'its claim to go');
   });
 });
 

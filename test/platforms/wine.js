@@ -13,6 +13,7 @@ export const PACKAGE = 'C:\\npm\\node_modules\\cr-scratchpad';
 export const PROFILE = 'C:\\users\\Zoë';
 export const TEMP = `${PROFILE}\\AppData\\Local\\Temp`;
 export const STORE = `${PROFILE}\\AppData\\Local\\cr\\Data`;
+export const STATE = `${PROFILE}\\AppData\\Local\\cr\\Log`;
 const CLAUDE = 'node_modules\\@anthropic-ai\\claude-code\\bin\\claude.exe';
 
 /** The folder of a session that was started in the project, `C:\My App`. */

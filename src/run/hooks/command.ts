@@ -10,22 +10,14 @@ import { callsIn, type HookCall, pluginFiles } from '../../claude/hooks.ts';
 import { shortHash } from '../../claude/paths.ts';
 import { readSettings, userSettingsFile } from '../../claude/settings.ts';
 import { type Context, ownScript } from '../../session/context.ts';
+import { type HookTarget, nodeScript, shScript } from './script.ts';
 
 const HOOK_WORDS = ['setup', 'on-hook'];
-const SCRIPT_NAME = 'cr-on-hook.sh';
+const SCRIPT_NAME = 'cr-on-hook';
 const PLUGIN_LIFE = 30 * DAY;
 
 /** Given this input, a hook only prints the path of the cr that it reached. */
 export const HOOK_PROBE = 'which cr';
-
-export interface HookTarget {
-  node: string;
-  cr: string;
-  /** For programs that start claude without the user's shell variables. */
-  store?: string;
-}
-
-export const thisCopy = (): HookTarget => ({ node: process.execPath, cr: ownScript() });
 
 /** `files` must be in `dir` for the call to work. */
 export function hookCommand(
@@ -35,40 +27,25 @@ export function hookCommand(
 ): { call: HookCall; files: Record<string, string> } {
   const words = [...HOOK_WORDS, ...(target.store ? ['--store', target.store] : [])];
   // No one shell is sure to be there.
-  if (platform === 'win32') return { call: { command: target.node, args: [target.cr, ...words] }, files: {} };
+  if (platform === 'win32') {
+    const name = `${SCRIPT_NAME}.cjs`;
+    return {
+      call: { command: target.node, args: [path.join(dir, name)] },
+      files: { [name]: nodeScript(target, words) },
+    };
+  }
+  const name = `${SCRIPT_NAME}.sh`;
   // A hook that fails shows an error or blocks the prompt, which it must not do once cr is gone.
-  const command = `/bin/sh ${shellWord(path.join(dir, SCRIPT_NAME))} 2>/dev/null || true`;
-  return { call: { command }, files: { [SCRIPT_NAME]: hookScript(target, words.map(shellWord).join(' ')) } };
+  const command = `/bin/sh ${shellWord(path.join(dir, name))} 2>/dev/null || true`;
+  return { call: { command }, files: { [name]: shScript(target, words) } };
 }
 
 /** Also true of the longer commands that earlier versions wrote. */
 export const callsCr = ({ command, args }: Partial<HookCall>): boolean =>
-  new RegExp(`/${SCRIPT_NAME}| ${HOOK_WORDS.join(' ')} `).test(`${[command, args].flat().join(' ')} `);
+  new RegExp(`[/\\\\]${SCRIPT_NAME}\\.(sh|cjs)| ${HOOK_WORDS.join(' ')} `).test(`${[command, args].flat().join(' ')} `);
 
 export const installedHooks = ({ configDir }: Context): HookCall[] =>
   callsIn(readSettings(userSettingsFile(configDir))).filter(callsCr);
-
-const hookScript = (
-  { node, cr }: HookTarget,
-  words: string,
-): string => `# Hands a Claude Code hook to cr, which wrote this file.
-node=${shellWord(node)}
-cr=${shellWord(cr)}
-[ -x "$node" ] && [ -f "$cr" ] && exec "$node" "$cr" ${words}
-
-# An upgrade has removed one of those folders, so take another version's.
-[ -f "$cr" ] || for other in ${anyVersionOf(cr)}; do [ -O "$other" ] && cr=$other; done
-for other in ${anyVersionOf(node)}; do [ -O "$other" ] && set -- "$other" "$@"; done
-for node in "$node" "$@" node; do
-  case $("$node" --version) in v[2-9][0-9].*) exec "$node" "$cr" ${words} ;; esac
-done
-`;
-
-/** A pattern for sh. Homebrew, nvm, fnm, Volta and pnpm all keep each version in a folder that is named for it. */
-function anyVersionOf(file: string): string {
-  const [, before, after] = /^(.*[/@]v?)\d[\d._]*(\/.*)$/s.exec(file) ?? [];
-  return before && after ? `${shellWord(before)}*${shellWord(after)}` : shellWord(file);
-}
 
 /** Returns whether any was missing or different. */
 export function writeFiles(dir: string, files: Record<string, string>): boolean {
@@ -85,7 +62,7 @@ export function writeFiles(dir: string, files: Record<string, string>): boolean 
 /** Each copy of cr has a plugin of its own, since several may be running. Returns its folder. */
 export function ensurePlugin(stateDir: string): string {
   const filesFor = (dir: string): Record<string, string> => {
-    const { call, files } = hookCommand(thisCopy(), dir);
+    const { call, files } = hookCommand({ node: process.execPath, cr: ownScript() }, dir);
     return { ...files, ...pluginFiles(call) };
   };
   const dir = path.join(stateDir, 'plugins', shortHash(JSON.stringify(filesFor(''))));

@@ -109,11 +109,17 @@ describe.concurrent('the hook command', () => {
     expect(stdout).toBe(path.join(box.home, crOf('22.3.0')));
   });
 
-  test('on Windows it needs no shell', ({ expect }) => {
-    expect(hookCommand({ node: 'C:\\node.exe', cr: 'C:\\My App\\cr.cjs', store: 'D:\\s' }, 'C:\\x', 'win32')).toEqual({
-      call: { command: 'C:\\node.exe', args: ['C:\\My App\\cr.cjs', 'setup', 'on-hook', '--store', 'D:\\s'] },
-      files: {},
-    });
+  test('on Windows it needs no shell, passes the store on, and does nothing once cr is gone', async ({
+    box,
+    expect,
+  }) => {
+    const cr = path.join(box.home, 'My App', "it's.cjs");
+    const { call, files } = hookCommand({ node: process.execPath, cr, store: 'D:\\s' }, box.home, 'win32');
+    writeFiles(box.home, files);
+    expect(await box.start(call.command, call.args).done).toMatchObject({ code: 0, stdout: '', stderr: '' });
+    writeTree(box.home, { "My App/it's.cjs": 'console.log(JSON.stringify(process.argv.slice(1)))' });
+    const { stdout } = await box.start(call.command, call.args).done;
+    expect(JSON.parse(stdout)).toEqual([cr, 'setup', 'on-hook', '--store', 'D:\\s']);
   });
 
   test("a read of a subagent's link is sent to its transcript, and no other read is touched", async ({
