@@ -14,6 +14,7 @@ import { recordPlaced } from '../snapshot/save/record-restore.ts';
 import type { Activity, SaveRequest, SaveResult, Subject } from '../snapshot/save/request.ts';
 import { save } from '../snapshot/save/save.ts';
 import { surveyAll } from '../snapshot/save/survey.ts';
+import { startsAtTop } from '../snapshot/scope.ts';
 import type { History } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
 import { SessionStore } from '../store/session-store.ts';
@@ -77,7 +78,7 @@ export async function saveSession(context: Context, id: string, options: Session
       if (warnings) result = together(result, await save(sessionStore, request), warnings);
       else memory.roomlessAt = performance.now();
     }
-    if (options.scope?.startsAtTop !== false) clearFailure(context, id);
+    if (startsAtTop(options)) clearFailure(context, id);
     if (!options.thinsLater && isThinningDue(result))
       result.problems.push(...(await thin(context, sessionStore, options.signal)));
     return result;

@@ -12,6 +12,7 @@ import { allSessionStores, type SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 import { expireConversations } from './conversation/expiry.ts';
 import { noteForgotten } from './erase/notes.ts';
+import { removeSession } from './erase/remove.ts';
 import { clearDeadClaims, runningSessions } from './running.ts';
 import { thin } from './thinning.ts';
 
@@ -56,7 +57,7 @@ function forgetExpired(context: Context, sessionStores: SessionStore[]): void {
     (sessionStore) => isPastForgetAfter(context, sessionStore) && !isInUse(sessionStore.id),
   )) {
     noteForgotten(context, sessionStore.id, 'session');
-    bestEffort(() => sessionStore.remove());
+    bestEffort(() => removeSession(context, sessionStore));
     log(`forgot ${sessionStore.id}, as the forgetAfter setting asks`);
   }
 }

@@ -36,5 +36,8 @@ export class Scope {
   }
 }
 
+/** A save with no scope looks at everything. */
+export const startsAtTop = ({ scope }: { scope?: Scope }): boolean => scope?.startsAtTop ?? true;
+
 export const covers = (paths: Set<string>, path: string): boolean =>
   paths.has('') || paths.has(path) || (path !== '' && covers(paths, parentOf(path)));

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import stringWidth from 'string-width';
 import { describe } from 'vitest';
+import { recordFailure } from '../../src/session/failures.ts';
 import { ID, OTHER_ID, test, testWith } from '../helpers/box.js';
 import { noise, readTree, writeTree } from '../helpers/tree.js';
 
@@ -193,6 +194,15 @@ describe.concurrent('removing', () => {
     }
     await box.cr('snapshots', 'prune', '--older-than', '0s', '--yes');
     expect(fs.existsSync(box.sessionStore)).toBe(false);
+  });
+
+  test('the record of failing saves goes with its session', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'a' });
+    box.wipe();
+    recordFailure(box, ID, 'the disk broke');
+    expect((await box.cr('snapshots')).stderr).toContain('the disk broke');
+    await box.cr('snapshots', 'prune', '--older-than', '0s', '--yes');
+    expect((await box.cr('snapshots')).stderr).not.toContain('the disk broke');
   });
 
   test('the forgetAfter setting removes old sessions whose folders are gone', async ({ box, expect }) => {

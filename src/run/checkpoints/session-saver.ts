@@ -7,6 +7,7 @@ import { type SaveMemory, type SaveResult, type SessionSave, saveSession } from 
 import { isThinningDue, thin } from '../../session/thinning.ts';
 import { readMarker } from '../../snapshot/marker.ts';
 import { QUIET_MS } from '../../snapshot/save/classify-absences.ts';
+import { startsAtTop } from '../../snapshot/scope.ts';
 import { type Manifest, readHead } from '../../store/manifest.ts';
 import { encodeRecord } from '../../store/packs/frame.ts';
 import { SessionStore } from '../../store/session-store.ts';
@@ -114,7 +115,7 @@ export class SessionSaver {
   private async save(options: Partial<SessionSave>): Promise<SaveResult | undefined> {
     const { context, run, signal, extraWait } = this.host;
     const { folders, cwd, isOwn } = this.session;
-    const isFromTop = options.scope?.startsAtTop !== false;
+    const isFromTop = startsAtTop(options);
     if (isFromTop) this.wasMarkerGone = isMarkerGone(this.manifest);
     try {
       const result = await saveSession(context, this.id, {

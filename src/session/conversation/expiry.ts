@@ -15,6 +15,7 @@ import { hasAttached, type Manifest, readHead, readManifests } from '../../store
 import { allSessionStores, SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { noteForgotten } from '../erase/notes.ts';
+import { removeSession } from '../erase/remove.ts';
 import { chosenExpiry, daysUnused, isExpired, type Keeping, keepingOf, profileOf } from './conversation.ts';
 
 /** Erases a conversation from every snapshot. A session that never had anything else goes altogether. */
@@ -33,7 +34,7 @@ export async function forgetConversation(context: Context, id: string): Promise<
   }
   if (hasFiles || problems.length > 0)
     await forgetPaths(sessionStore, (path) => isConversationPath(path) || copies.has(path));
-  else if (sessionStore.exists()) sessionStore.remove();
+  else if (sessionStore.exists()) removeSession(context, sessionStore);
 }
 
 /** Erases the conversations that have outlived a chosen expiry. Returns what the user should be told. */

@@ -15,8 +15,8 @@ import { hasAttached, readManifests } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { forgetConversation } from '../conversation/expiry.ts';
-import { clearFailure } from '../failures.ts';
 import { noteForgotten } from './notes.ts';
+import { removeSession } from './remove.ts';
 
 export interface Remains {
   /** Files and folders on disk, which a save would store again. */
@@ -31,8 +31,7 @@ export function forgetSession(context: Context, sessionStore: SessionStore): Rem
   const { id } = sessionStore;
   const conversation = holdsAnyConversation(sessionStore) ? liveConversation(context, id) : [];
   noteForgotten(context, id, 'session');
-  sessionStore.remove();
-  clearFailure(context, id);
+  removeSession(context, sessionStore);
   const stillLive = [...findLiveFolders(context.roots, id), ...conversation];
   return { stillLive, copies: [], transcript: transcriptHolding(context, id, () => true) };
 }

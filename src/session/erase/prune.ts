@@ -6,6 +6,7 @@ import type { Context } from '../context.ts';
 import { runningSessions } from '../running.ts';
 import { isOlderThan } from '../tidy-up.ts';
 import { noteForgotten } from './notes.ts';
+import { removeSession } from './remove.ts';
 
 export interface PruneRequest {
   /** Snapshots from before this time go. */
@@ -42,7 +43,7 @@ export async function pruneSession(
     const removed = sessionStore.numbers().snapshots.reverse();
     if (!dryRun) {
       noteForgotten(context, id, 'session');
-      sessionStore.remove();
+      removeSession(context, sessionStore);
     }
     return { id, removed, forgotten: true };
   }

@@ -4,7 +4,7 @@ import { retryIfOvertaken } from '../../store/draft.ts';
 import { type Entry, isLostFrom } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
-import { covers } from '../scope.ts';
+import { covers, startsAtTop } from '../scope.ts';
 import { classifyAbsences, isMarkerIntact } from './classify-absences.ts';
 import { Batches } from './commit/batches.ts';
 import { distinct, omissionsAfter } from './commit/omissions.ts';
@@ -24,7 +24,7 @@ export const save = (sessionStore: SessionStore, request: SaveRequest): Promise<
     const subject = request.locate(base.head.manifest);
     const surveys = await surveyAll(base, subject, request);
     const { absences, units, updates, refused, oldNames, followsWipe } = await plan(base, surveys, subject, request);
-    const isFromTop = request.scope?.startsAtTop ?? true;
+    const isFromTop = startsAtTop(request);
     const about = isFromTop ? subject.about : undefined;
     const batches = new Batches(base, updates, {
       ...request,

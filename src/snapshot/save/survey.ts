@@ -7,7 +7,7 @@ import { addStamps, stampOf } from '../../store/part.ts';
 import { isUnchanged, type LiveEntry } from '../live-entry.ts';
 import { type Marker, readMarker } from '../marker.ts';
 import { exclusion, type IsExcluded, type Scan, type ScanOptions, scanScope } from '../scan.ts';
-import { covers, Scope } from '../scope.ts';
+import { covers, Scope, startsAtTop } from '../scope.ts';
 import { Source } from '../source.ts';
 import type { SaveBase } from './open-base.ts';
 import type { Subject } from './request.ts';
@@ -63,11 +63,11 @@ export async function surveyAll(
   const surveys: Survey[] = [];
   for (const dir of [...new Set(dirs)].sort()) {
     const folder = known.find((candidate) => candidate.dir === dir);
-    if (!folder && options.scope?.startsAtTop === false) continue;
+    if (!folder && !startsAtTop(options)) continue;
     const place = { source: new Source(dir), folder: folder ?? { id: nextId, dir, held: 0, lost: 0 }, isNew: !folder };
     // A new marker vouches for all that the folder holds, so until there is one, no tree may go unseen.
     const isInDoubt =
-      folder?.held && options.scope?.startsAtTop && (!folder.marker || folder.marker !== readMarker(dir)?.stamp);
+      folder?.held && startsAtTop(options) && (!folder.marker || folder.marker !== readMarker(dir)?.stamp);
     const looked = await survey(
       base,
       place,

@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { describe } from 'vitest';
 import { openNewest } from '../../../src/store/history.ts';
 import { readHead, readManifests } from '../../../src/store/manifest.ts';
-import { test, until } from '../../helpers/box.js';
+import { ID, test, until } from '../../helpers/box.js';
 import { storeOf } from '../../helpers/store.js';
 import { readTree, writeTree } from '../../helpers/tree.js';
 
@@ -119,6 +119,17 @@ describe.concurrent('promise 3, under the real loop', () => {
     writeTree(box.session, { '.cr-marker': null, 'scratchpad/b': null });
     await until(() => box.read(box.session, 'scratchpad/b'));
     expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'a\n', 'scratchpad/b': 'b\n' });
+  });
+
+  test('promise 3: a prompt that comes before the next pass heals a large tree too', async ({ box, expect }) => {
+    await box.saved(TREE);
+    const agent = await box.liveAgent('true', ['-p', 'x', '-r', ID]);
+    await until(() => manifestOf(box).about.lastRun === 'open');
+    agent.kill('SIGSTOP');
+    writeTree(box.session, { '.cr-marker': null, 'scratchpad/deps/p7': null });
+    process.kill(agent.claudePid, 'SIGUSR2');
+    await until(() => /50 files came back/.test(box.told()));
+    expect(readTree(box.session)).toEqual(TREE);
   });
 
   test('a slow sweep through a large tree that takes the marker last is healed whole, though the clock steps back', async ({
