@@ -64,3 +64,11 @@ export function bestEffort<T>(action: () => T): T | undefined {
     throw error;
   }
 }
+
+/** For `.catch`: `fallback` if the system refuses. A programming error still throws. */
+export const ifExpected =
+  <T>(fallback: T) =>
+  (error: unknown): T => {
+    if (isExpected(error)) return fallback;
+    throw error;
+  };

@@ -7,6 +7,9 @@ export const PRIVATE_FILE = { mode: 0o600 } as const;
 
 export const namesIn = (dir: string): string[] => unlessAbsent(() => fs.readdirSync(dir)) ?? [];
 
+/** Empty also for a folder that cannot be read. */
+export const readableNamesIn = (dir: string): string[] => bestEffort(() => namesIn(dir)) ?? [];
+
 export const lstatIfPresent = (file: fs.PathLike): fs.Stats | undefined =>
   unlessAbsent(() => fs.lstatSync(file, { throwIfNoEntry: false }));
 

@@ -1,7 +1,7 @@
 // <config>/sessions/<pid>.json names a running claude's session, with or without hooks. It outlives a SIGKILL.
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
-import { lstatIfPresent, namesIn, readRegularFile } from '../base/files.ts';
+import { lstatIfPresent, readableNamesIn, readRegularFile } from '../base/files.ts';
 import { textOf, tryParseObject } from '../base/jsonc.ts';
 import { isRunning, predatesBoot, startOf } from '../base/processes.ts';
 import { SECOND } from '../base/units.ts';
@@ -34,7 +34,7 @@ function isItsWriterRunning(pid: number, start: string | undefined, writtenAt: n
 }
 
 export const liveSessions = (configDir: string): LiveSession[] =>
-  (bestEffort(() => namesIn(path.join(configDir, 'sessions'))) ?? [])
+  readableNamesIn(path.join(configDir, 'sessions'))
     .filter((name) => /^\d+\.json$/.test(name))
     .map((name) => readLiveSession(configDir, Number.parseInt(name, 10)))
     .filter((session) => typeof session === 'object');

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
-import { namesIn, readRegularFile } from '../base/files.ts';
+import { readableNamesIn, readRegularFile } from '../base/files.ts';
 import { isObject, type JsonObject, tryParseObject } from '../base/jsonc.ts';
 import { outputOf } from '../base/processes.ts';
 import { decodeText } from '../base/text.ts';
@@ -45,7 +45,7 @@ export function managedSettings(configDir: string): JsonObject {
 
 function managedFilesIn(folder: string): string[] {
   const dropIns = path.join(folder, 'managed-settings.d');
-  const names = (bestEffort(() => namesIn(dropIns)) ?? []).filter((name) => /^[^.].*\.json$/.test(name));
+  const names = readableNamesIn(dropIns).filter((name) => /^[^.].*\.json$/.test(name));
   return [path.join(folder, 'managed-settings.json'), ...names.sort().map((name) => path.join(dropIns, name))];
 }
 

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort, CrError } from '../base/errors.ts';
-import { lstatIfPresent, namesIn, PRIVATE_DIR, realPath } from '../base/files.ts';
+import { lstatIfPresent, namesIn, PRIVATE_DIR, readableNamesIn, realPath } from '../base/files.ts';
 import { isSessionId, tempRootOf, tempSlugOf } from './paths.ts';
 
 /** Why a folder cannot be trusted, if it exists and cannot. Claude Code refuses such a temp root too. */
@@ -83,7 +83,7 @@ export function findAllLiveFolders(
 ): Map<string, string[]> {
   const folders = new Map<string, string[]>();
   for (const dir of slugDirs(roots).filter((slugDir) => isWanted(path.basename(slugDir)))) {
-    for (const name of bestEffort(() => namesIn(dir).filter(isSessionId)) ?? []) {
+    for (const name of readableNamesIn(dir).filter(isSessionId)) {
       const id = name.toLowerCase();
       folders.set(id, [...(folders.get(id) ?? []), path.join(dir, name)]);
     }

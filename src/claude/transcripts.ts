@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
-import { lstatIfPresent, namesIn, READ_WITHOUT_WAITING, readAt } from '../base/files.ts';
+import { lstatIfPresent, READ_WITHOUT_WAITING, readAt, readableNamesIn } from '../base/files.ts';
 import { MiB } from '../base/units.ts';
 import { isSessionId } from './paths.ts';
 
@@ -45,7 +45,7 @@ export const listTranscripts = (configDir: string, slugs = slugsIn(configDir)): 
   newestFirst(
     slugs
       .map((slug) => path.join(configDir, 'projects', slug))
-      .flatMap((dir) => bestEffort(() => namesIn(dir).map((name) => path.join(dir, name))) ?? [])
+      .flatMap((dir) => readableNamesIn(dir).map((name) => path.join(dir, name)))
       .filter((file) => file.endsWith('.jsonl')),
   );
 
@@ -85,7 +85,7 @@ export function* readLines(file: string, from = 0): Generator<Line> {
   }
 }
 
-const slugsIn = (configDir: string): string[] => bestEffort(() => namesIn(path.join(configDir, 'projects'))) ?? [];
+const slugsIn = (configDir: string): string[] => readableNamesIn(path.join(configDir, 'projects'));
 
 const newestFirst = (files: string[]): Transcript[] =>
   files

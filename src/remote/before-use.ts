@@ -2,11 +2,9 @@
 import { messageOf } from '../base/errors.ts';
 import { shortId } from '../base/text.ts';
 import { SECOND } from '../base/units.ts';
-import { metadataOf } from '../claude/metadata.ts';
 import { findTranscript } from '../claude/transcripts.ts';
 import type { Context } from '../session/context.ts';
-import { describeSaved, savedSessionStores } from '../session/lookup.ts';
-import { SessionStore } from '../store/session-store.ts';
+import { savedMetadata, savedSessionStores } from '../session/lookup.ts';
 import { completeId, isStartOfId } from './catalog.ts';
 import { type PullOptions, pull, warningsFor } from './pull/pull.ts';
 import { remoteOf } from './rclone/remote.ts';
@@ -33,8 +31,7 @@ export async function pullBeforeUse(context: Context, name: string, options: Pul
       warnings.push(...result.problems, ...(result.isKnown ? [] : warningsFor(result)));
       if (id !== named || result.outcome !== 'pulled') continue;
       notices.push(`pulled session ${shortId(id)} from ${result.machine}`);
-      for (const other of metadataOf(describeSaved(new SessionStore(context.store, id)).manifest).uses ?? [])
-        ids.add(other);
+      for (const other of savedMetadata(context, id).uses ?? []) ids.add(other);
     }
   } catch (error) {
     warnings.push(

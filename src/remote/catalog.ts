@@ -8,7 +8,7 @@ import { isSessionId } from '../claude/paths.ts';
 import type { Context } from '../session/context.ts';
 import { wasForgotten } from '../session/erase/notes.ts';
 import { openNewest } from '../store/history.ts';
-import { SessionStore } from '../store/session-store.ts';
+import { type SessionStore, storeOf } from '../store/session-store.ts';
 import { type Copy, listFolders, readCopies } from './layout.ts';
 import { type Remote, remoteOf } from './rclone/remote.ts';
 import { readRecord, versionNow } from './records.ts';
@@ -41,7 +41,7 @@ export async function listRemote(context: Context, problems: string[] = []): Pro
   const sessions: RemoteSession[] = [];
   for (const [id, copies] of groupBy(all, (copy) => copy.id)) {
     const [{ title, project, files, bytes, machine, version }] = copies;
-    const ours = await localVersion(new SessionStore(context.store, id));
+    const ours = await localVersion(storeOf(context, id));
     const isRival = ({ version: other }: Copy): boolean =>
       !covers(version.clock, other.clock) && standingOf(ours, other) === 'diverged';
     const standing = copies.some(isRival) ? 'diverged' : standingOf(ours, version);

@@ -3,7 +3,7 @@ import { messageOf } from '../base/errors.ts';
 import { shortId, shownWord } from '../base/text.ts';
 import { SECOND } from '../base/units.ts';
 import type { Context } from '../session/context.ts';
-import { SessionStore } from '../store/session-store.ts';
+import { storeOf } from '../store/session-store.ts';
 import { listFolders, readCopies } from './layout.ts';
 import { push } from './push/push.ts';
 import { type Remote, remoteOf } from './rclone/remote.ts';
@@ -24,7 +24,7 @@ export async function eraseOnRemote(context: Context, ids: string[], namesOthers
   const otherCopies: OtherCopy[] = [];
   try {
     clearAbandonedStaging(context.store);
-    const pushed = ids.filter((id) => readRecord(new SessionStore(context.store, id)).summaries.length > 0);
+    const pushed = ids.filter((id) => readRecord(storeOf(context, id)).summaries.length > 0);
     for (const { id, error } of await push(context, remote, pushed))
       if (error) warnings.push(`the remote copy of session ${shortId(id)} is not erased yet: ${error}`);
     for (const id of namesOthers ? ids : []) otherCopies.push(...(await copiesOfOthers(context, remote, id)));
@@ -39,7 +39,7 @@ export async function eraseOnRemote(context: Context, ids: string[], namesOthers
 }
 
 async function copiesOfOthers(context: Context, remote: Remote, id: string): Promise<OtherCopy[]> {
-  const { writer } = readRecord(new SessionStore(context.store, id));
+  const { writer } = readRecord(storeOf(context, id));
   const folders = [...(await listFolders(remote, id)).copies.values()].filter((folder) => folder.writer !== writer);
   const copies = await withStaging(context.store, (staging) => readCopies(remote, folders, staging, []));
   return folders.map(({ dir }) => ({

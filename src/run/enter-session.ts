@@ -15,7 +15,7 @@ import { markWatched, takeTurn, watchedSessions } from '../session/running.ts';
 import { plantMarker } from '../snapshot/marker.ts';
 import { readHead } from '../store/manifest.ts';
 import { hasHadFiles } from '../store/recency.ts';
-import { SessionStore } from '../store/session-store.ts';
+import { storeOf } from '../store/session-store.ts';
 import type { Run, Visit } from './journal.ts';
 import { failureNote, leftoversNote, restoreNote, restoreWarnings, salvageHint, salvageNote } from './notes.ts';
 
@@ -75,8 +75,7 @@ async function pullForOpenSession(context: Context, run: Run, id: string): Promi
   for (const warning of warnings) run.add('note', { id, forAgent: '', forUser: `cr: ${printable(warning)}` });
 }
 
-const hasSavedFiles = (context: Context, id: string): boolean =>
-  hasHadFiles(readHead(new SessionStore(context.store, id)).manifest);
+const hasSavedFiles = (context: Context, id: string): boolean => hasHadFiles(readHead(storeOf(context, id)).manifest);
 
 /** Undefined while nothing names the parent yet. */
 function forkOrigin({ configDir }: Context, { id, cwd }: Visit, visits: Visit[], args: Args): Origin | undefined {
@@ -90,7 +89,7 @@ function forkOrigin({ configDir }: Context, { id, cwd }: Visit, visits: Visit[],
 
 /** Undefined for a new session. Claude reports a copied transcript as a plain resume, but its rows name the parent. */
 function pastOf(context: Context, id: string): Origin | undefined {
-  if (!new SessionStore(context.store, id).exists() && !findTranscript(context.configDir, id)) return undefined;
+  if (!storeOf(context, id).exists() && !findTranscript(context.configDir, id)) return undefined;
   const { ancestors, hasOwnScratchpad } = lineageOf(context.configDir, id);
   const isFreshCopy = ancestors.length > 0 && !hasOwnScratchpad && !hasSavedFiles(context, id);
   return { ancestors, parent: isFreshCopy ? ancestors.at(-1) : undefined };

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { holderOf, release } from '../base/claim.ts';
 import { bestEffort } from '../base/errors.ts';
-import { lstatIfPresent, namesIn, PRIVATE_DIR, PRIVATE_FILE, removeTree } from '../base/files.ts';
+import { lstatIfPresent, PRIVATE_DIR, PRIVATE_FILE, readableNamesIn, removeTree } from '../base/files.ts';
 import { tryParseObject } from '../base/jsonc.ts';
 import { log } from '../base/log.ts';
 import { HOUR } from '../base/units.ts';
@@ -120,7 +120,7 @@ export class Run {
 
 /** Removes what runs that ended in a crash some time ago have left. */
 export function clearEndedRuns(runsDir: string): void {
-  for (const name of bestEffort(() => namesIn(runsDir)) ?? []) {
+  for (const name of readableNamesIn(runsDir)) {
     const run = new Run(path.join(runsDir, name));
     const isOld = Date.now() - (bestEffort(() => lstatIfPresent(run.dir)?.mtimeMs) ?? Date.now()) > HOUR;
     if (isOld && holderOf(run.hostFile) === undefined && holderOf(run.claudeFile) === undefined) run.remove();

@@ -22,7 +22,7 @@ import {
   savedSessions,
   UnknownSessionError,
 } from '../session/lookup.ts';
-import { SessionStore } from '../store/session-store.ts';
+import { storeOf } from '../store/session-store.ts';
 import { enterSession } from './enter-session.ts';
 import type { Run } from './journal.ts';
 import type { Launch, Reporter } from './launch.ts';
@@ -100,7 +100,7 @@ export async function enterNamedSession(context: Context, run: Run, launch: Laun
 
 /** Claude looks for the conversation before any hook runs. */
 async function bringConversation(context: Context, id: string, launch: Launch, reporter: Reporter): Promise<void> {
-  const { manifest } = describeSaved(new SessionStore(context.store, id));
+  const { manifest } = describeSaved(storeOf(context, id));
   if (!manifest) return;
   // A launcher will give claude the same profile as it did last time.
   if (movesFolders(launch.program)) {

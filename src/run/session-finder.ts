@@ -10,7 +10,7 @@ import { liveSessions, pidFile, readLiveSession } from '../claude/pid-files.ts';
 import { findAllLiveFolders } from '../claude/temp-folders.ts';
 import { type Context, liveFolderFor } from '../session/context.ts';
 import { markWatched, watchedSessions } from '../session/running.ts';
-import { SessionStore } from '../store/session-store.ts';
+import { storeOf } from '../store/session-store.ts';
 import type { KeptSession } from './checkpoints/loop.ts';
 import type { Run, Visit } from './journal.ts';
 
@@ -92,7 +92,7 @@ export class SessionFinder {
 
     const { parentInTranscript } = await import('../claude/lineage.ts');
     const { id, cwd = context.cwd } = live;
-    const isNew = !this.foldersBefore.has(id) && !new SessionStore(context.store, id).exists();
+    const isNew = !this.foldersBefore.has(id) && !storeOf(context, id).exists();
     const awaitsFork = args.fork && visits.every(({ fork }) => fork !== 'copied');
     const isFork = isNew && (awaitsFork || parentInTranscript(context.configDir, id, false) !== undefined);
     const folder = liveFolderFor(context, id, cwd);

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
-import { namesIn, PRIVATE_DIR, PRIVATE_FILE, removeFile } from '../base/files.ts';
+import { PRIVATE_DIR, PRIVATE_FILE, readableNamesIn, removeFile } from '../base/files.ts';
 import { tryParseObject } from '../base/jsonc.ts';
 import type { Folders } from '../base/places.ts';
 
@@ -30,7 +30,7 @@ export function clearFailure(folders: Folders, id: string): void {
 /** The sessions whose last save failed. On a full disk only the file's name may have been written. */
 export function readFailures(folders: Folders): Map<string, Failure> {
   const failures = new Map<string, Failure>();
-  for (const id of bestEffort(() => namesIn(fileFor(folders, ''))) ?? []) {
+  for (const id of readableNamesIn(fileFor(folders, ''))) {
     bestEffort(() => {
       const file = fileFor(folders, id);
       const { store = folders.store, reason = 'the disk was full' } =

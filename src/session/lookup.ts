@@ -2,17 +2,18 @@
 
 import fs from 'node:fs';
 import { bestEffort, CrError, messageOf } from '../base/errors.ts';
-import { namesIn } from '../base/files.ts';
+import { namesIn, readableNamesIn } from '../base/files.ts';
 import { fold } from '../base/names.ts';
 import { shortId, shownWord } from '../base/text.ts';
 import { formatAge, MINUTE, tidy } from '../base/units.ts';
+import type { SessionMetadata } from '../claude/metadata.ts';
 import { metadataOf, readMetadata } from '../claude/metadata.ts';
 import { idInPath, isSessionId, sameSlug, slugOfFolder } from '../claude/paths.ts';
 import { findAllLiveFolders, withLiveFoldersListed } from '../claude/temp-folders.ts';
 import { listTranscripts, withTranscriptsListed } from '../claude/transcripts.ts';
 import { type Manifest, readHead } from '../store/manifest.ts';
 import { hasHadFiles, recency } from '../store/recency.ts';
-import { allSessionStores, SessionStore } from '../store/session-store.ts';
+import { allSessionStores, type SessionStore, storeOf } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 import { titlesOf } from './titles.ts';
 
@@ -66,16 +67,15 @@ export function findSession(context: Context, typed: string, lookup: Lookup = {}
   const { unsaved = new Map<string, number>(), latestBy } = lookup;
   const query = fold(tidy(typed));
   const given = idInPath(`/${typed.trim()}`);
-  const storeOf = (id: string): SessionStore => new SessionStore(context.store, id);
-  if (given && (unsaved.has(given) || storeOf(given).exists())) return storeOf(given);
+  if (given && (unsaved.has(given) || storeOf(context, given).exists())) return storeOf(context, given);
   // The usual short id needs no titles, and so no manifests.
   const ids = /^[0-9a-f]{8}/.test(query) ? [...savedSessionStores(context).map(({ id }) => id), ...unsaved.keys()] : [];
   const [only, another] = new Set(ids.filter((id) => id.startsWith(query)));
-  if (only && !another) return storeOf(only);
+  if (only && !another) return storeOf(context, only);
 
   const saved = savedSessions(context, latestBy);
   const latest = query === 'latest' && latestOf(saved, lookup);
-  if (latest) return storeOf(latest);
+  if (latest) return storeOf(context, latest);
 
   const all = withUnsaved(context, saved, unsaved);
   const matches = all.filter((session) => query && (session.id.startsWith(query) || titleOf(session) === query));
@@ -85,7 +85,7 @@ export function findSession(context: Context, typed: string, lookup: Lookup = {}
     const elsewhere = context.config.remote ? [REMOTE_HINT] : [];
     throw new UnknownSessionError(problem, [...fileHint(typed), ...suggestions(all, query), ...elsewhere]);
   }
-  if (matches.length === 1) return storeOf(match.id);
+  if (matches.length === 1) return storeOf(context, match.id);
   throw new CrError(`"${typed}" matches ${matches.length} sessions`, [
     ...candidates(matches),
     'Give one of these ids.',
@@ -101,11 +101,12 @@ export function unsavedSessions(context: Context): Map<string, number> {
 
 /** 0 for the empty folders that claude leaves behind, so that `latest` never means one of them. */
 export function lastUsed(folders: string[]): number {
-  const parts = folders.flatMap((folder) =>
-    (bestEffort(() => namesIn(folder)) ?? []).map((name) => `${folder}/${name}`),
-  );
+  const parts = folders.flatMap((folder) => readableNamesIn(folder).map((name) => `${folder}/${name}`));
   return Math.max(0, ...parts.map((dir) => bestEffort(() => namesIn(dir).length && fs.lstatSync(dir).mtimeMs) ?? 0));
 }
+
+export const savedMetadata = (context: Context, id: string): SessionMetadata =>
+  metadataOf(describeSaved(storeOf(context, id)).manifest);
 
 export function describeSaved(sessionStore: SessionStore): Session {
   try {

@@ -4,7 +4,7 @@ import path from 'node:path';
 import { claim, holderOf, release } from '../base/claim.ts';
 import { bestEffort, CrError } from '../base/errors.ts';
 import { sleep } from '../base/event-loop.ts';
-import { namesIn, PRIVATE_DIR } from '../base/files.ts';
+import { PRIVATE_DIR, readableNamesIn } from '../base/files.ts';
 import { shortId } from '../base/text.ts';
 import { MINUTE } from '../base/units.ts';
 import { liveSessions } from '../claude/pid-files.ts';
@@ -26,7 +26,7 @@ export const markWatched = (context: Context, id: string): void =>
 /** The sessions that a checkpoint loop is looking after, other than that of process `except`. */
 export const watchedSessions = (context: Context, except?: number): Set<string> =>
   new Set(
-    (bestEffort(() => namesIn(claimsDir(context))) ?? [])
+    readableNamesIn(claimsDir(context))
       .filter((name) => name.includes('.watched-'))
       .filter((name) => ![undefined, except].includes(holderOf(path.join(claimsDir(context), name))))
       .map((name) => name.slice(0, name.indexOf('.'))),
@@ -39,9 +39,7 @@ export function runningSessions(context: Context, profile = context.configDir): 
 }
 
 export function clearDeadClaims(context: Context): void {
-  const files = (bestEffort(() => namesIn(claimsDir(context))) ?? []).map((name) =>
-    path.join(claimsDir(context), name),
-  );
+  const files = readableNamesIn(claimsDir(context)).map((name) => path.join(claimsDir(context), name));
   for (const file of files) if (holderOf(file) === undefined) release(file);
 }
 

@@ -10,7 +10,7 @@ import { amend } from '../store/amend.ts';
 import type { Entry } from '../store/entry.ts';
 import { History } from '../store/history.ts';
 import { readManifests } from '../store/manifest.ts';
-import { SessionStore } from '../store/session-store.ts';
+import { storeOf } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 
 export interface Salvage {
@@ -24,7 +24,7 @@ export interface Salvage {
 export async function findSalvage(context: Context, id: string): Promise<Salvage | undefined> {
   const transcript = findTranscript(context.configDir, id);
   if (!transcript) return undefined;
-  const sessionStore = new SessionStore(context.store, id);
+  const sessionStore = storeOf(context, id);
   const stored = new Set<string>();
   for await (const { entries } of new History(sessionStore).allEntries(readManifests(sessionStore)))
     for (const entry of entries) stored.add(entry.path);
@@ -46,32 +46,26 @@ export async function storeSalvage(
   id: string,
   { transcript, files }: Salvage,
 ): Promise<number | undefined> {
-  const saved = await amend(
-    new SessionStore(context.store, id),
-    context.config,
-    async ({ draft, manifest, entries }) => {
-      const salvaged: Entry[] = [];
-      for (const { path, content, time } of files.filter(
-        (file) => !entries.some((entry) => entry.path === file.path),
-      )) {
-        const chunks = await draft.addContent([content]);
-        salvaged.push({
-          path,
-          type: 'file',
-          mode: 0o644,
-          mtime: time * 1000,
-          size: content.length,
-          chunks,
-          salvaged: true,
-          seen: [],
-        });
-      }
-      const metadata = readMetadata(transcript, id, metadataOf(manifest));
-      metadata.slug ??= slugFromTranscript(metadata, transcript);
-      return salvaged.length > 0
-        ? { entries: supersede(entries, salvaged), fields: { cause: 'salvage', about: metadata } }
-        : undefined;
-    },
-  );
+  const saved = await amend(storeOf(context, id), context.config, async ({ draft, manifest, entries }) => {
+    const salvaged: Entry[] = [];
+    for (const { path, content, time } of files.filter((file) => !entries.some((entry) => entry.path === file.path))) {
+      const chunks = await draft.addContent([content]);
+      salvaged.push({
+        path,
+        type: 'file',
+        mode: 0o644,
+        mtime: time * 1000,
+        size: content.length,
+        chunks,
+        salvaged: true,
+        seen: [],
+      });
+    }
+    const metadata = readMetadata(transcript, id, metadataOf(manifest));
+    metadata.slug ??= slugFromTranscript(metadata, transcript);
+    return salvaged.length > 0
+      ? { entries: supersede(entries, salvaged), fields: { cause: 'salvage', about: metadata } }
+      : undefined;
+  });
   return saved?.number;
 }

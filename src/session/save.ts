@@ -17,7 +17,7 @@ import { surveyAll } from '../snapshot/save/survey.ts';
 import { startsAtTop } from '../snapshot/scope.ts';
 import type { History } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
-import { SessionStore } from '../store/session-store.ts';
+import { storeOf } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 import { mountsOf } from './conversation/conversation.ts';
 import { clearFailure, recordFailure } from './failures.ts';
@@ -61,7 +61,7 @@ const NOTHING_SAVED: SaveResult = {
 /** Saves every live folder of a session, and its conversation, under its id. */
 export async function saveSession(context: Context, id: string, options: SessionSave): Promise<SaveResult> {
   if (context.savesNothing) return NOTHING_SAVED;
-  const sessionStore = new SessionStore(context.store, id);
+  const sessionStore = storeOf(context, id);
   const { memory = {} } = options;
   const request: SaveRequest = {
     ...options,
@@ -110,12 +110,12 @@ export async function recordRestore(
   // The transcript's progress stays as it was, since it tells the next save whether the session has been at work.
   const aboutAfter = (parent: Manifest | undefined): SessionMetadata =>
     withPlace(parent ? metadataOf(parent) : readMetadata(findTranscript(context.configDir, id), id, {}), parent, [dir]);
-  await recordPlaced(new SessionStore(context.store, id), dir, placed, { config: context.config, aboutAfter, history });
+  await recordPlaced(storeOf(context, id), dir, placed, { config: context.config, aboutAfter, history });
 }
 
 /** What is in the live folders and not in the newest snapshot. It writes nothing. */
 export async function unsavedChanges(context: Context, id: string, dirs: string[]): Promise<LiveEntry[]> {
-  const surveys = await surveyAll(readBase(new SessionStore(context.store, id)), { dirs }, { config: context.config });
+  const surveys = await surveyAll(readBase(storeOf(context, id)), { dirs }, { config: context.config });
   return surveys.flatMap(({ changes, folder }) =>
     changes.filter(({ live, held }) => !held?.writing || !isUnchanged(live, held, folder.id)).map(({ live }) => live),
   );

@@ -13,7 +13,7 @@ import { isCurrent } from '../store/entry.ts';
 import { History } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
 import { hasHadFiles } from '../store/recency.ts';
-import { SessionStore } from '../store/session-store.ts';
+import { storeOf } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 import { conversationState } from './conversation/conversation.ts';
 import { defaultFolder } from './known-folders.ts';
@@ -90,7 +90,7 @@ async function liveState(context: Context, id: string, manifest: Manifest, isRun
   if (files === 0) return manifest.files === 0 ? 'intact' : 'gone';
   if (isUnwiped && files === manifest.files) return 'intact';
 
-  const { entries } = await new History(new SessionStore(context.store, id)).listing(manifest);
+  const { entries } = await new History(storeOf(context, id)).listing(manifest);
   // A session can be spread over several folders, as after `-w`.
   const dirs = [
     dir,

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import picomatch from 'picomatch';
 import { bestEffort } from '../base/errors.ts';
-import { namesIn } from '../base/files.ts';
+import { readableNamesIn } from '../base/files.ts';
 
 const TMPFS = 0x01021994;
 const TMPFILES_DIRS = ['/usr/lib/tmpfiles.d', '/usr/local/lib/tmpfiles.d', '/run/tmpfiles.d', '/etc/tmpfiles.d'];
@@ -56,8 +56,7 @@ const isAbout = ({ type, target }: Rule, level: string): boolean =>
 /** A file in a later folder hides one of the same name. Of two lines that make one path, the first by file name counts. */
 function readRules(dirs: string[]): Rule[] {
   const files = new Map<string, string>();
-  for (const dir of dirs)
-    for (const name of bestEffort(() => namesIn(dir)) ?? []) if (name.endsWith('.conf')) files.set(name, dir);
+  for (const dir of dirs) for (const name of readableNamesIn(dir)) if (name.endsWith('.conf')) files.set(name, dir);
   const rules = new Map<string, Rule>();
   for (const [name, dir] of [...files].sort(([a], [b]) => (a < b ? -1 : 1))) {
     for (const rule of rulesIn(path.join(dir, name))) {

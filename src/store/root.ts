@@ -3,15 +3,14 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort, CrError } from '../base/errors.ts';
-import { namesIn, nearestExisting, PRIVATE_FILE, uniqueSuffix } from '../base/files.ts';
+import { nearestExisting, PRIVATE_FILE, readableNamesIn, uniqueSuffix } from '../base/files.ts';
 
 const ID_PREFIX = 'id-';
 
 /** By store: whether its path still leads where it did. */
 const tests = new Map<string, () => boolean>();
 
-const idOf = (root: string): string | undefined =>
-  bestEffort(() => namesIn(root).find((name) => name.startsWith(ID_PREFIX)));
+const idOf = (root: string): string | undefined => readableNamesIn(root).find((name) => name.startsWith(ID_PREFIX));
 
 /** From now on, this process writes to the store only while its path leads to the same place. */
 export function holdToRoot(root: string): void {

@@ -111,3 +111,5 @@ export const allSessionStores = (store: string): SessionStore[] =>
     .map((id) => new SessionStore(store, id));
 
 export const forgottenDir = (root: string): string => path.join(root, 'forgotten');
+
+export const storeOf = ({ store }: { store: string }, id: string): SessionStore => new SessionStore(store, id);

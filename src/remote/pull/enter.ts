@@ -13,7 +13,7 @@ import { amend, type Base, withPin } from '../../store/amend.ts';
 import type { Fields } from '../../store/draft.ts';
 import { type Entry, isCurrent, isSpare, sameContent } from '../../store/entry.ts';
 import { readHead } from '../../store/manifest.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { type SessionStore, storeOf } from '../../store/session-store.ts';
 import type { Copy } from '../layout.ts';
 import { readRecord, versionNow, writeRecord } from '../records.ts';
 import { contentOf, covers, isWork, type Standing, standingOf, type Version } from '../version.ts';
@@ -36,7 +36,7 @@ interface Terms {
 }
 
 export async function enter(context: Context, copy: Copy, fetched: Fetched, terms: Terms): Promise<Entered> {
-  const sessionStore = new SessionStore(context.store, copy.id);
+  const sessionStore = storeOf(context, copy.id);
   const record = readRecord(sessionStore);
   let entered: Entered = { outcome: 'current', snapshot: undefined };
   if (terms.force) await dropDisplaced(context, sessionStore);

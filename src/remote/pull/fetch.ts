@@ -11,7 +11,7 @@ import { faultOfListing } from '../../snapshot/archive/import.ts';
 import { type Entry, isCurrent, isSpare } from '../../store/entry.ts';
 import { History } from '../../store/history.ts';
 import { type Manifest, readManifest } from '../../store/manifest.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { SessionStore, storeOf } from '../../store/session-store.ts';
 import { type Copy, indexKey, indexName } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
 
@@ -51,7 +51,7 @@ export async function fetchCopy(
   const history = new History(fetched);
   const { manifest, entries } = await readListing(context, history, copy.snapshot);
 
-  const local = new History(new SessionStore(context.store, copy.id));
+  const local = new History(storeOf(context, copy.id));
   const isLocalSound = local.sessionStore.damage() === undefined;
   const readerOf = (id: string) => (isLocalSound && local.data.locate(id) ? local.data : history.data);
   const lacking = (): string[] => entries.flatMap((entry) => entry.chunks).filter((id) => !readerOf(id).locate(id));

@@ -13,7 +13,7 @@ import { clearNote, wasForgotten } from '../../session/erase/notes.ts';
 import { runningSessions, takeTurn } from '../../session/running.ts';
 import { saveSession } from '../../session/save.ts';
 import type { Entry } from '../../store/entry.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { type SessionStore, storeOf } from '../../store/session-store.ts';
 import { type Copy, type Folders, isSummaryName, listFolders, readCopies } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
 import { RemoteError, UndecryptableError } from '../rclone/run.ts';
@@ -80,7 +80,7 @@ async function pullFrom(
   staging: string,
   options: PullOptions,
 ): Promise<PullResult> {
-  const sessionStore = new SessionStore(context.store, id);
+  const sessionStore = storeOf(context, id);
   const isHere = sessionStore.numbers().snapshots.length > 0;
   const known = isHere ? readRecord(sessionStore).summaries : [];
   const erased = dueErasures(context.store, remote).map(({ writer }) => writer);
@@ -135,7 +135,7 @@ async function take(
 ) {
   const [copy] = copies;
   const { id } = copy;
-  const sessionStore = new SessionStore(context.store, id);
+  const sessionStore = storeOf(context, id);
   const fetched = await fetchCopy(context, remote, copy, staging, options.onProgress);
   // Work that was done here and never saved counts as this side's change.
   const isLive = findTranscript(context.configDir, id) || findLiveFolders(context.roots, id).length > 0;

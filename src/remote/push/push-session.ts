@@ -11,7 +11,7 @@ import { metadataOf } from '../../claude/metadata.ts';
 import type { Context } from '../../session/context.ts';
 import { takeTurn } from '../../session/running.ts';
 import { sha256 } from '../../store/seal.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { type SessionStore, storeOf } from '../../store/session-store.ts';
 import { copyDir, encodeSummary, type Folders, indexKey, indexName, isSummaryName, listFolders } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
 import { asNewWriter, readRecord, type SyncRecord, versionNow, writeRecord } from '../records.ts';
@@ -23,7 +23,7 @@ const INDEXED_FROM_BYTES = 256 * KiB;
 const REMEMBERED_SUMMARIES = 20;
 
 export function pushSession(context: Context, remote: Remote, id: string, onProgress?: Progress) {
-  const source = new SessionStore(context.store, id);
+  const source = storeOf(context, id);
   // Keeps a pull from changing the snapshot or the record between the reading of one and of the other.
   const withRecord = <T>(action: () => Promise<T>) => takeTurn(context, `${id}.sync`, action, remote.signal);
 

@@ -9,7 +9,7 @@ import type { Context } from '../../session/context.ts';
 import { savedSessionStores } from '../../session/lookup.ts';
 import { takeTurn } from '../../session/running.ts';
 import { manifestFile } from '../../store/manifest.ts';
-import { SessionStore, type StoredFile } from '../../store/session-store.ts';
+import { type SessionStore, type StoredFile, storeOf } from '../../store/session-store.ts';
 import { copyDir, isSummaryName, listFolders, sessionDir } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
 import { RemoteError } from '../rclone/run.ts';
@@ -72,7 +72,7 @@ async function pushOne(context: Context, remote: Remote, id: string, onProgress?
     return { id, ...(await takeTurn(context, `${id}.push`, action, remote.signal)) };
   } catch (error) {
     if (error instanceof RemoteError || !isExpected(error)) throw error;
-    return { id, error: new SessionStore(context.store, id).exists() ? messageOf(error) : undefined };
+    return { id, error: storeOf(context, id).exists() ? messageOf(error) : undefined };
   }
 }
 

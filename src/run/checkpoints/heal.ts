@@ -5,7 +5,7 @@ import { refillableFolders } from '../../session/known-folders.ts';
 import { takeTurn } from '../../session/running.ts';
 import { markerGoneAt, readMarker } from '../../snapshot/marker.ts';
 import { type LiveFolder, type Manifest, readHead } from '../../store/manifest.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { storeOf } from '../../store/session-store.ts';
 import type { Run, RunView } from '../journal.ts';
 
 /** The folders of a session that a run keeps filled: those that it has `visited`, and those that the conversation may name. */
@@ -25,7 +25,7 @@ export async function heal(
   visited: string[],
   signal?: AbortSignal,
 ): Promise<void> {
-  const { manifest } = readHead(new SessionStore(context.store, id));
+  const { manifest } = readHead(storeOf(context, id));
   if (!manifest) return;
   const { heals } = run.read();
   // The folder's own time moves when a top folder goes, which can leave the marker.

@@ -8,7 +8,7 @@ import { noteAbsences } from '../../session/save.ts';
 import { type Entry, isAttached, isCurrent, isLostFrom, sightingIn, totalsOf } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
 import type { LiveFolder, Manifest } from '../../store/manifest.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { storeOf } from '../../store/session-store.ts';
 import type { Run } from '../journal.ts';
 import { gaveUpNote, healNote } from '../notes.ts';
 import { TREE_ENTRIES } from './slow-parts.ts';
@@ -27,7 +27,7 @@ export async function refill(
   await noteAbsences(context, id, { run: run.name, isAtWork: true, treeSize: TREE_ENTRIES }).catch((error) =>
     log(`recording a wipe of ${id} failed: ${messageOf(error)}`),
   );
-  const { manifest, history, entries } = await openNewest(new SessionStore(context.store, id));
+  const { manifest, history, entries } = await openNewest(storeOf(context, id));
   const wiped = manifest ? wipedAmong(manifest) : [];
   if (!manifest || wiped.length === 0 || isTooOften(run, id)) return;
 

@@ -10,7 +10,7 @@ import { QUIET_MS } from '../../snapshot/save/classify-absences.ts';
 import { startsAtTop } from '../../snapshot/scope.ts';
 import { type Manifest, readHead } from '../../store/manifest.ts';
 import { encodeRecord } from '../../store/packs/frame.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { storeOf } from '../../store/session-store.ts';
 import type { Run } from '../journal.ts';
 import { awaitsHealing, foldersInUse, heal } from './heal.ts';
 import type { KeptSession } from './loop.ts';
@@ -140,9 +140,7 @@ export class SessionSaver {
 
   private async thin(): Promise<void> {
     const { context, signal } = this.host;
-    const warnings = await thin(context, new SessionStore(context.store, this.id), signal).catch((error) => [
-      messageOf(error),
-    ]);
+    const warnings = await thin(context, storeOf(context, this.id), signal).catch((error) => [messageOf(error)]);
     for (const warning of warnings) this.problems.add(warning);
   }
 
@@ -155,8 +153,7 @@ export class SessionSaver {
   }
 
   private readManifest(): void {
-    this.manifest =
-      bestEffort(() => readHead(new SessionStore(this.host.context.store, this.id)).manifest) ?? this.manifest;
+    this.manifest = bestEffort(() => readHead(storeOf(this.host.context, this.id)).manifest) ?? this.manifest;
   }
 }
 

@@ -20,7 +20,7 @@ import { configDirOf, findTranscript } from '../../claude/transcripts.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
 import { hasAttached, type Manifest } from '../../store/manifest.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 
 export type ConversationState = 'live' | 'saved' | 'none';
@@ -96,7 +96,7 @@ const liveTail = (transcript: string): Buffer =>
   });
 
 async function savedTail(context: Context, id: string): Promise<Buffer | undefined> {
-  const { manifest, history, entries } = await openNewest(new SessionStore(context.store, id), [], 'attached');
+  const { manifest, history, entries } = await openNewest(storeOf(context, id), [], 'attached');
   const transcript = transcriptIn(entries);
   if (!transcript || !hasSavedConversation(context, manifest)) return undefined;
   let tail = Buffer.alloc(0);

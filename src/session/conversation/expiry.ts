@@ -12,7 +12,7 @@ import { listTranscripts } from '../../claude/transcripts.ts';
 import { forgetPaths, hasUnfinishedForget } from '../../store/forget.ts';
 import { History } from '../../store/history.ts';
 import { hasAttached, type Manifest, readHead, readManifests } from '../../store/manifest.ts';
-import { allSessionStores, SessionStore } from '../../store/session-store.ts';
+import { allSessionStores, storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { noteForgotten } from '../erase/notes.ts';
 import { removeSession } from '../erase/remove.ts';
@@ -20,7 +20,7 @@ import { chosenExpiry, daysUnused, isExpired, type Keeping, keepingOf, profileOf
 
 /** Erases a conversation from every snapshot. A session that never had anything else goes altogether. */
 export async function forgetConversation(context: Context, id: string): Promise<void> {
-  const sessionStore = new SessionStore(context.store, id);
+  const sessionStore = storeOf(context, id);
   const problems: string[] = [];
   const manifests = readManifests(sessionStore, problems);
   let hasFiles = false;
@@ -77,7 +77,7 @@ export function watchPurge(context: Context): () => Promise<string[]> {
   const before = liveIds(context.configDir);
   return async () => {
     const after = liveIds(context.configDir);
-    const isSaved = (id: string): boolean => new SessionStore(context.store, id).exists();
+    const isSaved = (id: string): boolean => storeOf(context, id).exists();
     const [erased, lines]: [string[], string[]] = [[], []];
     for (const id of [...before].filter((id) => !after.has(id) && isSaved(id))) {
       noteForgotten(context, id, 'conversation');

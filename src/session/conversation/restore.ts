@@ -3,7 +3,7 @@
 
 import fs from 'node:fs';
 import path from 'node:path';
-import { isExpected, messageOf, type Omission } from '../../base/errors.ts';
+import { ifExpected, isExpected, messageOf, type Omission } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { PRIVATE_DIR, realPath } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
@@ -29,7 +29,7 @@ import { recordAttached } from '../../snapshot/save/record-restore.ts';
 import { ATTACHED_FOLDER, type Entry, isCurrent, totalsOf } from '../../store/entry.ts';
 import { type History, openNewest } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { hasSavedConversation, transcriptIn } from './conversation.ts';
 import { beginsWith } from './prefix.ts';
@@ -60,7 +60,7 @@ export async function restoreConversation(
   cwd: string,
   options: Options = {},
 ): Promise<ConversationReport> {
-  const { manifest, history, entries } = await openNewest(new SessionStore(context.store, id), [], 'attached');
+  const { manifest, history, entries } = await openNewest(storeOf(context, id), [], 'attached');
   if (!manifest) return { transcript: findTranscript(context.configDir, id) ? 'live' : 'absent', files: 0, failed: [] };
   const mayReturn = hasSavedConversation(context, manifest);
   const wanted = entries.filter((entry) => mayReturn || !isConversationPath(entry.path));
@@ -115,7 +115,7 @@ export async function placeConversation(
   // The files are back, so a store that cannot be written is no failure of the restore.
   const unsighted = saved.entries.filter((entry) => isCurrent(entry) && placed.has(entry.path) && !entry.seen.length);
   if (unsighted.length > 0 && !options.dryRun && !context.savesNothing)
-    await recordAttached(new SessionStore(context.store, id), unsighted, context.config).catch((error) =>
+    await recordAttached(storeOf(context, id), unsighted, context.config).catch((error) =>
       log(`recording the restore of ${id} failed: ${messageOf(error)}`),
     );
   return report;
@@ -138,10 +138,7 @@ async function isStartOfSaved({ history, entries }: SavedConversation, file: str
 
 async function isStartOf(history: History, file: string, { entry, live }: Placed): Promise<boolean> {
   if (live.type !== 'file' || live.size >= entry.size) return false;
-  return beginsWith(history.content(entry), fs.createReadStream(file)).catch((error) => {
-    if (isExpected(error)) return false;
-    throw error;
-  });
+  return beginsWith(history.content(entry), fs.createReadStream(file)).catch(ifExpected(false));
 }
 
 async function restoreMount(

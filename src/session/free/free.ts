@@ -4,7 +4,6 @@ import { CrError, type Omission } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { sum } from '../../base/lists.ts';
 import { NO_ROOM } from '../../base/space.ts';
-import { metadataOf } from '../../claude/metadata.ts';
 import { slugOfFolder } from '../../claude/paths.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
 import { findLiveFolders } from '../../claude/temp-folders.ts';
@@ -12,10 +11,10 @@ import { findTranscript } from '../../claude/transcripts.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { openNewest } from '../../store/history.ts';
 import { checkChunks } from '../../store/packs/check-chunks.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { profileOf } from '../conversation/conversation.ts';
-import { describeSaved, lastUsed } from '../lookup.ts';
+import { describeSaved, lastUsed, savedMetadata } from '../lookup.ts';
 import { runningSessions, takeTurn } from '../running.ts';
 import { isPastForgetAfter } from '../tidy-up.ts';
 import { type FreePlan, matchesStore, planFreeing, wouldBeSaved } from './plan.ts';
@@ -42,7 +41,7 @@ type Plan = FreePlan & { leftOver: LiveEntry[] };
 /** The session must just have been saved. A resume takes the same turn, so it comes wholly before or wholly after. */
 export async function freeSession(context: Context, id: string, options: FreeOptions): Promise<Freed> {
   const folders = findLiveFolders(context.roots, id);
-  const isEmptyLeftover = !new SessionStore(context.store, id).exists() && lastUsed(folders) === 0;
+  const isEmptyLeftover = !storeOf(context, id).exists() && lastUsed(folders) === 0;
   if (folders.length === 0 || isEmptyLeftover) return { files: 0, bytes: 0, left: [] };
   const free = (): Promise<Freed> => freeFolders(context, id, folders, options);
   return options.dryRun ? free() : takeTurn(context, id, free);
@@ -53,7 +52,7 @@ async function freeFolders(context: Context, id: string, folders: string[], opti
   const freed: Freed = { files: 0, bytes: 0, left: [] };
   const obstacleTo = (folder: string): string | undefined =>
     signal?.aborted ? 'cr was stopped' : (useBySession(context, id) ?? useByProcess(folder));
-  const isLastCopy = isPastForgetAfter(context, new SessionStore(context.store, id));
+  const isLastCopy = isPastForgetAfter(context, storeOf(context, id));
   const unused = folders.filter((folder) => {
     const reason = isLastCopy
       ? 'the forgetAfter setting would then erase its last copy'
@@ -88,7 +87,7 @@ async function supposedPlan({ config }: Context, folder: string): Promise<Plan> 
 
 /** Throws, with nothing removed, unless the store can give back every byte of the plans. */
 async function checkedPlans(context: Context, id: string, folders: string[], onProgress?: Progress): Promise<Plan[]> {
-  const sessionStore = new SessionStore(context.store, id);
+  const sessionStore = storeOf(context, id);
   const problems: string[] = [];
   const { manifest, history, entries } = await openNewest(sessionStore, problems);
   if (problems[0]) throw damageError(problems[0]);
@@ -114,17 +113,17 @@ const damageError = (problem: string): CrError =>
 
 /** A running session can keep its task output in the folder of the one that it began as. */
 function useBySession(context: Context, id: string): string | undefined {
-  const { manifest } = describeSaved(new SessionStore(context.store, id));
+  const { manifest } = describeSaved(storeOf(context, id));
   const running = runningSessions(context, manifest && profileOf(context, manifest));
   if (running.has(id)) return 'the session is running';
-  const usesIt = (other: string): boolean | undefined =>
-    metadataOf(describeSaved(new SessionStore(context.store, other)).manifest).uses?.includes(id);
+  const usesIt = (other: string): boolean | undefined => savedMetadata(context, other).uses?.includes(id);
   return [...running].some(usesIt) ? 'a running session keeps its task output there' : undefined;
 }
 
 /** Only a session's own profile has the pid file that says whether it runs, and only its transcript shows which that is. */
-function useByOtherProfile({ store, configDir }: Context, id: string, folder: string): string | undefined {
-  const { transcript } = metadataOf(describeSaved(new SessionStore(store, id)).manifest);
+function useByOtherProfile(context: Context, id: string, folder: string): string | undefined {
+  const { configDir } = context;
+  const { transcript } = savedMetadata(context, id);
   if (transcript || findTranscript(configDir, id)) return undefined;
   const known = liveSessions(configDir).map(({ pid }) => pid);
   const pid = claudesIn(slugOfFolder(folder)).find((other) => !known.includes(other));

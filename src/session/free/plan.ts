@@ -2,8 +2,8 @@
 
 import fs from 'node:fs';
 import type { Config } from '../../base/config.ts';
-import { bestEffort, isExpected, type Omission } from '../../base/errors.ts';
-import { namesIn } from '../../base/files.ts';
+import { ifExpected, type Omission } from '../../base/errors.ts';
+import { readableNamesIn } from '../../base/files.ts';
 import { groupBy } from '../../base/lists.ts';
 import { parentOf } from '../../base/names.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
@@ -61,7 +61,7 @@ export async function planFreeing(folder: string, { exclude }: Config, isSaved: 
   const saved: LiveEntry[] = [];
   const unsavedFolders: string[] = [];
   for (const live of found) {
-    if (await isSaved(live).catch(falseIfExpected)) saved.push(live);
+    if (await isSaved(live).catch(ifExpected(false))) saved.push(live);
     else if (live.type === 'dir') unsavedFolders.push(live.path);
     else leave(live.path, 'it is not saved as it is now');
   }
@@ -97,11 +97,6 @@ export function unitNamer(all: { path: string }[]): (path: string) => string {
 function useByGit(dir: string): string | undefined {
   const registration = registrationOf(dir);
   if (registration && fs.existsSync(registration)) return 'it is a registered git worktree';
-  const hasWorktrees = dir.endsWith('.git') && bestEffort(() => namesIn(`${dir}/worktrees`).length > 0);
+  const hasWorktrees = dir.endsWith('.git') && readableNamesIn(`${dir}/worktrees`).length > 0;
   return hasWorktrees ? 'git worktrees are registered in it' : undefined;
-}
-
-function falseIfExpected(error: unknown): false {
-  if (isExpected(error)) return false;
-  throw error;
 }

@@ -3,7 +3,7 @@
 
 import fs from 'node:fs';
 import { bestEffort } from '../../base/errors.ts';
-import { namesIn } from '../../base/files.ts';
+import { readableNamesIn } from '../../base/files.ts';
 import { isAtOrUnder } from '../../base/names.ts';
 import { outputOf, procStat } from '../../base/processes.ts';
 import { slugOf } from '../../claude/paths.ts';
@@ -42,7 +42,9 @@ const read = (pid: number, name: string): string =>
 const targetOf = (pid: number, link: string): string => bestEffort(() => fs.readlinkSync(`/proc/${pid}/${link}`)) ?? '';
 
 const otherPids = (): number[] =>
-  (bestEffort(() => namesIn('/proc')) ?? []).map(Number).filter((pid) => pid > 0 && pid !== process.pid);
+  readableNamesIn('/proc')
+    .map(Number)
+    .filter((pid) => pid > 0 && pid !== process.pid);
 
 /** It uses the folder if it works there, has a file there open or mapped, or was started with a path into it. */
 function fromProc(folder: string): User | undefined {
@@ -50,7 +52,7 @@ function fromProc(folder: string): User | undefined {
   const ancestors = new Set([process.pid]);
   for (const pid of ancestors) ancestors.add(Number(procStat(pid)?.[1] ?? pid));
   const isUser = (pid: number): boolean => {
-    const links = ['cwd', ...(bestEffort(() => namesIn(`/proc/${pid}/fd`)) ?? []).map((fd) => `fd/${fd}`)];
+    const links = ['cwd', ...readableNamesIn(`/proc/${pid}/fd`).map((fd) => `fd/${fd}`)];
     return (
       links.some((link) => isAtOrUnder(targetOf(pid, link), folder)) ||
       read(pid, 'maps').includes(`${folder}/`) ||

@@ -6,7 +6,7 @@ import { lookAt } from '../../snapshot/restore/live-content.ts';
 import { bytesNeeded } from '../../snapshot/restore/room.ts';
 import { isCurrent } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { defaultFolder } from '../known-folders.ts';
 import { passes, type Session, type SessionFilter, savedSessions } from '../lookup.ts';
@@ -47,7 +47,7 @@ export function folderRestorer(context: Context, dryRun: boolean) {
 }
 
 async function roomNeeded(context: Context, id: string, folder: string): Promise<{ bytes: number; inodes: number }> {
-  const { entries } = await openNewest(new SessionStore(context.store, id));
+  const { entries } = await openNewest(storeOf(context, id));
   const missing = entries.filter((entry) => isCurrent(entry) && !bestEffort(() => lookAt(folder, entry.path)));
   return { bytes: bytesNeeded(missing), inodes: missing.length };
 }

@@ -1,7 +1,7 @@
 import { SCRATCHPAD } from '../../claude/paths.ts';
 import { isCurrent, totalsOf } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { takeTurn } from '../running.ts';
 import { restoreIntoLiveFolder, under } from './live-folder.ts';
@@ -17,7 +17,7 @@ export async function restoreFork(
   { hasStarted, wasJustLive }: RestoreOptions = {},
 ): Promise<RestoreReport> {
   const report = await restoreSession(context, parent, undefined, { wasJustLive, hasStarted });
-  const { manifest, history, entries } = await openNewest(new SessionStore(context.store, parent), []);
+  const { manifest, history, entries } = await openNewest(storeOf(context, parent), []);
   const copied = entries.filter(isCurrent).filter(under(SCRATCHPAD));
   if (!manifest || totalsOf(copied).files === 0) return report;
   const result = await takeTurn(context, id, () =>

@@ -16,7 +16,7 @@ import { prunedWorktrees } from '../../snapshot/restore/worktrees.ts';
 import { type Entry, isCurrent, totalsOf } from '../../store/entry.ts';
 import { History, openNewest } from '../../store/history.ts';
 import { type Manifest, readHead } from '../../store/manifest.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { type SessionStore, storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { restoreConversation } from '../conversation/restore.ts';
 import { finishRemoval } from '../free/remove.ts';
@@ -75,7 +75,7 @@ async function restoreInSteps(context: Context, id: string, folder: string | und
   if (isInPlace) await clearKilledFree(context, id, report);
   if (!dryRun) await saveFirst(context, id, folder, options, report);
 
-  const { manifest, history, entries } = await open(new SessionStore(context.store, id), options, report);
+  const { manifest, history, entries } = await open(storeOf(context, id), options, report);
   if (manifest) {
     const source = { history, manifest, listing: entries };
     if (folder) await restoreMainFolder(context, id, folder, source, options, report);
@@ -99,8 +99,7 @@ async function open(sessionStore: SessionStore, options: RestoreOptions, report:
 /** What a killed `save --free` had moved aside would otherwise take its space twice, and could hide a last write. */
 async function clearKilledFree(context: Context, id: string, report: RestoreReport): Promise<void> {
   try {
-    for (const dir of findLiveFolders(context.roots, id))
-      await finishRemoval(new History(new SessionStore(context.store, id)), dir);
+    for (const dir of findLiveFolders(context.roots, id)) await finishRemoval(new History(storeOf(context, id)), dir);
   } catch (error) {
     if (!isExpected(error)) throw error;
     report.problems.push(`what an interrupted \`cr save --free\` left could not be cleared: ${messageOf(error)}`);
@@ -115,7 +114,7 @@ async function saveFirst(
   { snapshot, force, isCopy, wasJustLive }: RestoreOptions,
   report: RestoreReport,
 ): Promise<void> {
-  const { manifest } = readHead(new SessionStore(context.store, id));
+  const { manifest } = readHead(storeOf(context, id));
   const isElsewhere = knownFolders(context, id, manifest).some((dir) => dir !== folder && fs.existsSync(dir));
   try {
     // A save would make the live files the newest, which are the very ones that `force` is asked to replace.
@@ -208,7 +207,7 @@ async function restoreTaskOutput(
   { hasStarted }: RestoreOptions = {},
 ): Promise<void> {
   for (const id of ids) {
-    const { manifest, history, entries } = await openNewest(new SessionStore(context.store, id), report.problems);
+    const { manifest, history, entries } = await openNewest(storeOf(context, id), report.problems);
     const tasks = entries.filter(isCurrent).filter(under(TASKS));
     if (!manifest || tasks.length === 0) continue;
     for (const dir of new Set([defaultFolder(context, id, manifest), ...refillableFolders(id, manifest)])) {

@@ -18,7 +18,7 @@ import { amend, type Base, withPin } from '../../store/amend.ts';
 import { type Entry, isAttached, isCurrent } from '../../store/entry.ts';
 import { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { hasSavedConversation, transcriptIn } from '../conversation/conversation.ts';
 import { forgetConversation } from '../conversation/expiry.ts';
@@ -66,7 +66,7 @@ export async function importSession(
   const index = await readIndex(open(), context.config);
   assertIsOneSession(index);
   const { id, skipped = [] } = index;
-  const sessionStore = new SessionStore(context.store, id);
+  const sessionStore = storeOf(context, id);
   let outcome: Pick<Imported, 'conflicts' | 'relation'> = { conflicts: [] };
   const manifest = (await amend(sessionStore, context.config, async (base) => {
     const { conversation, relation } = await readArchive(context, index, open(), base);

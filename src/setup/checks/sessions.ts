@@ -8,7 +8,7 @@ import { readFailures } from '../../session/failures.ts';
 import { watchedSessions } from '../../session/running.ts';
 import { unsavedFiles } from '../../session/status.ts';
 import { readHead } from '../../store/manifest.ts';
-import { SessionStore } from '../../store/session-store.ts';
+import { storeOf } from '../../store/session-store.ts';
 import type { Finding } from './finding.ts';
 
 export async function sessionFindings(context: Context): Promise<Finding[]> {
@@ -17,7 +17,7 @@ export async function sessionFindings(context: Context): Promise<Finding[]> {
   const unsaved: string[] = [];
   const leftOut: Finding[] = [];
   for (const id of findAllLiveFolders(context.roots).keys()) {
-    const manifest = bestEffort(() => readHead(new SessionStore(context.store, id)).manifest);
+    const manifest = bestEffort(() => readHead(storeOf(context, id)).manifest);
     if (!watched.has(id) && (await unsavedFiles(context, id, manifest).catch(() => undefined))?.length !== 0)
       unsaved.push(id);
     const skip = manifest?.skipped.find(({ harmless }) => !harmless);

@@ -1,7 +1,7 @@
 import crypto from 'node:crypto';
 import type { Config } from '../../base/config.ts';
 import { tryParseObject } from '../../base/jsonc.ts';
-import { sum } from '../../base/lists.ts';
+import { addTo, sum } from '../../base/lists.ts';
 import { isContainedPath, parentOf } from '../../base/names.ts';
 import { formatSize, MiB } from '../../base/units.ts';
 import type { Draft } from '../../store/draft.ts';
@@ -135,7 +135,7 @@ class AwaitedMembers {
     const inFolder = extras.map(({ name, size }) => ({ path: `${EXTRAS_FOLDER}/${name}`, type: 'file', size }));
     for (const { path, type, size } of [...entries, ...inFolder]) {
       const key = keyOf(path, type);
-      if (!this.paths.get(key)?.push(path)) this.paths.set(key, [path]);
+      addTo(this.paths, key, path);
       this.sizes.add(`${size} ${key}`);
     }
     for (const { path } of inFolder)

@@ -1,4 +1,6 @@
 // A large tree in few lines: folders that are not opened stand for all that they hold.
+
+import { addTo } from '../../base/lists.ts';
 import { byPath, parentOf } from '../../base/names.ts';
 import type { Entry } from '../../store/entry.ts';
 
@@ -29,9 +31,7 @@ const MOST_FILES_TO_OPEN = 10;
 /** The top folders' contents, with small folders opened too while that takes no more than `most` lines in all. */
 export function outline(entries: Entry[], most: number): OutlineItem[] {
   const children = new Map<string, OutlineItem[]>();
-  const add = (item: OutlineItem): void => {
-    if (!children.get(parentOf(item.path))?.push(item)) children.set(parentOf(item.path), [item]);
-  };
+  const add = (item: OutlineItem): void => addTo(children, parentOf(item.path), item);
   for (const [path, totals] of folderTotals(entries)) add({ path, type: 'dir', ...totals });
   for (const { path, type, size } of entries) if (type !== 'dir') add({ path, type, files: 1, bytes: size });
 

@@ -1,5 +1,6 @@
 import { bestEffort } from '../../base/errors.ts';
 import { removeEmptyFolder, removeFile } from '../../base/files.ts';
+import { addTo } from '../../base/lists.ts';
 import { parentOf } from '../../base/names.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
 import type { Area, History } from '../../store/history.ts';
@@ -17,7 +18,7 @@ export function versionFinder(history: History, manifest: Manifest, area?: Area)
       versions = new Map();
       const upToIt = readManifests(history.sessionStore).filter(({ number }) => number <= manifest.number);
       for await (const { entries } of history.allEntries(upToIt, [], area)) {
-        for (const entry of entries) if (!versions.get(entry.path)?.push(entry)) versions.set(entry.path, [entry]);
+        for (const entry of entries) addTo(versions, entry.path, entry);
       }
     }
     const all = versions.get(path) ?? [];

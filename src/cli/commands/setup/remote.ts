@@ -6,7 +6,7 @@ import { remoteOf } from '../../../remote/rclone/remote.ts';
 import { describeLag, unpushedSessions } from '../../../remote/status.ts';
 import type { Context } from '../../../session/context.ts';
 import { storeBytes } from '../../../session/tidy-up.ts';
-import { SessionStore } from '../../../store/session-store.ts';
+import { storeOf } from '../../../store/session-store.ts';
 import { print, printJson, say, warn } from '../../output.ts';
 
 interface Options {
@@ -36,7 +36,7 @@ async function set(context: Context, { json }: Options, typed: string): Promise<
       : 'It is NOT encrypted. An rclone crypt remote would keep it from other readers.',
     '`cr snapshots --remote` lists what is there already.',
   );
-  const unpushed = unpushedSessions(context, remote).map(({ id }) => new SessionStore(context.store, id));
+  const unpushed = unpushedSessions(context, remote).map(({ id }) => storeOf(context, id));
   if (unpushed.length > 0)
     say(
       `${count(unpushed.length, 'session')} (${formatSize(storeBytes(unpushed))}) will go when the next run ends, or now with \`cr snapshots push\`.`,

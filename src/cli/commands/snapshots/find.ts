@@ -8,7 +8,7 @@ import { passes, savedSessions } from '../../../session/lookup.ts';
 import { textTest } from '../../../snapshot/browse/grep.ts';
 import { type Hit, type NameTest, type Query, search } from '../../../snapshot/browse/search.ts';
 import { isAttached, isSpare } from '../../../store/entry.ts';
-import { SessionStore } from '../../../store/session-store.ts';
+import { storeOf } from '../../../store/session-store.ts';
 import { globTest, isGlob } from '../../arguments/paths.ts';
 import { sessionFilter } from '../../arguments/session.ts';
 import { exitCodeFor, print, printJson, say, warn } from '../../output.ts';
@@ -42,7 +42,7 @@ export async function find(
   const hits: Result[] = [];
   for (const { id, title } of savedSessions(context).filter((session) => passes(session, filter))) {
     const problems: string[] = [];
-    const matches = await search(new SessionStore(context.store, id), query, problems).catch(
+    const matches = await search(storeOf(context, id), query, problems).catch(
       (error) => void problems.push(messageOf(error)),
     );
     // The sort is stable, so the versions of a path stay newest first.

@@ -10,7 +10,7 @@ import { type Failure, readFailures } from '../../../session/failures.ts';
 import { passes, type Session, savedSessions, withSessionsListed } from '../../../session/lookup.ts';
 import { liveFolder, neverSaved, type Status, statusReader } from '../../../session/status.ts';
 import { hasUnfinishedForget } from '../../../store/forget.ts';
-import { SessionStore } from '../../../store/session-store.ts';
+import { storeOf } from '../../../store/session-store.ts';
 import { sessionFilter } from '../../arguments/session.ts';
 import { omissionsJson, printJson, say, warn } from '../../output.ts';
 import { sayLag } from '../../remote-steps.ts';
@@ -79,7 +79,7 @@ const named = (ids: string[], what: string): string | false =>
 
 export function warnOfFaults(context: Context, { id, problems, manifest }: Session): void {
   for (const problem of problems) warn(`${shortId(id)}: ${problem}`);
-  const sessionStore = new SessionStore(context.store, id);
+  const sessionStore = storeOf(context, id);
   if (hasUnfinishedForget(sessionStore))
     warn(`${shortId(id)}: a \`cr snapshots forget\` has not finished; run it again`);
   if (sessionStore.damage())

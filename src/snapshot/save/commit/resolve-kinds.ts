@@ -1,3 +1,4 @@
+import { addTo } from '../../../base/lists.ts';
 import { type Entry, folderEntry, isCurrent, obstacleFinder } from '../../../store/entry.ts';
 import { asDeleted, asStale, changedAt, isWorthKeeping } from './versions.ts';
 
@@ -11,7 +12,7 @@ export function resolveKinds(entries: Entry[], now: number, isFresh: (path: stri
   const beneath = new Map<Entry, Entry[]>();
   for (const entry of tree) {
     const obstacle = obstacleTo(entry.path);
-    if (obstacle && !beneath.get(obstacle)?.push(entry)) beneath.set(obstacle, [entry]);
+    if (obstacle) addTo(beneath, obstacle, entry);
   }
   const outvoted: string[] = [];
   if (beneath.size === 0) return { entries, outvoted };
