@@ -8,10 +8,11 @@ import { metadataOf } from '../claude/metadata.ts';
 import { sameSlug } from '../claude/paths.ts';
 import { liveSessions } from '../claude/pid-files.ts';
 import { findAllLiveFolders, findLiveFolders, isTrustedFolder, looksLikeLiveFolder } from '../claude/temp-folders.ts';
-import { readMarker } from '../snapshot/marker.ts';
+import { hasItsMarker } from '../snapshot/marker.ts';
 import { isCurrent } from '../store/entry.ts';
 import { History } from '../store/history.ts';
 import type { Manifest } from '../store/manifest.ts';
+import { folderAt } from '../store/manifest.ts';
 import { hasHadFiles } from '../store/recency.ts';
 import { storeOf } from '../store/session-store.ts';
 import type { Context } from './context.ts';
@@ -82,8 +83,8 @@ export function liveFolder(context: Context, id: string, manifest: Manifest): st
 async function liveState(context: Context, id: string, manifest: Manifest, isRunning: boolean): Promise<LiveState> {
   const dir = liveFolder(context, id, manifest);
   if (!fs.existsSync(dir)) return 'gone';
-  const known = manifest.homes.find((folder) => folder.dir === dir);
-  const isUnwiped = known?.lost === 0 && known.marker !== undefined && known.marker === readMarker(dir)?.stamp;
+  const known = folderAt(manifest, dir);
+  const isUnwiped = known?.lost === 0 && hasItsMarker(known);
   // What a running session lacks beside its marker, it has just removed itself, as claude does a command's output.
   if (isUnwiped && isRunning) return 'intact';
   const files = countFiles(dir);

@@ -5,21 +5,26 @@ import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
 import { lstatIfPresent, withFile } from '../base/files.ts';
 import { OWN_PREFIX } from '../base/names.ts';
+import type { LiveFolder } from '../store/manifest.ts';
 
 export const MARKER_NAME = `${OWN_PREFIX}marker`;
 const YEAR_2000 = Date.UTC(2000, 0) / 1000;
 
-export interface Marker {
-  stamp: string;
+/** The marker's stamp, which tells it from any that is planted later. */
+export function readMarker(dir: string): string | undefined {
+  const stats = bestEffort(() => fs.lstatSync(path.join(dir, MARKER_NAME), { throwIfNoEntry: false }));
+  return stats && `${stats.ino}:${stats.ctimeMs}`;
 }
 
-export function readMarker(dir: string): Marker | undefined {
-  const stats = bestEffort(() => fs.lstatSync(path.join(dir, MARKER_NAME), { throwIfNoEntry: false }));
-  return stats && { stamp: `${stats.ino}:${stats.ctimeMs}` };
-}
+/** When the marker with this stamp was planted. NaN without one. */
+export const timeOfStamp = (stamp: string | undefined): number => Number(stamp?.split(':')[1]);
+
+/** Whether the marker on disk is the one that the snapshot recorded. */
+export const hasItsMarker = ({ dir, marker }: LiveFolder): boolean =>
+  marker !== undefined && marker === readMarker(dir);
 
 /** Leaves a marker that is already there as it is. Without one, every absence counts as a wipe, which is safe. */
-export function plantMarker(dir: string): Marker | undefined {
+export function plantMarker(dir: string): string | undefined {
   bestEffort(() => withFile(path.join(dir, MARKER_NAME), 'wx', (fd) => fs.futimesSync(fd, YEAR_2000, YEAR_2000)));
   return readMarker(dir);
 }

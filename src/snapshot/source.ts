@@ -1,3 +1,4 @@
+import type { Stats } from 'node:fs';
 import { lstatIfPresent } from '../base/files.ts';
 import { isAtOrUnder, onDisk, parentOf } from '../base/names.ts';
 
@@ -36,7 +37,11 @@ export class Source {
     return this.isReachable(parent) && this.hasFolder(parent);
   }
 
+  statsOf(path: string): Stats | undefined {
+    return lstatIfPresent(onDisk(this.fileOf(path)));
+  }
+
   hasFolder(path: string): boolean {
-    return lstatIfPresent(onDisk(this.fileOf(path)))?.isDirectory() ?? false;
+    return this.statsOf(path)?.isDirectory() ?? false;
   }
 }

@@ -76,6 +76,9 @@ export const folderEntry = (path: string): Entry => ({
 
 export const isCurrent = (entry: Entry): boolean => entry.state === undefined;
 
+export const currentByPath = (entries: Entry[]): Map<string, Entry> =>
+  new Map(entries.filter(isCurrent).map((entry) => [entry.path, entry]));
+
 export const isSpare = ({ state }: Entry): boolean => state === 'earlier' || state === 'torn';
 
 /** The path under which an entry is fetched. A spare copy gets a prefix, so a database still pairs with its sidecars. */
@@ -87,6 +90,12 @@ export const sightingIn = (entry: Entry, folder: number | undefined): Sighting |
 
 export const isLostFrom = (entry: Entry, folder: number): boolean => sightingIn(entry, folder)?.length === 1;
 
+export const isHeldBy = (entry: Entry, folder: number): boolean =>
+  sightingIn(entry, folder) !== undefined && !isLostFrom(entry, folder);
+
+/** 0 if the folder does not hold the entry. */
+export const ctimeIn = (entry: Entry, folder: number): number => sightingIn(entry, folder)?.[1] ?? 0;
+
 export const sameContent = (a: Entry, b: Entry): boolean =>
   a.type === b.type &&
   a.target === b.target &&
@@ -95,6 +104,18 @@ export const sameContent = (a: Entry, b: Entry): boolean =>
 
 export const sameVersion = (a: Entry, b: Entry): boolean =>
   sameContent(a, b) && a.mode === b.mode && a.mtime === b.mtime;
+
+/** The entries at `path`, in a list that is sorted by path. */
+export function entriesAt(sorted: Entry[], path: string): Entry[] {
+  let [start, end] = [0, sorted.length];
+  while (start < end) {
+    const middle = (start + end) >>> 1;
+    if ((sorted[middle] as Entry).path < path) start = middle + 1;
+    else end = middle;
+  }
+  while (sorted[end]?.path === path) end++;
+  return sorted.slice(start, end);
+}
 
 /** Finds the entry of `tree` that stands where a path needs a folder, if there is one. */
 export function obstacleFinder(tree: Entry[]): (path: string) => Entry | undefined {

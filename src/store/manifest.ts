@@ -72,6 +72,12 @@ export interface Manifest {
   holds?: string[];
 }
 
+export const folderAt = (manifest: Manifest | undefined, dir: string): LiveFolder | undefined =>
+  manifest?.homes.find((folder) => folder.dir === dir);
+
+export const nextFolderId = (manifest: Manifest | undefined): number =>
+  Math.max(-1, ...(manifest?.homes ?? []).map(({ id }) => id)) + 1;
+
 export const hasAttached = (manifest: Manifest | undefined, name: string): boolean =>
   manifest?.parts.some(({ first, summary }) => attachmentOf(first) === name && summary?.files !== 0) ?? false;
 
@@ -129,6 +135,9 @@ export function readHead(sessionStore: SessionStore): Head {
 export const readManifests = (sessionStore: SessionStore, problems: string[] = []): Manifest[] => [
   ...readable(sessionStore, sessionStore.numbers().snapshots, problems),
 ];
+
+export const manifestsUpTo = (sessionStore: SessionStore, last: number): Manifest[] =>
+  readManifests(sessionStore).filter(({ number }) => number <= last);
 
 function* readable(sessionStore: SessionStore, numbers: number[], problems: string[]): Generator<Manifest, undefined> {
   for (const number of numbers) {

@@ -1,4 +1,5 @@
 import type { Entry } from './entry.ts';
+import { entriesAt } from './entry.ts';
 import type { History } from './history.ts';
 import type { Manifest } from './manifest.ts';
 import { endsPart, type Part } from './part.ts';
@@ -62,12 +63,7 @@ export class PartedListing {
   }
 
   async versionsOf(path: string): Promise<Entry[]> {
-    const entries = await this.load(this.indexOf(path));
-    const first = firstWhere(entries.length, (i) => (entries[i] as Entry).path >= path);
-    return entries.slice(
-      first,
-      firstWhere(entries.length, (i) => (entries[i] as Entry).path > path),
-    );
+    return entriesAt(await this.load(this.indexOf(path)), path);
   }
 
   /** The listing with the sorted `entries` in place of the parts at `indices`, as a draft commits it. */

@@ -3,7 +3,7 @@ import { shortId } from '../../base/text.ts';
 import { localTime } from '../../base/units.ts';
 import { type Entry, isCurrent, spareName } from '../../store/entry.ts';
 import { type Area, History, openNewest, treeAsTaken } from '../../store/history.ts';
-import { type Manifest, readManifest, readManifests } from '../../store/manifest.ts';
+import { type Manifest, manifestsUpTo, readManifest, readManifests } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { warn } from '../output.ts';
 import { parseWhen } from './time.ts';
@@ -33,7 +33,7 @@ export async function openSnapshot(
 /** The last version of every path that the session had at or before a snapshot. A spare copy goes by its own name. */
 export async function lastVersions({ history, manifest }: Opened, area: Area): Promise<Entry[]> {
   const last = new Map<string, Entry>();
-  const upToIt = readManifests(history.sessionStore).filter(({ number }) => number <= manifest.number);
+  const upToIt = manifestsUpTo(history.sessionStore, manifest.number);
   for await (const { entries } of history.allEntries(upToIt, [], area)) {
     for (const entry of entries) {
       const path = spareName(entry);

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { parentOf } from '../../base/names.ts';
 import { isCurrent } from '../../store/entry.ts';
 import { History } from '../../store/history.ts';
-import { readManifests } from '../../store/manifest.ts';
+import { manifestsUpTo } from '../../store/manifest.ts';
 import type { Copy } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
 import { stagedStore } from './fetch.ts';
@@ -24,7 +24,7 @@ export async function deletedAmong(paths: string[], remote: Remote, copies: Copy
       const here = new Set(staged.files().map(({ file }) => path.basename(file)));
       const absent = due.filter((name) => !here.has(name));
       await remote.download(copy.dir, absent, staged.dir);
-      const manifests = readManifests(staged).filter(({ number }) => number <= copy.snapshot);
+      const manifests = manifestsUpTo(staged, copy.snapshot);
       for await (const { entries } of new History(staged).allEntries(manifests, [], 'all')) {
         for (const entry of entries) if (isCurrent(entry)) open.delete(entry.path);
         for (const entry of entries) if (entry.state === 'deleted' && open.delete(entry.path)) deleted.add(entry.path);

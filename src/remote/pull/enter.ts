@@ -11,7 +11,7 @@ import { asLocal } from '../../session/transfer/import.ts';
 import { supersede, withdraw } from '../../snapshot/save/commit/reconcile.ts';
 import { amend, type Base, withPin } from '../../store/amend.ts';
 import type { Fields } from '../../store/draft.ts';
-import { type Entry, isCurrent, isSpare, sameContent } from '../../store/entry.ts';
+import { currentByPath, type Entry, isCurrent, isSpare, sameContent } from '../../store/entry.ts';
 import { readHead } from '../../store/manifest.ts';
 import { type SessionStore, storeOf } from '../../store/session-store.ts';
 import type { Copy } from '../layout.ts';
@@ -190,6 +190,3 @@ function fieldsFor({ cwd, slug }: Context, { manifest }: Base, fetched: Fetched,
   const { savedAt, skipped } = fetched.manifest;
   return { cause: 'pull', about, savedAt: Math.min(savedAt, Date.now()), skipped };
 }
-
-const currentByPath = (entries: Entry[]): Map<string, Entry> =>
-  new Map(entries.filter(isCurrent).map((entry) => [entry.path, entry]));

@@ -3,7 +3,7 @@
 import type { Context } from '../../session/context.ts';
 import { refillableFolders } from '../../session/known-folders.ts';
 import { takeTurn } from '../../session/running.ts';
-import { markerGoneAt, readMarker } from '../../snapshot/marker.ts';
+import { hasItsMarker, markerGoneAt, readMarker } from '../../snapshot/marker.ts';
 import { type LiveFolder, type Manifest, readHead } from '../../store/manifest.ts';
 import { storeOf } from '../../store/session-store.ts';
 import type { Run, RunView } from '../journal.ts';
@@ -31,8 +31,7 @@ export async function heal(
   // The folder's own time moves when a top folder goes, which can leave the marker.
   const mayBeWiped = (folder: LiveFolder): boolean =>
     awaitsHealing(folder, heals) ||
-    (folder.held > 0 &&
-      (!folder.marker || folder.marker !== readMarker(folder.dir)?.stamp || markerGoneAt(folder.dir) > manifest.time));
+    (folder.held > 0 && (!hasItsMarker(folder) || markerGoneAt(folder.dir) > manifest.time));
   if (!foldersInUse(id, manifest, visited).some(mayBeWiped)) return;
   const { refill } = await import('./refill.ts');
   const wipedAmong = (newest: Manifest): LiveFolder[] => {

@@ -3,10 +3,9 @@ import { bestEffort, type Omission } from '../../base/errors.ts';
 import { sum } from '../../base/lists.ts';
 import { isAtOrUnder, onDisk } from '../../base/names.ts';
 import { statsAt } from '../../snapshot/restore/long-paths.ts';
-import { entriesAt } from '../../snapshot/restore/plan.ts';
 import type { RestoreResult } from '../../snapshot/restore/restore.ts';
 import type { PrunedWorktree } from '../../snapshot/restore/worktrees.ts';
-import { type Entry, isAttached, isSpare, spareName, totalsOf } from '../../store/entry.ts';
+import { type Entry, entriesAt, isAttached, isSpare, spareName, totalsOf } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { ConversationReport } from '../conversation/restore.ts';
 

@@ -15,7 +15,7 @@ import { type RestoreResult, restore } from '../../snapshot/restore/restore.ts';
 import { prunedWorktrees } from '../../snapshot/restore/worktrees.ts';
 import { type Entry, isCurrent, totalsOf } from '../../store/entry.ts';
 import { History, openNewest } from '../../store/history.ts';
-import { type Manifest, readHead } from '../../store/manifest.ts';
+import { folderAt, type Manifest, readHead } from '../../store/manifest.ts';
 import { type SessionStore, storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { restoreConversation } from '../conversation/restore.ts';
@@ -123,7 +123,7 @@ async function saveFirst(
         ...(await saveSession(context, id, { cause: 'checkpoint', isAtWork: wasJustLive })).problems,
       );
     // Deletions that turn out to be a sweep's are revoked.
-    else if (manifest?.homes.some(({ doubt, dir, marker }) => doubt && marker !== readMarker(dir)?.stamp))
+    else if (manifest?.homes.some(({ doubt, dir, marker }) => doubt && marker !== readMarker(dir)))
       await noteAbsences(context, id);
   } catch (error) {
     if (!isExpected(error)) throw error;
@@ -188,7 +188,7 @@ async function restoreOldFolders(
 }
 
 function removeStaleFrom(dir: string, { history, manifest, listing }: Source): void {
-  const known = manifest.homes.find((candidate) => candidate.dir === dir);
+  const known = folderAt(manifest, dir);
   if (known && isTrustedFolder(dir)) removeStaleCopies(history, dir, known.id, listing);
 }
 

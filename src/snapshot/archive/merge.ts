@@ -1,7 +1,7 @@
 // Joins a tree from another machine to a listing. Of two versions of a path the newer wins.
 import type { Omission } from '../../base/errors.ts';
 import { parentOf } from '../../base/names.ts';
-import { type Entry, isCurrent, obstacleFinder, sameContent, sameVersion } from '../../store/entry.ts';
+import { currentByPath, type Entry, isCurrent, obstacleFinder, sameContent, sameVersion } from '../../store/entry.ts';
 import { mayBeDatabase } from '../restore/databases.ts';
 import { supersede, withdraw } from '../save/commit/reconcile.ts';
 import { databaseOf, isGitState, repositoryOf } from '../sqlite-and-git.ts';
@@ -10,7 +10,7 @@ const OURS_IS_NEWER = 'the store has a newer version';
 
 export function mergeNewer(entries: Entry[], incoming: Entry[]): { entries: Entry[]; conflicts: Omission[] } {
   const current = entries.filter(isCurrent);
-  const ours = new Map(current.map((entry) => [entry.path, entry]));
+  const ours = currentByPath(entries);
   const databases = new Set([...current, ...incoming].filter(mayBeDatabase).map(({ path }) => path));
   const unitOf = (path: string): string => [databaseOf(path) ?? path].find((owner) => databases.has(owner)) ?? path;
   const [ourTime, theirTime] = [timesOf(current, unitOf), timesOf(incoming, unitOf)];

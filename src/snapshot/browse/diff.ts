@@ -6,6 +6,7 @@ import { MiB } from '../../base/units.ts';
 import type { Entry } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
+import { folderAt } from '../../store/manifest.ts';
 import { isUnchanged, type LiveEntry } from '../live-entry.ts';
 import { readEntry } from '../read-entry.ts';
 import { holdsContent } from '../restore/live-content.ts';
@@ -21,7 +22,7 @@ export async function compareWithLive(
   exclude: string[],
 ): Promise<{ deltas: Delta<LiveEntry>[]; skipped: Omission[] }> {
   const { found, skipped } = await scan(folder, await exclusion(exclude));
-  const folderId = manifest.homes.find(({ dir }) => dir === folder)?.id;
+  const folderId = folderAt(manifest, folder)?.id;
   const deltas: Delta<LiveEntry>[] = [];
   for (const delta of compareTrees(tree, found, (before, after) => isUnchanged(after, before, folderId))) {
     const { path, before, after } = delta;

@@ -3,14 +3,14 @@
 import { bestEffort, isExpected, type Omission } from '../../base/errors.ts';
 import { parentOf } from '../../base/names.ts';
 import { amend, withPin } from '../../store/amend.ts';
-import { type Entry, isCurrent, sameVersion } from '../../store/entry.ts';
+import { type Entry, entriesAt, isCurrent, sameVersion } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import { type Manifest, readHead, readManifests } from '../../store/manifest.ts';
 import type { LiveEntry } from '../live-entry.ts';
 import { withdraw } from '../save/commit/reconcile.ts';
 import { databaseOf, isDatabaseHeader, sidecarsOf } from '../sqlite-and-git.ts';
 import { liveBlocks, lookAt } from './live-content.ts';
-import { entriesAt, type Placed, type Plan, withhold } from './plan.ts';
+import { type Placed, type Plan, withhold } from './plan.ts';
 
 /** `requested`, in which each database or sidecar is replaced by the whole unit, as it was saved. */
 export async function withSidecars(history: History, manifest: Manifest, requested: Entry[]): Promise<Entry[]> {

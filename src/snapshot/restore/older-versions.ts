@@ -4,7 +4,7 @@ import { addTo } from '../../base/lists.ts';
 import { parentOf } from '../../base/names.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
 import type { Area, History } from '../../store/history.ts';
-import { type Manifest, readManifests } from '../../store/manifest.ts';
+import { type Manifest, manifestsUpTo } from '../../store/manifest.ts';
 import { isUnchanged, type LiveEntry } from '../live-entry.ts';
 import { databaseOf } from '../sqlite-and-git.ts';
 import { holdsContent, lookAt } from './live-content.ts';
@@ -16,7 +16,7 @@ export function versionFinder(history: History, manifest: Manifest, area?: Area)
   return async (path) => {
     if (!versions) {
       versions = new Map();
-      const upToIt = readManifests(history.sessionStore).filter(({ number }) => number <= manifest.number);
+      const upToIt = manifestsUpTo(history.sessionStore, manifest.number);
       for await (const { entries } of history.allEntries(upToIt, [], area)) {
         for (const entry of entries) addTo(versions, entry.path, entry);
       }

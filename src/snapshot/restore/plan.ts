@@ -102,18 +102,6 @@ export function withParents(entries: Entry[]): Entry[] {
   return sorted.filter(({ path }, index) => path !== sorted[index + 1]?.path);
 }
 
-/** The entries at `path`, in a list that is sorted by path. */
-export function entriesAt(sorted: Entry[], path: string): Entry[] {
-  let [start, end] = [0, sorted.length];
-  while (start < end) {
-    const middle = (start + end) >>> 1;
-    if ((sorted[middle] as Entry).path < path) start = middle + 1;
-    else end = middle;
-  }
-  while (sorted[end]?.path === path) end++;
-  return sorted.slice(start, end);
-}
-
 /** Takes the files that have a reason against them out of `plan`, and names them as failed. */
 export function withhold(plan: Plan, reasonAgainst: (entry: Entry) => string | undefined): void {
   plan.missing = plan.missing.filter((entry) => {

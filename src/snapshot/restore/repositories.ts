@@ -1,11 +1,11 @@
 // Git removes a loose ref when it packs or deletes it, and MERGE_HEAD when the merge is done. Put back after that,
 // either would turn the repository's time back.
-import { isCurrent } from '../../store/entry.ts';
+import { entriesAt, isCurrent } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import { isGitState, repositoryOf } from '../sqlite-and-git.ts';
 import { holdsContent, lookAt } from './live-content.ts';
-import { entriesAt, type Plan, withhold } from './plan.ts';
+import { type Plan, withhold } from './plan.ts';
 
 /** One of these changes with every commit, checkout or packing of refs. */
 const SIGNS = ['packed-refs', 'HEAD', 'logs/HEAD'];

@@ -1,8 +1,9 @@
 import type { Omission } from '../../base/errors.ts';
 import { amend, withPin } from '../../store/amend.ts';
-import { type Entry, sameVersion } from '../../store/entry.ts';
+import { type Entry, entriesAt, sameVersion } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
+import { folderAt } from '../../store/manifest.ts';
 import { isCutShort } from '../crash-damage.ts';
 import type { LiveEntry } from '../live-entry.ts';
 import { isGitLeftover } from '../sqlite-and-git.ts';
@@ -11,7 +12,7 @@ import { planDatabases, withSidecars } from './databases.ts';
 import { liveBlocks, liveTarget } from './live-content.ts';
 import { withUsableModes } from './modes.ts';
 import { savedVersionOf, versionFinder } from './older-versions.ts';
-import { type Difference, entriesAt, type Placed, type Plan, planRestore, withParents } from './plan.ts';
+import { type Difference, type Placed, type Plan, planRestore, withParents } from './plan.ts';
 import { planRepositories } from './repositories.ts';
 import { planRoom } from './room.ts';
 import { type WriteTreeOptions, type WrittenTree, writeTree } from './write-tree.ts';
@@ -86,7 +87,7 @@ async function makePlan(history: History, request: RestoreRequest): Promise<{ pl
   const mayRemove = async (live: LiveEntry): Promise<boolean> =>
     replace === 'all' || (replace === 'older' && (await isOlder(live)));
 
-  const plan = await planRestore(root, entries, manifest.homes.find(({ dir }) => dir === root)?.id, mayReplace);
+  const plan = await planRestore(root, entries, folderAt(manifest, root)?.id, mayReplace);
   await planDatabases(history, plan, { root, entries, mayRemove });
   if (replace !== 'all') await planRepositories(history, manifest, plan, root);
   planRoom(plan, root, request.minFreeSpace);

@@ -4,12 +4,12 @@ import type { Progress } from '../../base/event-loop.ts';
 import { sum } from '../../base/lists.ts';
 import { onDisk, parentOf } from '../../base/names.ts';
 import { roomIn } from '../../base/space.ts';
-import { type Entry, sameContent } from '../../store/entry.ts';
+import { type Entry, entriesAt, sameContent } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import { describe, type LiveEntry } from '../live-entry.ts';
 import { lookAt } from './live-content.ts';
 import { atPath } from './long-paths.ts';
-import { entriesAt, type Placed, type Plan } from './plan.ts';
+import type { Placed, Plan } from './plan.ts';
 import { Staging } from './staging.ts';
 import { toSeconds, writeFile } from './write-file.ts';
 

@@ -1,7 +1,8 @@
 // Wiped or deleted?
 import { bestEffort } from '../../base/errors.ts';
 import { DAY, SECOND } from '../../base/units.ts';
-import { type Entry, sightingIn } from '../../store/entry.ts';
+import { ctimeIn, type Entry } from '../../store/entry.ts';
+import { timeOfStamp } from '../marker.ts';
 import type { Activity } from './request.ts';
 import { isAttachedPlace, type Survey } from './survey.ts';
 
@@ -19,8 +20,7 @@ export const QUIET_MS = 10 * SECOND;
 /** macOS's cleaner goes by ctime, and so takes a marker of this age even if it takes nothing else. */
 const MARKER_LIFE = 3 * DAY;
 
-export const isMarkerIntact = ({ marker, folder }: Survey): boolean =>
-  marker !== undefined && marker.stamp === folder.marker;
+export const isMarkerIntact = ({ marker, folder }: Survey): boolean => marker !== undefined && marker === folder.marker;
 
 export function classifyAbsences(survey: Survey, activityOf: () => Activity, now: number, blindFor = 0): Absences {
   const { absent, folder, source, isExcluded } = survey;
@@ -32,7 +32,7 @@ export function classifyAbsences(survey: Survey, activityOf: () => Activity, now
     : folderTest(survey, activity, now, QUIET_MS + blindFor);
   for (const entry of absent) {
     const isUnwanted = !source.mountOf(entry.path)?.isWhole && isExcluded?.(entry.path, entry.type === 'dir');
-    const isDeleted = activity !== 'idle' && isMeant(entry, (sightingIn(entry, folder.id)?.[1] ?? 0) / 1000);
+    const isDeleted = activity !== 'idle' && isMeant(entry, ctimeIn(entry, folder.id) / 1000);
     absences[isUnwanted ? 'excluded' : isDeleted ? 'deleted' : 'lost'].push(entry);
   }
   return absences;
@@ -49,7 +49,7 @@ function attachedTest({ source }: Survey): Test {
 
 function folderTest(survey: Survey, activity: Activity, now: number, quiet: number): Test {
   const { absent, folder, source, marker } = survey;
-  const markedAt = Number(folder.marker?.split(':')[1]);
+  const markedAt = timeOfStamp(folder.marker);
   const hasSurvivors = survey.scanned > survey.changes.length && absent.length < folder.held / 2;
   const hasMarkerExpired =
     process.platform === 'darwin' && !marker && now - markedAt >= MARKER_LIFE && hasSurvivors && activity === 'working';

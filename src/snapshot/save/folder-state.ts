@@ -1,6 +1,6 @@
 // What a snapshot says of each live folder: its marker, its last wipe, and the deletions that are still in doubt.
 import { MINUTE, SECOND } from '../../base/units.ts';
-import { type Entry, sightingIn } from '../../store/entry.ts';
+import { ctimeIn, type Entry } from '../../store/entry.ts';
 import type { Doubt, LiveFolder } from '../../store/manifest.ts';
 import type { PartedListing } from '../../store/parted-listing.ts';
 import { birthOf, markerGoneAt, plantMarker } from '../marker.ts';
@@ -27,7 +27,7 @@ const isWipeUnderWay = ({ wipedAt, marker }: LiveFolder, now: number): boolean =
 /** The loss of what was made since a wipe began does not prolong it, or an agent that keeps deleting would never see it end. */
 export function showsWipe({ folder }: Survey, lost: Entry[], now: number): boolean {
   const since = isWipeUnderWay(folder, now) ? folder.wipedSince : undefined;
-  return lost.some((entry) => since === undefined || (sightingIn(entry, folder.id)?.[1] ?? 0) / 1000 <= since);
+  return lost.some((entry) => since === undefined || ctimeIn(entry, folder.id) / 1000 <= since);
 }
 
 /** Plants the folder's marker when that is safe. */
@@ -41,7 +41,7 @@ export function updateFor(survey: Survey, isWipe: boolean, now: number, { settle
   if (isBroken && scope.startsAtTop) {
     // A marker planted while a sweep is still going would make the rest of the sweep look like deletions.
     const isQuiet = Math.abs(now - (after.wipedAt ?? folder.wipedAt ?? 0)) >= QUIET_MS;
-    const stamp = (marker ?? (isNew || (survey.scanned > 0 && isQuiet) ? plantMarker(folder.dir) : undefined))?.stamp;
+    const stamp = marker ?? (isNew || (survey.scanned > 0 && isQuiet) ? plantMarker(folder.dir) : undefined);
     if (stamp !== folder.marker)
       Object.assign(after, { marker: stamp, plantedAt: stamp && !marker ? now : undefined, doubt: undefined });
   }

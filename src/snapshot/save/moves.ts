@@ -1,15 +1,12 @@
 // What was moved keeps its old name in the snapshot until it is saved under the new one.
 import { bestEffort } from '../../base/errors.ts';
 import { takeBreak } from '../../base/event-loop.ts';
-import { lstatIfPresent } from '../../base/files.ts';
-import { onDisk } from '../../base/names.ts';
-import { type Entry, isCurrent, sightingIn } from '../../store/entry.ts';
+import { ctimeIn, type Entry, isCurrent, sightingIn } from '../../store/entry.ts';
 import type { PartedListing } from '../../store/parted-listing.ts';
 import { describe, type LiveEntry } from '../live-entry.ts';
 import type { Place } from './survey.ts';
 
-const statsOf = ({ source }: Place, path: string) =>
-  source.mountOf(path) && bestEffort(() => lstatIfPresent(onDisk(source.fileOf(path))));
+const statsOf = ({ source }: Place, path: string) => source.mountOf(path) && bestEffort(() => source.statsOf(path));
 
 export const inodeOf = ({ folder }: Place, entry: Entry): number => sightingIn(entry, folder.id)?.[2] ?? Number.NaN;
 
@@ -18,7 +15,7 @@ export function isMovedTo(place: Place, entry: Entry, live: LiveEntry | undefine
   if (live?.type !== entry.type || live.size < entry.size) return false;
   if (live.type !== 'dir' && live.mtime === entry.mtime) return true;
   const bornAt = Math.floor((statsOf(place, live.path)?.birthtimeMs ?? Number.NaN) * 1000);
-  return bornAt <= (sightingIn(entry, place.folder.id)?.[1] ?? 0);
+  return bornAt <= ctimeIn(entry, place.folder.id);
 }
 
 /** The paths among `gone` that lie at one of the `destinations` now, which this save does not read. */

@@ -4,12 +4,13 @@ import type { Config } from '../../base/config.ts';
 import { bestEffort } from '../../base/errors.ts';
 import { lstatIfPresent } from '../../base/files.ts';
 import { byPath, onDisk } from '../../base/names.ts';
-import { amend } from '../../store/amend.ts';
+import { amend, withPin } from '../../store/amend.ts';
 import { retryIfOvertaken } from '../../store/draft.ts';
 import {
   ATTACHED_FOLDER,
   type Entry,
   isCurrent,
+  isHeldBy,
   isSpare,
   type Sighting,
   sameVersion,
@@ -17,13 +18,14 @@ import {
 } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
+import { folderAt, nextFolderId } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { DISTRUSTED, describe, entryOf, isUnchanged } from '../live-entry.ts';
 import { readMarker } from '../marker.ts';
 import { readEntry, UnreadError } from '../read-entry.ts';
 import type { Placed } from '../restore/plan.ts';
 import { Batches } from './commit/batches.ts';
-import { type Observation, reconcile } from './commit/reconcile.ts';
+import { type Observation, observeAbsences, reconcile } from './commit/reconcile.ts';
 import type { FolderUpdate } from './folder-state.ts';
 import { openBase, type SaveBase } from './open-base.ts';
 
@@ -53,10 +55,10 @@ export const recordPlaced = (
       pinsParent: false,
     });
     try {
-      batches.add(lost);
-      let pinsParent = lost.length > 0 || mayBeStubs;
+      batches.add(observeAbsences('lost', folder, lost));
+      let mustPin = lost.length > 0 || mayBeStubs;
       const pin = (newest: Manifest | undefined) =>
-        pinsParent && parent ? { pinned: [...new Set([...(newest?.pinned ?? []), parent.number])] } : {};
+        mustPin && parent ? { pinned: withPin(newest, parent.number) } : {};
       for (const { entry, live } of placed.toSorted((a, b) => byPath(a.entry, b.entry))) {
         if (batches.isDue(false)) {
           await batches.commit(pin);
@@ -66,7 +68,7 @@ export const recordPlaced = (
         const held = versions.find((version) => sightingIn(version, folder));
         const current = versions.find(isCurrent);
         // Old versions become current here, and spare copies will soon go. Neither must be the end of the others.
-        pinsParent ||=
+        mustPin ||=
           versions.some(isSpare) || (current !== undefined && entry.type !== 'dir' && !sameVersion(current, entry));
         if (held && held === current && isUnchanged(live, held, folder)) continue;
         batches.draft.mayReuse(versions);
@@ -98,10 +100,9 @@ export async function recordAttached(sessionStore: SessionStore, placed: Entry[]
 
 /** The restore planted the marker before it wrote anything, so the marker vouches for all that is recorded here. */
 function updateOf(parent: Manifest | undefined, dir: string): FolderUpdate {
-  const known = parent?.homes ?? [];
-  const folder = known.find((candidate) => candidate.dir === dir);
-  const before = folder ?? { id: Math.max(-1, ...known.map(({ id }) => id)) + 1, dir, held: 0, lost: 0 };
-  const marker = readMarker(dir)?.stamp;
+  const folder = folderAt(parent, dir);
+  const before = folder ?? { id: nextFolderId(parent), dir, held: 0, lost: 0 };
+  const marker = readMarker(dir);
   const after = {
     ...(marker !== before.marker && { marker, doubt: undefined }),
     ...(before.wipedAt && { wipedAt: undefined }),
@@ -111,15 +112,15 @@ function updateOf(parent: Manifest | undefined, dir: string): FolderUpdate {
 
 /** What the folder held and has not got back is lost. Under a new marker, it would pass for deleted. */
 async function lookAtTheRest({ listing }: SaveBase, { before: { id, dir }, after }: FolderUpdate, placed: Set<string>) {
-  const lost: Observation[] = [];
+  const lost: Entry[] = [];
   let mayBeStubs = false;
   for (const [index, { summary }] of listing.parts.entries()) {
     if (summary && !summary.folders[id]?.[0]) continue;
     for (const entry of await listing.load(index)) {
-      if (placed.has(entry.path) || (sightingIn(entry, id)?.length ?? 1) === 1) continue;
+      if (placed.has(entry.path) || !isHeldBy(entry, id)) continue;
       const stats = bestEffort(() => lstatIfPresent(onDisk(`${dir}/${entry.path}`)));
       const live = stats && describe(entry.path, stats);
-      if (!live) lost.push({ kind: 'lost', folder: id, entry, held: entry });
+      if (!live) lost.push(entry);
       else mayBeStubs ||= 'marker' in after && entry.type === 'file' && !isUnchanged(live, entry, id);
     }
     listing.unload(index);

@@ -1,14 +1,14 @@
 import type { Omission } from '../../base/errors.ts';
 import { sum } from '../../base/lists.ts';
 import { retryIfOvertaken } from '../../store/draft.ts';
-import { type Entry, isLostFrom } from '../../store/entry.ts';
+import { isLostFrom } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { covers, startsAtTop } from '../scope.ts';
 import { classifyAbsences, isMarkerIntact } from './classify-absences.ts';
 import { Batches } from './commit/batches.ts';
 import { distinct, omissionsAfter } from './commit/omissions.ts';
-import type { Observation } from './commit/reconcile.ts';
+import { observeAbsences } from './commit/reconcile.ts';
 import { revokedIn, showsWipe, updateFor } from './folder-state.ts';
 import { movedAway } from './moves.ts';
 import { openBase, remainingDamage, type SaveBase } from './open-base.ts';
@@ -49,8 +49,7 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
   const now = Date.now();
   const plans = [];
   for (const survey of surveys) {
-    const observe = (kind: Observation['kind'], entries: Entry[]): Observation[] =>
-      entries.map((entry) => ({ kind, folder: survey.folder.id, entry, held: entry }));
+    const { id } = survey.folder;
     const { deleted: gone, lost, excluded } = classifyAbsences(survey, activity, now, request.blindFor);
     const oldNames = await movedAway(survey, base.listing, gone, request.unsavedElsewhere);
     const deleted = gone.filter(({ path }) => !covers(oldNames, path));
@@ -59,16 +58,16 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
     const isWipe = revived.length > 0 || showsWipe(survey, lost, now);
     // A file that changed across a broken marker may have been wiped, and then made again from nothing.
     const mayBeStub = ({ held }: Change): boolean =>
-      held?.type === 'file' && (!isMarkerIntact(survey) || isLostFrom(held, survey.folder.id));
+      held?.type === 'file' && (!isMarkerIntact(survey) || isLostFrom(held, id));
     plans.push({
       deleted,
       oldNames,
       units,
       absences: [
-        ...observe('revived', revived),
-        ...observe('lost', lost),
-        ...observe('excluded', excluded),
-        ...observe('deleted', apart),
+        ...observeAbsences('revived', id, revived),
+        ...observeAbsences('lost', id, lost),
+        ...observeAbsences('excluded', id, excluded),
+        ...observeAbsences('deleted', id, apart),
       ],
       updates: isAttachedPlace(survey) ? [] : [updateFor(survey, isWipe, now, request)],
       isWipe: !isAttachedPlace(survey) && (isWipe || survey.changes.some(mayBeStub)),

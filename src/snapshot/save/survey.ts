@@ -1,11 +1,12 @@
 // The first step of a save: what is on disk, and how that differs from the listing. It writes nothing.
 import type { Config } from '../../base/config.ts';
 import type { Omission } from '../../base/errors.ts';
-import { ATTACHED_FOLDER, type Entry, isCurrent, sightingIn } from '../../store/entry.ts';
+import { ATTACHED_FOLDER, type Entry, isCurrent, isLostFrom, sightingIn } from '../../store/entry.ts';
 import type { LiveFolder } from '../../store/manifest.ts';
+import { folderAt, nextFolderId } from '../../store/manifest.ts';
 import { addStamps, stampOf } from '../../store/part.ts';
 import { isUnchanged, type LiveEntry } from '../live-entry.ts';
-import { type Marker, readMarker } from '../marker.ts';
+import { hasItsMarker, readMarker } from '../marker.ts';
 import { exclusion, type IsExcluded, type Scan, type ScanOptions, scanScope } from '../scan.ts';
 import { covers, Scope, startsAtTop } from '../scope.ts';
 import { Source } from '../source.ts';
@@ -31,8 +32,8 @@ export interface Place {
 /** One look at one place. */
 export interface Survey extends Place, Omit<Scan, 'found'> {
   scope: Scope;
-  /** Set only if the same marker was there before and after the scan. */
-  marker: Marker | undefined;
+  /** The marker's stamp, if the same one was there before and after the scan. */
+  marker: string | undefined;
   isExcluded: IsExcluded | undefined;
   scanned: number;
   changes: Change[];
@@ -58,16 +59,15 @@ export async function surveyAll(
   { dirs, mounts }: Pick<Subject, 'dirs' | 'mounts'>,
   options: SurveyOptions,
 ): Promise<Survey[]> {
-  const known = base.head.manifest?.homes ?? [];
-  let nextId = Math.max(-1, ...known.map(({ id }) => id)) + 1;
+  const { manifest } = base.head;
+  let nextId = nextFolderId(manifest);
   const surveys: Survey[] = [];
   for (const dir of [...new Set(dirs)].sort()) {
-    const folder = known.find((candidate) => candidate.dir === dir);
+    const folder = folderAt(manifest, dir);
     if (!folder && !startsAtTop(options)) continue;
     const place = { source: new Source(dir), folder: folder ?? { id: nextId, dir, held: 0, lost: 0 }, isNew: !folder };
     // A new marker vouches for all that the folder holds, so until there is one, no tree may go unseen.
-    const isInDoubt =
-      folder?.held && startsAtTop(options) && (!folder.marker || folder.marker !== readMarker(dir)?.stamp);
+    const isInDoubt = folder?.held && startsAtTop(options) && !hasItsMarker(folder);
     const looked = await survey(
       base,
       place,
@@ -84,7 +84,7 @@ export async function surveyAll(
   const folder = { id: ATTACHED_FOLDER, dir: '', held: 0, lost: 0 };
   const attached = await survey(base, { source: new Source(mounts), folder, isNew: false }, options);
   const isEmpty = attached.trees.length === 0 && attached.changes.every(({ live }) => live.type === 'dir');
-  return isEmpty && !base.head.manifest && surveys.length === 0 ? [] : [...surveys, attached];
+  return isEmpty && !manifest && surveys.length === 0 ? [] : [...surveys, attached];
 }
 
 export async function survey(
@@ -94,7 +94,7 @@ export async function survey(
 ): Promise<Survey> {
   const { source, folder, isNew } = place;
   const isExcluded = await exclusion(config.exclude);
-  const lookAtMarker = (): Marker | undefined => (isAttachedPlace(place) ? undefined : readMarker(folder.dir));
+  const lookAtMarker = (): string | undefined => (isAttachedPlace(place) ? undefined : readMarker(folder.dir));
   const before = lookAtMarker();
   const most = 2 * config.maxEntries + 1000;
   const { found, ...scan } = await scanScope(source, scope, { most, isExcluded, treeSize, onFolder, signal });
@@ -103,7 +103,7 @@ export async function survey(
     const nothing = { scope: new Scope([]), marker: undefined, scanned: 0, changes: [], absent: [], trees: [] };
     return { source, folder, isNew, ...scan, ...nothing, isExcluded, unknown: new Set(['']), skipped: [UNCHECKED] };
   }
-  const marker = before && before.stamp === lookAtMarker()?.stamp ? before : undefined;
+  const marker = before && before === lookAtMarker() ? before : undefined;
   const seen = scope.without(scan.trees);
   const differences = await compare(base, folder.id, found, seen, scan.unknown);
   return { source, folder, isNew, ...scan, scope: seen, marker, isExcluded, scanned: found.length, ...differences };
@@ -138,7 +138,7 @@ async function compare(
         changes.push({ live, held, current: currents.get(live.path) });
     }
     for (const [path, entry] of helds) {
-      if (sightingIn(entry, folder)?.length !== 1 && scope.has(path) && !covers(unknown, path)) absent.push(entry);
+      if (!isLostFrom(entry, folder) && scope.has(path) && !covers(unknown, path)) absent.push(entry);
     }
   }
   return { changes, absent };

@@ -1,7 +1,6 @@
 // What a snapshot says that it lacks, so that a restore from it can name that. The path '.' stands for more than is named.
 import { bestEffort, type Omission } from '../../../base/errors.ts';
-import { lstatIfPresent } from '../../../base/files.ts';
-import { isAtOrUnder, onDisk, parentOf } from '../../../base/names.ts';
+import { isAtOrUnder, parentOf } from '../../../base/names.ts';
 import { isAttached } from '../../../store/entry.ts';
 import type { Manifest } from '../../../store/manifest.ts';
 import { covers, Scope } from '../../scope.ts';
@@ -38,7 +37,7 @@ function hasSettled(survey: Survey, path: string): boolean {
   if (isAttachedPlace(survey) !== isAttached(path) || !survey.scope.has(path === '.' ? '' : path)) return false;
   if (isAttachedPlace(survey) || isMarkerIntact(survey)) return true;
   if (path === '.') return survey.scanned > 0 && survey.absent.length + survey.folder.lost === 0;
-  return bestEffort(() => lstatIfPresent(onDisk(survey.source.fileOf(path)))) !== undefined;
+  return bestEffort(() => survey.source.statsOf(path)) !== undefined;
 }
 
 /**

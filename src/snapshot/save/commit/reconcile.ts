@@ -25,6 +25,9 @@ export interface Observation {
   isAppended?: boolean;
 }
 
+export const observeAbsences = (kind: Observation['kind'], folder: number, entries: Entry[]): Observation[] =>
+  entries.map((entry) => ({ kind, folder, entry, held: entry }));
+
 export interface Reconciled {
   entries: Entry[];
   /** Paths whose version lost to another folder's. */

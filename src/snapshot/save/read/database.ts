@@ -3,15 +3,7 @@
 import fs from 'node:fs';
 import { bestEffort } from '../../../base/errors.ts';
 import { needsBreak, sleep, takeBreak } from '../../../base/event-loop.ts';
-import {
-  lstatIfPresent,
-  PRIVATE_FILE,
-  READ_WITHOUT_WAITING,
-  readAt,
-  removeFile,
-  withFile,
-  writeAll,
-} from '../../../base/files.ts';
+import { PRIVATE_FILE, READ_WITHOUT_WAITING, readAt, removeFile, withFile, writeAll } from '../../../base/files.ts';
 import { sum } from '../../../base/lists.ts';
 import { onDisk } from '../../../base/names.ts';
 import { roomIn } from '../../../base/space.ts';
@@ -184,7 +176,7 @@ function hasWrongSize(header: Buffer, size: number): boolean {
 }
 
 function lookAt(source: Source, path: string): LiveEntry | undefined {
-  const stats = source.mountOf(path) && onLive(() => lstatIfPresent(onDisk(source.fileOf(path))));
+  const stats = source.mountOf(path) && onLive(() => source.statsOf(path));
   return stats?.isFile() ? describe(path, stats) : undefined;
 }
 

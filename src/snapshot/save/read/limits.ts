@@ -2,7 +2,7 @@ import type { Config } from '../../../base/config.ts';
 import { sum } from '../../../base/lists.ts';
 import { byPath, isAtOrUnder } from '../../../base/names.ts';
 import { formatSize, MiB } from '../../../base/units.ts';
-import { type Entry, isAttached, isCurrent } from '../../../store/entry.ts';
+import { currentByPath, type Entry, isAttached } from '../../../store/entry.ts';
 import type { PartedListing } from '../../../store/parted-listing.ts';
 import type { LiveEntry } from '../../live-entry.ts';
 
@@ -48,7 +48,7 @@ export async function refusals(
   const entries = (await listing.entriesOf(listing.parts.keys())).filter(
     (entry) => !gone.has(entry.path) && !isAttached(entry.path),
   );
-  const wanted = new Map<string, Entry | LiveEntry>(entries.filter(isCurrent).map((entry) => [entry.path, entry]));
+  const wanted: Map<string, Entry | LiveEntry> = currentByPath(entries);
   for (const live of changed.filter(counts)) wanted.set(live.path, live);
   let bytes = 0;
   let admitted = 0;

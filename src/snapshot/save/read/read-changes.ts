@@ -15,6 +15,7 @@ import { isMarkerIntact } from '../classify-absences.ts';
 import type { Batches } from '../commit/batches.ts';
 import { pendingAfterBatch } from '../commit/omissions.ts';
 import type { Observation } from '../commit/reconcile.ts';
+import { observeAbsences } from '../commit/reconcile.ts';
 import type { Activity, Deferred, SaveRequest } from '../request.ts';
 import { isAttachedPlace } from '../survey.ts';
 import { readDatabase } from './database.ts';
@@ -150,8 +151,7 @@ async function readUnit(
     );
     return [];
   }
-  const deletions = (entries: Entry[]): Observation[] =>
-    entries.map((entry) => ({ kind: 'deleted', folder: survey.folder.id, entry, held: entry }));
+  const deletions = (entries: Entry[]): Observation[] => observeAbsences('deleted', survey.folder.id, entries);
   if (unit.kind === 'repository') {
     const read = await readRepository(reading, survey, path, activity, (member, reason) =>
       outcome.skipped.push({ path: member, reason }),

@@ -10,6 +10,7 @@ import { Scope } from '../../scope.ts';
 import { isGitLeftover, isGitState, isRepository } from '../../sqlite-and-git.ts';
 import { classifyAbsences, isMarkerIntact } from '../classify-absences.ts';
 import type { Observation } from '../commit/reconcile.ts';
+import { observeAbsences } from '../commit/reconcile.ts';
 import type { Activity } from '../request.ts';
 import { type Change, type Place, type Survey, survey } from '../survey.ts';
 import { DATABASE, type Reading, readFile } from './file.ts';
@@ -100,12 +101,10 @@ async function readUntilSteady(
     }
     if (!isSteady) continue;
     const absences = classifyAbsences(looked, activity, Date.now(), request.blindFor);
-    const observe = (kind: keyof typeof absences): Observation[] =>
-      absences[kind].map((entry) => ({ kind, folder: place.folder.id, entry, held: entry }));
     return [
       ...looked.changes.flatMap(({ live }) => done.get(live.path)?.observation ?? []),
-      ...observe('deleted'),
-      ...observe('lost'),
+      ...observeAbsences('deleted', place.folder.id, absences.deleted),
+      ...observeAbsences('lost', place.folder.id, absences.lost),
     ];
   }
   throw new UnreadError('git kept moving its files while it was being saved');

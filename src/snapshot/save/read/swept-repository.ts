@@ -1,8 +1,8 @@
 // A sweep can take a new commit's objects before any save has seen them. Saving the refs that name them would then
 // replace a sound repository with a broken one, and no revoked deletion could mend it.
 import { bestEffort } from '../../../base/errors.ts';
-import { lstatIfPresent, readableNamesIn } from '../../../base/files.ts';
-import { isAtOrUnder, onDisk, parentOf } from '../../../base/names.ts';
+import { readableNamesIn } from '../../../base/files.ts';
+import { isAtOrUnder, parentOf } from '../../../base/names.ts';
 import { TICK_MS } from '../../live-entry.ts';
 import { QUIET_MS } from '../classify-absences.ts';
 import type { Observation } from '../commit/reconcile.ts';
@@ -21,7 +21,7 @@ export function isBeingSwept({ source, folder }: Place, objects: string[], obser
   const since = Math.max(lastWrite + TICK_MS, now - (isStillVanishing ? LONGEST_DOUBT : QUIET_MS));
 
   const inside = (dir: string): string[] => readableNamesIn(source.fileOf(dir)).map((name) => `${dir}/${name}`);
-  const statsOf = (path: string) => bestEffort(() => lstatIfPresent(onDisk(source.fileOf(path))));
+  const statsOf = (path: string) => bestEffort(() => source.statsOf(path));
   // A folder's last change was a removal if nothing in it is as new.
   const hasLostSomething = (dir: string): boolean => {
     const stats = statsOf(dir);
