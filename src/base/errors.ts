@@ -32,6 +32,10 @@ export interface Omission {
   harmless?: true;
 }
 
+export const isSerious = ({ harmless }: Omission): boolean => !harmless;
+
+export const describeUnrestored = ({ path, reason }: Omission): string => `not restored: ${path}: ${reason}`;
+
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
 
 export const isAbsence = (error: unknown): boolean => codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR';

@@ -1,6 +1,7 @@
 // What the wrapper says once claude has ended: what was saved, all that was not, and how to go on.
 import fs from 'node:fs';
 import path from 'node:path';
+import { isSerious } from '../base/errors.ts';
 import { isInside, isSamePlace } from '../base/places.ts';
 import { count, shortId } from '../base/text.ts';
 import { formatSize, localTime } from '../base/units.ts';
@@ -9,6 +10,7 @@ import { SCRATCHPAD, tempRootOf } from '../claude/paths.ts';
 import { movesFolders } from '../claude/program.ts';
 import { findTranscript } from '../claude/transcripts.ts';
 import { type Context, runsDirOf } from '../session/context.ts';
+import { describeLastGood } from '../session/failures.ts';
 import type { SessionSaver } from './checkpoints/session-saver.ts';
 import { type Ending, isCutOff } from './child.ts';
 import { clearOldPlugins, installedHooks } from './hooks/command.ts';
@@ -60,9 +62,7 @@ export function warningsOf({ id, result, trouble, problems }: SessionSaver): str
     ...(result?.skipped ?? []).map(({ path, reason }) => (path === '.' ? reason : `not saved: ${path}: ${reason}`)),
   ];
   if (!trouble) return warnings;
-  const lastGood = trouble.lastGood
-    ? `the last good save was at ${localTime(trouble.lastGood)}`
-    : 'it has no good save';
+  const lastGood = describeLastGood(trouble.lastGood);
   if (result)
     return [
       ...warnings,
@@ -129,7 +129,7 @@ function exitLine({ context, launch, view: { visits }, savers }: EndedRun): stri
     return saved.length > 0 && visits.length === 0 ? [`saved ${count(saved.length, 'session')}; see cr snapshots`] : [];
 
   const { files, bytes } = ours.manifest;
-  const missing = ours.result?.skipped.filter(({ harmless }) => !harmless).length;
+  const missing = ours.result?.skipped.filter(isSerious).length;
   const hasConversation = findTranscript(context.configDir, ours.id) !== undefined;
   const caveats = [
     missing && `, ${missing} left out`,

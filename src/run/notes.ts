@@ -1,6 +1,7 @@
 // What the agent and the user are told. File names are data: quoted, and bounded in length and number.
 import path from 'node:path';
 import type { Omission } from '../base/errors.ts';
+import { describeUnrestored, isSerious } from '../base/errors.ts';
 import { count, printable, shortId } from '../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../base/units.ts';
 import { SCRATCHPAD } from '../claude/paths.ts';
@@ -44,8 +45,7 @@ export function restoreNote(report: RestoreReport, id: string, folder: string, p
   ]);
 }
 
-const missingFrom = ({ failed, unsaved }: RestoreReport): Omission[] =>
-  failed.concat(unsaved.filter(({ harmless }) => !harmless));
+const missingFrom = ({ failed, unsaved }: RestoreReport): Omission[] => failed.concat(unsaved.filter(isSerious));
 
 const scratchpadsOf = (folders: string[]): string =>
   folders.map((folder) => quote(path.join(folder, SCRATCHPAD), MAX_PATH_LENGTH)).join(', ');
@@ -97,7 +97,7 @@ const worktreeLines = ({ prunedWorktrees }: RestoreReport): string[] =>
 
 export const restoreWarnings = (report: RestoreReport): string[] => [
   ...new Set(report.problems),
-  ...missingFrom(report).map(({ path, reason }) => `not restored: ${path}: ${reason}`),
+  ...missingFrom(report).map(describeUnrestored),
   ...report.kept.map(({ path, reason }) => `kept the live ${path}: ${reason}`),
 ];
 

@@ -1,7 +1,7 @@
 // What the wrapper does for `--resume`, `-c` and `--session-id` before claude starts.
 
 import fs from 'node:fs';
-import { CrError, messageOf } from '../base/errors.ts';
+import { CrError, describeUnrestored, messageOf } from '../base/errors.ts';
 import { isInside } from '../base/places.ts';
 import { shortId } from '../base/text.ts';
 import { tidy } from '../base/units.ts';
@@ -115,5 +115,5 @@ async function bringConversation(context: Context, id: string, launch: Launch, r
   const { transcript, failed } = await restoreConversation(context, id, context.cwd, { onProgress });
   if (transcript === 'restored') reporter.tell(`restored the conversation of ${shortId(id)}`);
   if (transcript === 'advanced') reporter.tell(`brought the conversation of ${shortId(id)} up to date`);
-  for (const { path, reason } of failed) reporter.warn(`not restored: ${path}: ${reason}`);
+  for (const omission of failed) reporter.warn(describeUnrestored(omission));
 }

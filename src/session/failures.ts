@@ -5,6 +5,7 @@ import { bestEffort } from '../base/errors.ts';
 import { PRIVATE_DIR, PRIVATE_FILE, readableNamesIn, removeFile } from '../base/files.ts';
 import { tryParseObject } from '../base/jsonc.ts';
 import type { Folders } from '../base/places.ts';
+import { localTime } from '../base/units.ts';
 
 export interface Failure {
   since: number;
@@ -40,3 +41,6 @@ export function readFailures(folders: Folders): Map<string, Failure> {
   }
   return failures;
 }
+
+export const describeLastGood = (time: number | undefined): string =>
+  time ? `the last good save was at ${localTime(time)}` : 'it has no good save';

@@ -10,6 +10,9 @@ import type { SessionStore } from './session-store.ts';
 
 export const FORMAT = 2;
 
+/** How many paths a manifest names as skipped, and how many as pending. */
+export const MOST_OMISSIONS = 100;
+
 export type Cause =
   'checkpoint' | 'exit' | 'manual' | 'before force' | 'restore' | 'import' | 'pull' | 'salvage' | 'forget';
 
@@ -151,6 +154,8 @@ function* readable(sessionStore: SessionStore, numbers: number[], problems: stri
   }
 }
 
+export const isOmission = shaped<Omission>({ path: isText, reason: isText, harmless: oneOf(undefined, true) });
+
 const isManifest = shaped<Manifest>({
   format: oneOf(1, FORMAT),
   number: isCount,
@@ -176,7 +181,7 @@ const isManifest = shaped<Manifest>({
   ),
   pinned: listOf(isCount),
   drops: optional(listOf(isCount)),
-  skipped: listOf(shaped<Omission>({ path: isText, reason: isText, harmless: oneOf(undefined, true) })),
+  skipped: listOf(isOmission),
   pending: optional(listOf(isText)),
   order: optional(shaped({ files: isCount, any: isCount })),
   packs: optional(isObject),

@@ -1,4 +1,4 @@
-import { EXIT, messageOf, type Omission } from '../../base/errors.ts';
+import { EXIT, isSerious, messageOf } from '../../base/errors.ts';
 import { sum } from '../../base/lists.ts';
 import { count, shortId } from '../../base/text.ts';
 import { formatSize } from '../../base/units.ts';
@@ -94,12 +94,11 @@ async function saveAndFree(context: Context, options: Options, id: string, signa
 const hasFreed = ({ freed }: Outcome): boolean => freed !== undefined && freed.files + freed.left.length > 0;
 
 function nameFaults({ id, saved, freed }: Outcome, { quiet }: Options): void {
-  const serious = (omissions: Omission[]): Omission[] => omissions.filter(({ harmless }) => !harmless);
   const [skipped, left] = [saved?.skipped ?? [], freed?.left ?? []];
   for (const problem of saved?.problems ?? []) warn(`${shortId(id)}: ${problem}`);
   // What is left includes all that was not saved.
-  nameOmissions(`${shortId(id)}: not saved`, quiet || freed ? serious(skipped) : skipped);
-  nameOmissions(`${shortId(id)}: left`, quiet ? serious(left) : left);
+  nameOmissions(`${shortId(id)}: not saved`, quiet || freed ? skipped.filter(isSerious) : skipped);
+  nameOmissions(`${shortId(id)}: left`, quiet ? left.filter(isSerious) : left);
 }
 
 function statusOf({ saved, error }: Outcome): 'saved' | 'unchanged' | 'gone' | 'empty' | 'failed' | undefined {

@@ -1,7 +1,7 @@
 // If only the other side moved on, this store follows. If both did, ours stays current and theirs enters history.
 
 import fs from 'node:fs';
-import { bestEffort, DamageError, isExpected, messageOf } from '../../base/errors.ts';
+import { bestEffort, DamageError, describeUnrestored, isExpected, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { lstatIfPresent, removeFile } from '../../base/files.ts';
 import { shortId, shownWord } from '../../base/text.ts';
@@ -166,7 +166,7 @@ async function advanceLiveConversation(context: Context, id: string, overruled: 
   // A restore never replaces one that differs. This one was saved a moment ago, in a snapshot that is pinned.
   if (overruled && lstatIfPresent(transcript)?.size === overruled.size) removeFile(transcript);
   const { failed } = await takeTurn(context, id, () => restoreConversation(context, id, context.cwd));
-  return failed.map(({ path, reason }) => `not restored: ${path}: ${reason}`);
+  return failed.map(describeUnrestored);
 }
 
 function describeRefusal(remote: Remote, { machine, dir }: Copy, error: unknown): string {

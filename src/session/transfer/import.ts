@@ -18,6 +18,7 @@ import { amend, type Base, withPin } from '../../store/amend.ts';
 import { type Entry, isAttached, isCurrent } from '../../store/entry.ts';
 import { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
+import { MOST_OMISSIONS } from '../../store/manifest.ts';
 import { storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { hasSavedConversation, transcriptIn } from '../conversation/conversation.ts';
@@ -146,11 +147,9 @@ function importedMetadata(
   return { ...metadata, plan, transcript, transcriptTime: Date.now(), transcriptBytes: 0 };
 }
 
-const MOST_SKIPPED = 100;
-
 /** So that a restore names them too. */
 const joined = (manifest: Manifest | undefined, skipped: Omission[]): Omission[] =>
   [...new Map([...(manifest?.skipped ?? []), ...skipped].map((skip) => [skip.path, skip])).values()].slice(
     0,
-    MOST_SKIPPED,
+    MOST_OMISSIONS,
   );

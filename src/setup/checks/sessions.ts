@@ -1,4 +1,4 @@
-import { bestEffort } from '../../base/errors.ts';
+import { bestEffort, isSerious } from '../../base/errors.ts';
 import { count, shortId, someIds } from '../../base/text.ts';
 import { localTime } from '../../base/units.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
@@ -20,7 +20,7 @@ export async function sessionFindings(context: Context): Promise<Finding[]> {
     const manifest = bestEffort(() => readHead(storeOf(context, id)).manifest);
     if (!watched.has(id) && (await unsavedFiles(context, id, manifest).catch(() => undefined))?.length !== 0)
       unsaved.push(id);
-    const skip = manifest?.skipped.find(({ harmless }) => !harmless);
+    const skip = manifest?.skipped.find(isSerious);
     if (skip)
       leftOut.push({
         name,

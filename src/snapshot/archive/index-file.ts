@@ -5,8 +5,9 @@ import crypto from 'node:crypto';
 import type { Omission } from '../../base/errors.ts';
 import { isObject } from '../../base/jsonc.ts';
 import { OWN_PREFIX } from '../../base/names.ts';
-import { isCount, isText, listOf, oneOf, optional, shaped } from '../../base/shape.ts';
+import { isCount, isText, listOf, optional, shaped } from '../../base/shape.ts';
 import { type Entry, isEntry } from '../../store/entry.ts';
+import { isOmission } from '../../store/manifest.ts';
 import { sha256 } from '../../store/seal.ts';
 
 export const ARCHIVE_FORMAT = 2;
@@ -50,6 +51,6 @@ export const isArchiveIndex = shaped<ArchiveIndex>({
   about: isObject,
   entries: listOf(isEntry),
   extras: listOf(shaped<Extra>({ name: isText, size: isCount, sha256: isText })),
-  skipped: optional(listOf(shaped<Omission>({ path: isText, reason: isText, harmless: oneOf(undefined, true) }))),
+  skipped: optional(listOf(isOmission)),
   checksum: isText,
 });

@@ -1,12 +1,12 @@
 import os from 'node:os';
 import path from 'node:path';
-import { EXIT } from '../../../base/errors.ts';
+import { EXIT, isSerious } from '../../../base/errors.ts';
 import { isInside } from '../../../base/places.ts';
 import { count, shortId, someIds } from '../../../base/text.ts';
 import { formatAge, formatSize, isoTime, localTime } from '../../../base/units.ts';
 import { metadataOf } from '../../../claude/metadata.ts';
 import type { Context } from '../../../session/context.ts';
-import { type Failure, readFailures } from '../../../session/failures.ts';
+import { describeLastGood, type Failure, readFailures } from '../../../session/failures.ts';
 import { passes, type Session, savedSessions, withSessionsListed } from '../../../session/lookup.ts';
 import { liveFolder, neverSaved, type Status, statusReader } from '../../../session/status.ts';
 import { hasUnfinishedForget } from '../../../store/forget.ts';
@@ -84,13 +84,12 @@ export function warnOfFaults(context: Context, { id, problems, manifest }: Sessi
     warn(`${shortId(id)}: a \`cr snapshots forget\` has not finished; run it again`);
   if (sessionStore.damage())
     warn(`${shortId(id)}: damage was found in it; \`cr snapshots verify ${shortId(id)}\` names the files`);
-  const [skip, another] = manifest?.skipped.filter(({ harmless }) => !harmless) ?? [];
+  const [skip, another] = manifest?.skipped.filter(isSerious) ?? [];
   if (skip) warn(`${shortId(id)}: its last save left out ${skip.path}${another ? ' and more' : ''}: ${skip.reason}`);
 }
 
 export function warnOfFailure(id: string, { since, reason }: Failure, lastGood: number | undefined): void {
-  const good = lastGood ? `the last good save was at ${localTime(lastGood)}` : 'it has no good save';
-  warn(`${shortId(id)}: saves have been failing since ${localTime(since)}: ${reason}; ${good}`);
+  warn(`${shortId(id)}: saves have been failing since ${localTime(since)}: ${reason}; ${describeLastGood(lastGood)}`);
 }
 
 export function sessionJson(context: Context, session: Described, failures: Map<string, Failure>) {

@@ -3,11 +3,10 @@ import { bestEffort, type Omission } from '../../../base/errors.ts';
 import { isAtOrUnder, parentOf } from '../../../base/names.ts';
 import { isAttached } from '../../../store/entry.ts';
 import type { Manifest } from '../../../store/manifest.ts';
+import { MOST_OMISSIONS } from '../../../store/manifest.ts';
 import { covers, Scope } from '../../scope.ts';
 import { isMarkerIntact } from '../classify-absences.ts';
 import { isAttachedPlace, type Survey, UNCHECKED } from '../survey.ts';
-
-const MOST_RECORDED = 100;
 
 type Omissions = Pick<Manifest, 'skipped' | 'pending'>;
 
@@ -51,20 +50,20 @@ export function pendingAfterBatch(parent: Manifest | undefined, left: { path: st
       : summaryOf(parentOf(path));
   const paths: string[] = [];
   for (const { path } of left)
-    if (!isAtOrUnder(path, paths.at(-1) ?? '') && paths.push(summaryOf(path)) > MOST_RECORDED) break;
+    if (!isAtOrUnder(path, paths.at(-1) ?? '') && paths.push(summaryOf(path)) > MOST_OMISSIONS) break;
   return asPending([...(parent?.pending?.filter((path) => !scope.has(path)) ?? []), ...paths]);
 }
 
 function asPending(paths: string[]): string[] | undefined {
   const sorted = [...new Set(paths)].sort();
-  if (sorted.length > MOST_RECORDED) return [...new Set(['.', ...sorted])].slice(0, MOST_RECORDED);
+  if (sorted.length > MOST_OMISSIONS) return [...new Set(['.', ...sorted])].slice(0, MOST_OMISSIONS);
   return sorted.length > 0 ? sorted : undefined;
 }
 
 function asSkipped(all: Omission[]): Omission[] {
-  if (all.length <= MOST_RECORDED) return all;
+  if (all.length <= MOST_OMISSIONS) return all;
   const [summaries, named] = [all.filter(({ path }) => path === '.'), all.filter(({ path }) => path !== '.')];
   const harmless = all.every((item) => item.harmless) || undefined;
   const more: Omission = { path: '.', reason: 'more paths were left out than are named here', harmless };
-  return distinct([...summaries, more, ...named]).slice(0, MOST_RECORDED);
+  return distinct([...summaries, more, ...named]).slice(0, MOST_OMISSIONS);
 }

@@ -1,7 +1,7 @@
 // Reads one file that may be changing. What comes out is a version that existed, or is marked as torn.
 import fs from 'node:fs';
 import { readAt } from '../../../base/files.ts';
-import { formatSize, MiB, SECOND } from '../../../base/units.ts';
+import { MiB, SECOND } from '../../../base/units.ts';
 import { CHUNK_BYTES } from '../../../store/draft.ts';
 import type { Entry } from '../../../store/entry.ts';
 import {
@@ -28,6 +28,7 @@ import type { Batches } from '../commit/batches.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import type { SaveRequest } from '../request.ts';
 import type { Change, Place } from '../survey.ts';
+import { tooLargeReason } from './limits.ts';
 
 /** What all the reads of one save share. */
 export interface Reading extends ReadOptions {
@@ -124,7 +125,7 @@ async function readInFull(
 /** The limits were checked against the scan, and the file may have grown since. */
 export function assertWithinLimit(opened: LiveEntry, { request: { config } }: Reading): LiveEntry {
   if (opened.size <= config.maxFileSize) return opened;
-  throw new UnreadError(`it is over ${formatSize(config.maxFileSize)} (the maxFileSize setting)`);
+  throw new UnreadError(tooLargeReason(config));
 }
 
 /** Whether the file, which was just read as `chunks`, begins with all of `earlier`. Only its last block is cut otherwise. */

@@ -26,6 +26,9 @@ export function inReadOrder<T extends Sized>(items: T[], preferred: string): T[]
   return ranks.flatMap((rank, i) => rank.sort(i < 2 ? byPath : worthOrder(preferred)));
 }
 
+export const tooLargeReason = (config: Config): string =>
+  `it is over ${formatSize(config.maxFileSize)} (the maxFileSize setting)`;
+
 /** The reason for each changed path that the limits refuse. What is already saved is never given up. */
 export async function refusals(
   listing: PartedListing,
@@ -35,8 +38,7 @@ export async function refusals(
 ): Promise<Map<string, string>> {
   const refused = new Map<string, string>();
   for (const { path, size } of changed) {
-    if (size > config.maxFileSize)
-      refused.set(path, `it is over ${formatSize(config.maxFileSize)} (the maxFileSize setting)`);
+    if (size > config.maxFileSize) refused.set(path, tooLargeReason(config));
   }
   const allFit =
     sum(listing.parts, ({ summary }) => summary?.entries ?? Number.NaN) + changed.length <= config.maxEntries &&

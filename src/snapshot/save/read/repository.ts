@@ -1,6 +1,6 @@
 // Reads a `.git` against the order in which git writes it, so that all that its refs name is there:
 // loose refs before `packed-refs`, into which they move, and both before the objects.
-import { bestEffort } from '../../../base/errors.ts';
+import { bestEffort, isSerious } from '../../../base/errors.ts';
 import { namesIn } from '../../../base/files.ts';
 import { isAtOrUnder } from '../../../base/names.ts';
 import { type Entry, isCurrent, isLostFrom, sameContent } from '../../../store/entry.ts';
@@ -84,7 +84,7 @@ async function readUntilSteady(
   const done = new Map<string, { change: Change; observation?: Observation }>();
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const looked = await survey(batches, place, { config: request.config, scope, signal: reading.signal });
-    const unseen = looked.skipped.findLast(({ harmless }) => !harmless);
+    const unseen = looked.skipped.findLast(isSerious);
     if (reading.signal?.aborted) throw new UnreadError(STOPPED);
     if (unseen && !onUnread) throw new UnreadError(unseen.reason);
     let isSteady = !looked.isShaky;
