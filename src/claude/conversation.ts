@@ -5,11 +5,11 @@ import type { JsonObject } from '../base/jsonc.ts';
 import { isAtOrUnder } from '../base/names.ts';
 import { parseRow, textsIn } from './metadata.ts';
 import { type Env, UUID } from './paths.ts';
-import { findTranscript, sideFolderOf } from './transcripts.ts';
+import { findTranscript, sideFolderOf, spellingIn } from './transcripts.ts';
 
 export const CONVERSATION = '.cr-conversation';
 export const TRANSCRIPT = `${CONVERSATION}/transcript.jsonl`;
-const SIDE_FOLDER = `${CONVERSATION}/side`;
+export const SIDE_FOLDER = `${CONVERSATION}/side`;
 export const JOB = '.cr-job';
 /** The part of a session's temp folder that holds the output of its tasks. */
 export const TASKS = 'tasks';
@@ -31,11 +31,12 @@ export const isConversationPath = (listed: string): boolean => isAtOrUnder(liste
 /** The transcript comes last. `plan` is the name that the transcript gives to its plan. */
 export function conversationMounts(configDir: string, id: string, transcript: string, plan?: string): Mount[] {
   const inConfig = (folder: string, name: string): string => path.join(configDir, folder, name);
+  const spelled = spellingIn(transcript, id);
   return [
     { path: SIDE_FOLDER, file: sideFolderOf(transcript), keepsAbsent: true },
-    { path: `${CONVERSATION}/file-history`, file: inConfig('file-history', id), keepsAbsent: true },
-    { path: `${CONVERSATION}/session-env`, file: inConfig('session-env', id) },
-    { path: `${CONVERSATION}/tasks`, file: inConfig('tasks', id) },
+    { path: `${CONVERSATION}/file-history`, file: inConfig('file-history', spelled), keepsAbsent: true },
+    { path: `${CONVERSATION}/session-env`, file: inConfig('session-env', spelled) },
+    { path: `${CONVERSATION}/tasks`, file: inConfig('tasks', spelled) },
     ...(plan
       ? [{ path: `${CONVERSATION}/plan.md`, file: inConfig('plans', `${plan}.md`), isFile: true as const }]
       : []),

@@ -19,6 +19,10 @@ export const claudeConfigDir = (): string =>
 
 export const userSettingsFile = (configDir: string): string => path.join(configDir, 'settings.json');
 
+/** The later one wins. */
+export const projectSettingsFiles = (project: string): string[] =>
+  ['settings.json', 'settings.local.json'].map((name) => path.join(project, '.claude', name));
+
 /** `source` is a file or, as `--settings` allows, JSON. Like claude, this ignores all of one that is not strict JSON. */
 export function readSettings(source: string): JsonObject {
   const isInline = source.trim().startsWith('{');
@@ -40,7 +44,9 @@ export function managedSettings(configDir: string): JsonObject {
     // Claude's copy of what the organisation's server last sent.
     readSettings(path.join(configDir, 'remote-settings.json')),
   ];
-  return Object.assign({}, ...layers, { env: Object.assign({}, ...layers.map(envOf)) });
+  // Which layer wins is claude's affair, and a wrong guess about this one would stop the launch.
+  const ban = layers.some(forbidsPlugins) && { disableSideloadFlags: true };
+  return Object.assign({}, ...layers, ban, { env: Object.assign({}, ...layers.map(envOf)) });
 }
 
 function managedFilesIn(folder: string): string[] {
@@ -79,8 +85,7 @@ export function policyAgainstHooks(managed: JsonObject): string | undefined {
 
 /** In sandbox mode the model is told to use `$TMPDIR`, which is the temp root itself and so no session's folder. */
 export function usesSandbox(configDir: string, project: string, managed: JsonObject): boolean {
-  const inProject = ['settings.json', 'settings.local.json'].map((name) => path.join(project, '.claude', name));
-  const layers = [...[userSettingsFile(configDir), ...inProject].map(readSettings), managed];
+  const layers = [...[userSettingsFile(configDir), ...projectSettingsFiles(project)].map(readSettings), managed];
   return (
     layers
       .map(({ sandbox }) => (isObject(sandbox) ? sandbox.enabled : undefined))

@@ -27,7 +27,14 @@ const listed = new Map<string, Map<string, string>>();
 export const findTranscript = (configDir: string, id: string): string | undefined =>
   listed.has(configDir)
     ? listed.get(configDir)?.get(id)
-    : newestFirst(slugsIn(configDir).map((slug) => transcriptPath(configDir, slug, id)))[0]?.file;
+    : (transcriptSpelled(configDir, id) ?? transcriptSpelled(configDir, id.toUpperCase()));
+
+export const transcriptSpelled = (configDir: string, id: string): string | undefined =>
+  newestFirst(slugsIn(configDir).map((slug) => transcriptPath(configDir, slug, id)))[0]?.file;
+
+/** Claude names a session's files as `--session-id` spelled it, and `uuidgen` can give capitals. */
+export const spellingIn = (transcript: string | undefined, id: string): string =>
+  transcript?.endsWith(`${id.toUpperCase()}.jsonl`) ? id.toUpperCase() : id;
 
 /** For work on many sessions: within `action`, `findTranscript` answers from one listing of all projects. */
 export async function withTranscriptsListed<T>(configDir: string, action: () => T | Promise<T>): Promise<T> {

@@ -49,7 +49,7 @@ export async function printTable(
   write(STDOUT, lines.join(''));
 }
 
-async function measureFor(texts: string[]): Promise<WidthOf> {
+export async function measureFor(texts: string[]): Promise<WidthOf> {
   const isAscii = (text: string): boolean => /^[ -~]*$/.test(text);
   const measure = texts.every(isAscii) ? undefined : (await import('string-width')).default;
   return (text) => (measure && !isAscii(text) ? measure(text) : text.length);

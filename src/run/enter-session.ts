@@ -1,10 +1,12 @@
 import { holderOf } from '../base/claim.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Progress } from '../base/event-loop.ts';
-import { realPath } from '../base/files.ts';
+import { lstatIfPresent, realPath } from '../base/files.ts';
 import { printable } from '../base/text.ts';
 import type { Args } from '../claude/args.ts';
+import { SIDE_FOLDER } from '../claude/conversation.ts';
 import { lineageOf, parentInTranscript, parentOfJob, resumeTarget } from '../claude/lineage.ts';
+import { metadataOf } from '../claude/metadata.ts';
 import { slugOf } from '../claude/paths.ts';
 import { liveSessions } from '../claude/pid-files.ts';
 import { isTrustedFolder } from '../claude/temp-folders.ts';
@@ -12,7 +14,7 @@ import { findTranscript } from '../claude/transcripts.ts';
 import type { Context } from '../session/context.ts';
 import type { RestoreReport } from '../session/restore/report.ts';
 import { markWatched, takeTurn, watchedSessions } from '../session/running.ts';
-import { plantMarker } from '../snapshot/marker.ts';
+import { hasItsMarker, plantMarker } from '../snapshot/marker.ts';
 import { readHead } from '../store/manifest.ts';
 import { hasHadFiles } from '../store/recency.ts';
 import { storeOf } from '../store/session-store.ts';
@@ -50,6 +52,7 @@ export function enterSession(
       const origin = isWaiting ? forkOrigin(context, visit, visits, args) : isReady ? undefined : pastOf(context, id);
       if (origin && !earlier && !isWaiting && visit.source === 'hook') await pullForOpenSession(context, run, id);
       const justLive = origin && justLiveSessions(context, run, visits, id);
+      if (visit.source === 'arguments' && hasRunUnwatched(context, id)) justLive?.add(id);
       // Before the restore, so that `cr save --free` cannot take the files again.
       for (const used of [id, ...(origin?.ancestors ?? [])]) markWatched(context, used);
       if (origin && justLive) {
@@ -103,6 +106,15 @@ function justLiveSessions(context: Context, run: Run, visits: Visit[], entered: 
   return new Set([...watchedSessions(context, holderOf(run.hostFile)), ...[...left, ...elsewhere].map(({ id }) => id)]);
 }
 
+/** Plain claude has had the session since its last save, and no cleaner has. What is missing, its agent deleted. */
+function hasRunUnwatched(context: Context, id: string): boolean {
+  const { manifest } = readHead(storeOf(context, id));
+  const { lastRun, transcriptBytes = Number.POSITIVE_INFINITY } = metadataOf(manifest);
+  const transcript = findTranscript(context.configDir, id);
+  const hasGrown = transcript && (lstatIfPresent(transcript)?.size ?? 0) > transcriptBytes;
+  return Boolean(hasGrown && lastRun !== 'open' && manifest?.homes.some(hasItsMarker));
+}
+
 async function restoreFrom(
   context: Context,
   { id, folder, source }: Visit,
@@ -126,6 +138,12 @@ async function restoreFrom(
     report.failed = report.failed.concat(failed);
     report.problems.push(...problems);
     report.savedAt ??= savedAt;
+  }
+  // The rows that a fork copied name large tool results in its ancestors' side folders.
+  for (const ancestor of ancestors) {
+    const { restoreConversation } = await import('../session/conversation/restore.ts');
+    const { failed } = await restoreConversation(context, ancestor, context.cwd, { under: SIDE_FOLDER });
+    report.failed = report.failed.concat(failed);
   }
   return report;
 }

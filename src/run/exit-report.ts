@@ -73,6 +73,8 @@ export function warningsOf({ id, result, trouble, problems }: SessionSaver): str
   ];
 }
 
+const SAME_FOLDERS = 'give cr the same TMPDIR, CLAUDE_CODE_TMPDIR and CLAUDE_CONFIG_DIR';
+
 /** This run was saved, since a hook reported the move. Other commands would look in the wrong place. */
 function movedFolders({ expected, view }: EndedRun): string[] {
   const { folder, configDir } = view.visits.findLast(({ source }) => source === 'hook') ?? {};
@@ -86,7 +88,7 @@ function movedFolders({ expected, view }: EndedRun): string[] {
       `conversation in ${configDir}, not ${expected.configDir}`,
   ].filter(Boolean);
   return moves.length > 0
-    ? [`Claude Code kept this session's ${moves.join(', and its ')}; see \`cr setup check\``]
+    ? [`Claude Code kept this session's ${moves.join(', and its ')}; so that cr's commands find them, ${SAME_FOLDERS}`]
     : [];
 }
 
@@ -106,7 +108,7 @@ function missedFolders({ context, launch, ending, view, savers }: EndedRun): str
     view.visits.every(({ source }) => source === 'arguments') && savers.every(({ committed }) => !committed);
   if (isUnseen && launch.args.opensSession && 'code' in ending && ending.code === 0 && movesFolders(launch.program))
     missed.push(`nothing was saved, since ${launch.program} gives claude its own folders and no hook ran`);
-  return missed.map((problem) => `${problem}; give cr the same TMPDIR, CLAUDE_CODE_TMPDIR and CLAUDE_CONFIG_DIR`);
+  return missed.map((problem) => `${problem}; ${SAME_FOLDERS}`);
 }
 
 /** The session that claude was asked to resume and could not, if its files are saved. */

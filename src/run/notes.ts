@@ -92,7 +92,7 @@ const worktreeLines = ({ prunedWorktrees }: RestoreReport): string[] =>
     .slice(0, MAX_NAMES)
     .map(
       ({ path, mend }) =>
-        `The git worktree ${quote(path, MAX_PATH_LENGTH)} has its files, but its repository no longer lists it, so git fails there. To mend that, put its branch in place of BRANCH and run: ${quote(mend, 4 * MAX_PATH_LENGTH)}`,
+        `The git worktree ${quote(path, MAX_PATH_LENGTH)} has its files, but its repository no longer lists it, so git there fails or acts on another worktree. To mend that, put its branch in place of BRANCH and run: ${quote(mend, 4 * MAX_PATH_LENGTH)}`,
     );
 
 export const restoreWarnings = (report: RestoreReport): string[] => [
@@ -147,6 +147,16 @@ export const healNote = (
       `the temp folder was wiped; ${count(files, 'file')} put back`,
       failed.length > 0 && `${countPaths(failed)} could not be: ${printable(failed[0]?.reason ?? '')}`,
     ],
+  );
+
+export const remadeNote = (id: string, paths: string[]): Note =>
+  note(
+    id,
+    [
+      `Smaller than before the temp folder was wiped, so perhaps made again from nothing: ${listed(paths, (path) => quote(path))}.`,
+      `\`cr snapshots log ${shortId(id)} NAME\` lists the earlier versions, which are kept.`,
+    ],
+    [`${count(paths.length, 'file')} smaller than before the wipe; the earlier versions are kept`],
   );
 
 export const gaveUpNote = (id: string): Note =>

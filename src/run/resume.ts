@@ -8,10 +8,10 @@ import { tidy } from '../base/units.ts';
 import { type Args, readArgs, withResumeValue } from '../claude/args.ts';
 import { resumeTarget, sessionsTitled } from '../claude/lineage.ts';
 import { metadataOf } from '../claude/metadata.ts';
-import { idInPath, isSessionId } from '../claude/paths.ts';
+import { isSessionId } from '../claude/paths.ts';
 import { movesFolders } from '../claude/program.ts';
 import { managedSettings } from '../claude/settings.ts';
-import { listTranscripts } from '../claude/transcripts.ts';
+import { findTranscript, listTranscripts, spellingIn, transcriptSpelled } from '../claude/transcripts.ts';
 import { type Context, liveFolderFor } from '../session/context.ts';
 import { conversationState, profileOf } from '../session/conversation/conversation.ts';
 import {
@@ -19,6 +19,7 @@ import {
   describeSaved,
   findSession,
   REMOTE_HINT,
+  savedMetadata,
   savedSessions,
   UnknownSessionError,
 } from '../session/lookup.ts';
@@ -61,15 +62,27 @@ async function pull(context: Context, name: string, reporter: Reporter): Promise
 
 function idForClaude(context: Context, { resume, continue: isContinue }: Args): string | undefined {
   if (!resume || isContinue) return undefined;
+  const { configDir, slug } = context;
   const query = tidy(resume);
+  const isWholeId = isSessionId(query);
+  if (query.endsWith('.jsonl')) return undefined;
+  if (isWholeId ? transcriptSpelled(configDir, resume) : sessionsTitled(resume, configDir, slug)[0]) return undefined;
+  const id = isWholeId ? query : idNamed(context, resume);
+  const transcript = id && (findTranscript(configDir, id) ?? savedMetadata(context, id).transcript);
+  return isWholeId && !transcript && !storeOf(context, query).exists() ? undefined : id && spellingIn(transcript, id);
+}
+
+function idNamed(context: Context, typed: string): string | undefined {
+  const query = tidy(typed);
   const isIdStart = /^[0-9a-f-]+$/.test(query);
-  if (query.endsWith('.jsonl') || idInPath(`/${query}`) === query || (isIdStart && query.length < SHORTEST_ID))
-    return undefined;
-  if (sessionsTitled(resume, context.configDir, context.slug).length > 0) return undefined;
+  if (isIdStart && query.length < SHORTEST_ID) {
+    const [only, another] = savedSessions(context).filter(({ title = '' }) => tidy(title) === query);
+    return another ? undefined : only?.id;
+  }
   const unsaved = isIdStart ? listTranscripts(context.configDir).filter(({ id }) => id.startsWith(query)) : [];
   return (
     (query === 'latest' ? latestConversation(context) : undefined) ??
-    findSession(context, resume, { unsaved: new Map(unsaved.map(({ id, mtime }) => [id, mtime])) }).id
+    findSession(context, typed, { unsaved: new Map(unsaved.map(({ id, mtime }) => [id, mtime])) }).id
   );
 }
 
@@ -88,6 +101,7 @@ export async function enterNamedSession(context: Context, run: Run, launch: Laun
     await bringConversation(context, target, launch, reporter).catch((error) =>
       reporter.warn(`the conversation of ${shortId(target)} was not restored: ${messageOf(error)}`),
     );
+  if (target && !args.fork && !args.print) await noteDivergence(context, run, target);
   const given = isSessionId(args.sessionId) ? args.sessionId.toLowerCase() : undefined;
   // A fork gets a new id, which only claude knows unless it is given.
   const id = args.fork ? given : (target ?? given);
@@ -96,6 +110,15 @@ export async function enterNamedSession(context: Context, run: Run, launch: Laun
   const fork = args.fork ? 'waiting' : undefined;
   const visit = { id, folder, cwd: context.cwd, source: 'arguments', fork } as const;
   await enterSession(context, run, visit, args, reporter.progress('Restoring'));
+}
+
+/** Claude's screen is about to cover the pull's warning. */
+async function noteDivergence(context: Context, run: Run, id: string): Promise<void> {
+  if (!context.config.remote) return;
+  const sessionStore = storeOf(context, id);
+  if ((await import('../remote/status.ts')).setAsideIn(sessionStore) !== sessionStore.numbers().highest) return;
+  const forUser = `cr: another machine has other work on this session; \`cr snapshots show ${shortId(id)}\` says how to get it`;
+  run.add('note', { id, forAgent: '', forUser });
 }
 
 /** Claude looks for the conversation before any hook runs. */

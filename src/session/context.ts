@@ -36,6 +36,11 @@ export async function loadContext(args: Partial<Args> = {}): Promise<Context> {
   const configDir = claudeConfigDir();
   const { config, problems: warnings } = await loadConfig(folders.configFile);
   config.remote = process.env.CR_REMOTE?.trim() || config.remote;
+  // rclone would take it for a folder in whatever project is open.
+  if (config.remote && !/[:/\\]/.test(config.remote)) {
+    warnings.push(`the remote "${config.remote}" is not used; end an rclone remote with ":", or give a folder's path`);
+    config.remote = undefined;
+  }
   const cwd = realPath(bestEffort(() => process.cwd()) ?? os.homedir());
   const managed = managedSettings(configDir);
   const env = { ...process.env, ...settingsEnv(configDir, args.settings, args.settingSources), ...envOf(managed) };

@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.ts';
+import { shortId, shownWord } from '../base/text.ts';
 import { MINUTE } from '../base/units.ts';
 import { isConversationPath } from '../claude/conversation.ts';
 import { metadataOf, readMetadata, type SessionMetadata } from '../claude/metadata.ts';
@@ -55,7 +56,7 @@ const WORKING_FOR = MINUTE;
 
 const NOTHING_SAVED: SaveResult = {
   ...{ manifest: undefined, committed: 0, addedBytes: 0, isLive: false, scanned: 0 },
-  ...{ skipped: [], unfitted: [], problems: [], deferred: [], unsettled: [], trees: [] },
+  ...{ skipped: [], unfitted: [], problems: [], remade: [], deferred: [], unsettled: [], trees: [] },
 };
 
 /** Saves every live folder of a session, and its conversation, under its id. */
@@ -91,12 +92,13 @@ export async function saveSession(context: Context, id: string, options: Session
 const together = (first: SaveResult, second: SaveResult, warnings: string[]): SaveResult => ({
   ...second,
   committed: first.committed + second.committed,
+  remade: first.remade,
   problems: [...new Set([...first.problems, ...warnings, ...second.problems])],
 });
 
 /** Records what has vanished and reads nothing. If the marker has gone, that revokes the deletions just before. */
-export async function noteAbsences(context: Context, id: string, options: Partial<SessionSave> = {}): Promise<void> {
-  await saveSession(context, id, { cause: 'checkpoint', defers: () => true, thinsLater: true, ...options });
+export function noteAbsences(context: Context, id: string, options: Partial<SessionSave> = {}): Promise<SaveResult> {
+  return saveSession(context, id, { cause: 'checkpoint', defers: () => true, thinsLater: true, ...options });
 }
 
 export async function recordRestore(
@@ -171,3 +173,6 @@ function withPlace(
   const isOpaque = !ofFolder || (isHashedSlug(ofFolder) && ofProject && sameSlug(ofFolder, ofProject));
   return { ...metadata, project, slug: (isOpaque ? ofProject : ofFolder) || undefined };
 }
+
+export const describeRemade = (id: string, path: string): string =>
+  `${path} is smaller than before the temp folder was wiped; \`cr snapshots log ${shortId(id)} ${shownWord(path)}\` shows the earlier version`;

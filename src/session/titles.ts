@@ -21,9 +21,9 @@ export function fitTitles(titles: string[], width: number, widthOf = inCharacter
   return titles.map((title) => shown.get(title) ?? title);
 }
 
-export function titlesOf(sessions: { title?: string }[], width: number): string[] {
+export function titlesOf(sessions: { title?: string }[], width: number, widthOf?: WidthOf): string[] {
   const titles = sessions.map(({ title = '(untitled)' }) => title);
-  return fitTitles(titles, width);
+  return fitTitles(titles, width, widthOf);
 }
 
 export function cutEnd(text: string, width: number, widthOf = inCharacters): string {

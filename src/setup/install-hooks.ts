@@ -6,7 +6,13 @@ import { bestEffort, CrError, messageOf, unlessAbsent } from '../base/errors.ts'
 import { lstatIfPresent, PRIVATE_DIR, readRegularFile, realPath, removeFile } from '../base/files.ts';
 import { parseHandEdited, tryParseObject } from '../base/jsonc.ts';
 import { type HookGroup, hookGroups } from '../claude/hooks.ts';
-import { disablesHooks, policyAgainstHooks, readSettings, userSettingsFile } from '../claude/settings.ts';
+import {
+  disablesHooks,
+  policyAgainstHooks,
+  projectSettingsFiles,
+  readSettings,
+  userSettingsFile,
+} from '../claude/settings.ts';
 import { hookCommand, writeFiles } from '../run/hooks/command.ts';
 import { type Context, ownScript } from '../session/context.ts';
 import { clearNodeCopies, ensureNodeAt, lastingNode } from './lasting-node.ts';
@@ -36,10 +42,12 @@ export async function editUserHooks(context: Context, isRemoval: boolean): Promi
 }
 
 /** What keeps the hooks in the user's settings from running, if anything does. */
-export function hooksObstacle({ managed, configDir }: Context): string | undefined {
+export function hooksObstacle({ managed, configDir, cwd }: Context): string | undefined {
   const policy = policyAgainstHooks(managed);
   if (policy) return `your organisation's policy sets ${policy}`;
-  return disablesHooks(readSettings(userSettingsFile(configDir))) ? 'disableAllHooks is set' : undefined;
+  if (disablesHooks(readSettings(userSettingsFile(configDir)))) return 'disableAllHooks is set';
+  const inProject = Object.assign({}, ...projectSettingsFiles(cwd).map(readSettings));
+  return disablesHooks(inProject) ? "disableAllHooks is set in this project's settings" : undefined;
 }
 
 async function editSettings(

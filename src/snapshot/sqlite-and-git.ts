@@ -28,11 +28,13 @@ export function databaseOf(path: string): string | undefined {
   return ending && path.slice(0, -ending.length);
 }
 
+const IN_DOT_GIT = /^(.*?\/)??\.git(?=\/)/s;
+/** A working tree can have such a name too, so only git's own files count. */
+const IN_BARE = /^.*?\.git(?=\/(HEAD$|packed-refs$|(refs|objects)(\/|$)))/s;
+
 /** The `.git` folder, or bare `name.git`, that `path` lies beneath. */
-export function repositoryOf(path: string): string | undefined {
-  const at = path.indexOf('.git/');
-  return at < 0 ? undefined : path.slice(0, at + '.git'.length);
-}
+export const repositoryOf = (path: string): string | undefined =>
+  path.includes('.git/') ? (IN_DOT_GIT.exec(path) ?? IN_BARE.exec(path))?.[0] : undefined;
 
 /** The folder that `path` would make a repository under any name, if that has a `HEAD` and `objects`. */
 export const possibleRepositoryOf = (path: string): string | undefined =>
@@ -51,3 +53,6 @@ export const isGitLeftover = (path: string): boolean =>
 /** A loose ref, or the state of an operation. Git removes these as it goes, and an old one would mislead it. */
 export const isGitState = (path: string): boolean =>
   /\.git\/((.*\/)?(refs\/.|\w+_HEAD$|MERGE_\w+$|AUTO_MERGE$|rebase-(merge|apply)(\/|$)|sequencer(\/|$)))/s.test(path);
+
+/** A loose object or a pack, or the folder of one. Its name says what it holds. */
+export const isGitObject = (path: string): boolean => /\/objects\/([0-9a-f]{2}(\/|$)|pack\/pack-)/.test(path);

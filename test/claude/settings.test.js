@@ -30,17 +30,18 @@ test("policy comes from the managed file, its drop-ins in order, and the copy of
   onTestFinished,
 }) => {
   writeTree(box.home, {
-    'policy/managed-settings.json': '{"cleanupPeriodDays":7,"env":{"A":"file","B":"file"}}',
+    'policy/managed-settings.json': '{"cleanupPeriodDays":7,"disableSideloadFlags":true,"env":{"A":"file","B":"file"}}',
     'policy/managed-settings.d/20-b.json': '{"env":{"B":"second"}}',
     'policy/managed-settings.d/10-a.json': '{"env":{"B":"first"},"cleanupPeriodDays":9}',
     'policy/managed-settings.d/30-c.json.off': '{"cleanupPeriodDays":1}',
-    'remote-settings.json': '{"disableSideloadFlags":true}',
+    'remote-settings.json': '{"disableSideloadFlags":false,"allowManagedHooksOnly":true}',
   });
   vi.stubEnv('CLAUDE_CODE_MANAGED_SETTINGS_PATH', `${box.home}/policy`);
   onTestFinished(vi.unstubAllEnvs);
   expect(managedSettings(box.home)).toMatchObject({
     cleanupPeriodDays: 9,
     disableSideloadFlags: true,
+    allowManagedHooksOnly: true,
     env: { A: 'file', B: 'second' },
   });
 });

@@ -176,3 +176,52 @@ test('an expired conversation leaves the remote, and is no change that stops a l
   expect(readManifests(copied).map((manifest) => hasAttached(manifest, CONVERSATION))).toEqual([false, false]);
   expect((await a.pull()).outcome).toBe('pulled');
 });
+
+test('the mount point of an unplugged drive is not filled unless that is asked for', async ({ machine, shared }) => {
+  const a = machine();
+  await a.workAndPush({ 'a.txt': 'one' });
+  fs.rmSync(`${shared}/sessions`, { recursive: true });
+  await a.work({ 'a.txt': 'two' });
+  const { code, stderr } = await a.cr('snapshots', 'push');
+  expect([code, stderr, fs.readdirSync(shared)]).toEqual([1, expect.stringContaining('not mounted'), []]);
+  await a.must('snapshots', 'push', '--all');
+  expect(copiesIn(shared)).toHaveLength(1);
+});
+
+test('a pull and a restore are no work that the remote lacks, and a return to an old version is', async ({
+  machine,
+}) => {
+  const [a, b] = [machine(), machine()];
+  const lag = async () => /lacks the newest work/.test((await a.cr('snapshots')).stderr);
+  await a.workAndPush({ 'a.txt': 'one' });
+  await b.must('restore', ID);
+  await b.workAndPush({ 'a.txt': 'two' });
+  await a.must('restore', ID);
+  expect([await a.stored('a.txt'), await lag()]).toEqual(['two', false]);
+  await a.must('restore', ID, '--at', '1');
+  await a.must('restore', ID, '--at', '1', '--force');
+  expect(await lag()).toBe(true);
+});
+
+test('that both sides changed is told in claude once, and by show', async ({ machine }) => {
+  const [a, b] = [machine(), machine()];
+  await a.workAndPush({ 'a.txt': 'one' });
+  await b.must('restore', ID);
+  await b.workAndPush({ 'a.txt': 'theirs' });
+  await a.work({ 'a.txt': 'ours' });
+  const resume = async () => (await a.agent('true', ['-r', ID]).done).stdout;
+  expect([await resume(), await resume()]).toEqual([expect.stringContaining('another machine has other work'), '']);
+  await a.sh(/cr restore.*/.exec((await a.must('snapshots', 'show', ID)).stdout)[0]);
+  expect(a.read(a.project, 'DIR/scratchpad/a.txt')).toBe('theirs');
+});
+
+test('restore --force does not overlook turns that were never saved', async ({ machine }) => {
+  const [a, b] = [machine(), machine()];
+  a.transcript([said('first')]);
+  await a.workAndPush({ 'a.txt': 'one' });
+  await b.must('restore', ID);
+  b.transcript([said('first'), said('theirs')]);
+  await b.workAndPush({ 'a.txt': 'two' });
+  a.transcript([said('first'), said('ours')]);
+  expect((await a.cr('restore', ID, '--force')).stderr).toContain('changed both here and on');
+});

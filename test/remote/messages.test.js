@@ -1,3 +1,4 @@
+import fs from 'node:fs';
 import { describe } from 'vitest';
 import { ID } from '../helpers/box.js';
 import { test } from './machines.js';
@@ -13,6 +14,16 @@ describe.concurrent('messages about the remote', () => {
     const said = async (env) => (await a.cr(...typed.split(' '), { env })).stderr;
     expect(await said()).toContain(`cr snapshots ${next}`);
     expect(await said({ CR_REMOTE: '' })).not.toContain('remote');
+  });
+
+  test('a remote without its colon is not taken for a folder in the project', async ({ machine, expect }) => {
+    const a = machine();
+    const { code, stderr } = await a.agent('touch "$SCRATCH/a"', ['-p', 'x'], { env: { CR_REMOTE: 's3crypt' } }).done;
+    expect([code, stderr, fs.readdirSync(a.project)]).toEqual([
+      0,
+      expect.stringContaining('"s3crypt" is not used'),
+      [],
+    ]);
   });
 
   test('a folder that fails is not said to need rclone config, and check gives its cause once', async ({

@@ -35,6 +35,23 @@ describe.concurrent('promise 9, any name resumes', () => {
     }
   });
 
+  test('a short title that looks like the start of an id resumes', async ({ box, expect }) => {
+    await expired(box, ID, 'e2e');
+    box.claudeIs(STRICT);
+    expect(await box.cr('-r', 'e2e')).toMatchObject({ code: 0, stdout: `-r ${ID}\n` });
+  });
+
+  test('a session whose id was given in capitals resumes, however it is typed', async ({ box, expect }) => {
+    const upper = OTHER_ID.toUpperCase();
+    const transcript = box.transcript([{ customTitle: 'uuidgen' }], upper);
+    await box.saved({ 'scratchpad/a': 'a' }, OTHER_ID);
+    box.claudeIs(STRICT);
+    for (const typed of [upper, OTHER_ID, OTHER_ID.slice(0, 8)]) {
+      fs.rmSync(transcript);
+      expect((await box.cr('-r', typed)).code).toBe(0);
+    }
+  });
+
   test('latest is neither an old conversation that was saved today, nor newer files with none', async ({
     box,
     expect,
@@ -115,6 +132,29 @@ describe.concurrent('forks', () => {
     box.wipe();
     expect((await resume(`ls "$SCRATCH"; cat ${box.session}/scratchpad/b`)).stdout).toBe('own\nby the fork\n');
   });
+});
+
+test("promise 9: a fork gets back its parent's large tool results, and not its conversation", async ({
+  box,
+  expect,
+}) => {
+  const parent = box.transcript([{ customTitle: 'parent' }]);
+  const side = parent.replace('.jsonl', '');
+  writeTree(side, { 'tool-results/r.txt': 'large' });
+  await box.saved({ 'scratchpad/a': 'a' });
+  box.transcript([{ attachment: { snapshot: { scratchpadDirectory: `${box.session}/scratchpad` } } }], FORK_ID);
+  for (const path of [parent, side]) fs.rmSync(path, { recursive: true });
+  const { stdout } = await box.agent(`cat ${side}/tool-results/r.txt`, ['-p', 'x', '-r', FORK_ID]).done;
+  expect([stdout, fs.existsSync(parent)]).toEqual(['large', false]);
+});
+
+test.for([
+  ['plain claude deleted stays deleted', 'claude', 'a\n'],
+  ['went while no claude ran comes back', 'sh -c "$STAND_IN_SCRIPT"', 'a\nb\n'],
+])('promise 3: what %s', async ([, program, left], { box, expect }) => {
+  await box.agent('cd "$SCRATCH"; touch a b', ['-p', 'x']).done;
+  await box.sh(program, { env: { STAND_IN_ID: ID, STAND_IN_SCRIPT: `rm ${box.session}/scratchpad/b` } });
+  expect((await box.agent('ls "$SCRATCH"', ['-p', 'x', '-r', ID]).done).stdout).toBe(left);
 });
 
 testWith('tmux')('the user is told when a session goes on in another project', async ({ box, expect }) => {

@@ -85,6 +85,12 @@ describe.concurrent('cr setup', () => {
     );
   });
 
+  test('check does not say that hooks work in a project that turns them off', async ({ box, expect }) => {
+    await box.cr('setup', 'hooks');
+    writeTree(box.project, { '.claude/settings.json': '{"disableAllHooks":true}' });
+    expect((await box.cr('setup', 'check')).stdout).toMatch(/hooks .*disableAllHooks is set in this project/);
+  });
+
   test("check proves the hooks by running them, and mentions sandbox mode's $TMPDIR", async ({ box, expect }) => {
     writeTree(box.project, { '.claude/settings.local.json': '{"sandbox":{"enabled":true}}' });
     await box.cr('setup', 'hooks');

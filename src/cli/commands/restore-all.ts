@@ -10,6 +10,7 @@ import { sessionFilter } from '../arguments/session.ts';
 import { omissionsJson, print, printJson, reportError, say } from '../output.ts';
 import { progress } from '../progress.ts';
 import { nameFaults } from '../restore-report.ts';
+import { measureFor } from '../table.ts';
 
 interface Options {
   project?: string;
@@ -23,7 +24,7 @@ const TITLE_WIDTH = 32;
 export async function restoreAll(context: Context, options: Options): Promise<number> {
   const { dryRun = false, json } = options;
   const sessions = sessionsWithFiles(context, sessionFilter(options));
-  const titles = titlesOf(sessions, TITLE_WIDTH);
+  const titles = titlesOf(sessions, TITLE_WIDTH, await measureFor(sessions.map(({ title = '' }) => title)));
   const restoreFolder = folderRestorer(context, dryRun);
   const rows: ReturnType<typeof toJson>[] = [];
   let isWhole = true;

@@ -1,5 +1,5 @@
 import { EXIT, isSerious, messageOf } from '../../base/errors.ts';
-import { sum } from '../../base/lists.ts';
+import { groupBy, sum } from '../../base/lists.ts';
 import { count, shortId } from '../../base/text.ts';
 import { formatSize } from '../../base/units.ts';
 import { metadataOf } from '../../claude/metadata.ts';
@@ -7,6 +7,7 @@ import { assertTrusted } from '../../claude/temp-folders.ts';
 import type { Context } from '../../session/context.ts';
 import type { Freed } from '../../session/free/free.ts';
 import { findSession, unsavedSessions, withSessionsListed } from '../../session/lookup.ts';
+import { describeRemade } from '../../session/save.ts';
 import { presentSessions, saveByHand } from '../../session/save-by-command.ts';
 import { tidyStore } from '../../session/tidy-up.ts';
 import { hasHadFiles } from '../../store/recency.ts';
@@ -93,12 +94,20 @@ async function saveAndFree(context: Context, options: Options, id: string, signa
 
 const hasFreed = ({ freed }: Outcome): boolean => freed !== undefined && freed.files + freed.left.length > 0;
 
+/** For each reason. One exclude pattern can leave thousands. */
+const MOST_LEFT = 10;
+
 function nameFaults({ id, saved, freed }: Outcome, { quiet }: Options): void {
   const [skipped, left] = [saved?.skipped ?? [], freed?.left ?? []];
   for (const problem of saved?.problems ?? []) warn(`${shortId(id)}: ${problem}`);
+  for (const path of saved?.remade ?? []) warn(`${shortId(id)}: ${describeRemade(id, path)}`);
   // What is left includes all that was not saved.
   nameOmissions(`${shortId(id)}: not saved`, quiet || freed ? skipped.filter(isSerious) : skipped);
-  nameOmissions(`${shortId(id)}: left`, quiet ? left.filter(isSerious) : left);
+  for (const [reason, alike] of groupBy(quiet ? left.filter(isSerious) : left, ({ reason }) => reason)) {
+    nameOmissions(`${shortId(id)}: left`, alike.slice(0, MOST_LEFT));
+    if (alike.length > MOST_LEFT)
+      say(`cr: ${shortId(id)}: left ${alike.length - MOST_LEFT} more, which --json names: ${reason}`);
+  }
 }
 
 function statusOf({ saved, error }: Outcome): 'saved' | 'unchanged' | 'gone' | 'empty' | 'failed' | undefined {

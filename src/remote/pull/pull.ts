@@ -5,6 +5,7 @@ import { bestEffort, DamageError, describeUnrestored, isExpected, messageOf } fr
 import type { Progress } from '../../base/event-loop.ts';
 import { lstatIfPresent, removeFile } from '../../base/files.ts';
 import { shortId, shownWord } from '../../base/text.ts';
+import { CONVERSATION } from '../../claude/conversation.ts';
 import { findLiveFolders } from '../../claude/temp-folders.ts';
 import { findTranscript } from '../../claude/transcripts.ts';
 import type { Context } from '../../session/context.ts';
@@ -12,6 +13,7 @@ import { restoreConversation } from '../../session/conversation/restore.ts';
 import { clearNote, wasForgotten } from '../../session/erase/notes.ts';
 import { runningSessions, takeTurn } from '../../session/running.ts';
 import { saveSession } from '../../session/save.ts';
+import { Scope } from '../../snapshot/scope.ts';
 import type { Entry } from '../../store/entry.ts';
 import { type SessionStore, storeOf } from '../../store/session-store.ts';
 import { type Copy, type Folders, isSummaryName, listFolders, readCopies } from '../layout.ts';
@@ -31,7 +33,7 @@ export interface PullOptions {
   force?: boolean;
   /** Claude has already loaded its conversation. */
   isOpen?: boolean;
-  /** The live files are about to be replaced, so they do not count as this side's change. */
+  /** The live files are about to be replaced, so they do not count as this side's change. The conversation does. */
   ignoresLive?: boolean;
   onProgress?: Progress;
 }
@@ -139,7 +141,8 @@ async function take(
   const fetched = await fetchCopy(context, remote, copy, staging, options.onProgress);
   // Work that was done here and never saved counts as this side's change.
   const isLive = findTranscript(context.configDir, id) || findLiveFolders(context.roots, id).length > 0;
-  if (isLive && !options.ignoresLive) await saveSession(context, id, { cause: 'checkpoint' });
+  const scope = options.ignoresLive ? new Scope([CONVERSATION]) : undefined;
+  if (isLive) await saveSession(context, id, { cause: 'checkpoint', scope });
   const commit = async () => {
     const isNew = sessionStore.numbers().snapshots.length === 0;
     const entered = await enter(context, copy, fetched, {

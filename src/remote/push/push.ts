@@ -31,12 +31,15 @@ export async function push(
   context: Context,
   remote: Remote,
   ids: string[],
-  progressFor?: (id: string) => Progress | undefined,
+  { mayRefill, progressFor }: { mayRefill?: boolean; progressFor?(id: string): Progress | undefined } = {},
 ): Promise<PushResult[]> {
   const results: PushResult[] = [];
   if (ids.length === 0 && dueErasures(context.store, remote).length === 0) return results;
   try {
-    prepareFolder(context, remote);
+    if (readHealth(context.store, remote).hasWorked) remote.assertMounted();
+    if (!mayRefill) await assertNotEmptied(context, remote);
+    // rclone makes files that everyone can read, so the folder above them is private.
+    if (remote.folder) fs.mkdirSync(path.join(remote.folder, 'sessions'), PRIVATE_DIR);
     await eraseForgotten(context, remote);
     for (const id of ids) results.push(await pushOne(context, remote, id, progressFor?.(id)));
   } catch (error) {
@@ -76,10 +79,16 @@ async function pushOne(context: Context, remote: Remote, id: string, onProgress?
   }
 }
 
-/** rclone makes files that everyone can read, so the folder above them is private. */
-function prepareFolder({ store }: Context, remote: Remote): void {
-  if (readHealth(store, remote).hasWorked) remote.assertMounted();
-  if (remote.folder) fs.mkdirSync(path.join(remote.folder, 'sessions'), PRIVATE_DIR);
+/** The mount point of an unplugged drive looks like an empty remote, also through crypt. */
+async function assertNotEmptied(context: Context, remote: Remote): Promise<void> {
+  const hasCopyThere = (sessionStore: SessionStore): boolean => {
+    const { pushed, summaries } = readRecord(sessionStore);
+    return pushed?.remote === remote.key && summaries.length > 0;
+  };
+  if (savedSessionStores(context).some(hasCopyThere) && !(await remote.folders('')).includes('sessions'))
+    throw new RemoteError(`${remote.name} has lost all that was pushed to it, as if its drive were not mounted`, [
+      'Mount it, or run `cr snapshots push --all` to fill it again.',
+    ]);
 }
 
 /** Only a note that a session was forgotten erases it there. Its absence from the store never does. */

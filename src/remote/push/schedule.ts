@@ -56,7 +56,7 @@ export class Pusher {
     const remote = remoteOf(this.context, AbortSignal.any(stop ? [limit, stop] : [limit]));
     try {
       const { push } = await import('./push.ts');
-      const results = await push(this.context, remote, [...this.ids], () => onProgress);
+      const results = await push(this.context, remote, [...this.ids], { progressFor: () => onProgress });
       return results.flatMap(({ id, error }) => (error ? `session ${shortId(id)} was not pushed: ${error}` : []));
     } catch (error) {
       const stopped = limit.aborted ? `it took over ${LONGEST_WAIT_MINUTES} minutes` : 'it was interrupted';

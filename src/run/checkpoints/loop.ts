@@ -142,7 +142,10 @@ export class CheckpointLoop {
     try {
       const savers = await this.forEachSession(false, (saver) => saver.saveQuickly());
       this.extraWait = Math.max(0, sum(savers, ({ result }) => result?.scanned ?? 0) * WAIT_PER_ENTRY - SHORTEST_WAIT);
-      if (this.deadline === undefined) for (const saver of savers) await saver.healIfDue();
+      for (const saver of this.deadline === undefined ? savers : []) {
+        await saver.healIfDue();
+        await saver.healConversation();
+      }
     } finally {
       this.dueAt = now() + SHORTEST_WAIT + this.extraWait;
     }

@@ -4,13 +4,13 @@ import { MINUTE } from '../../base/units.ts';
 import type { Context } from '../../session/context.ts';
 import { restoreIntoLiveFolder } from '../../session/restore/live-folder.ts';
 import { datedFiles, unsavedPaths } from '../../session/restore/report.ts';
-import { noteAbsences } from '../../session/save.ts';
+import { describeRemade, noteAbsences } from '../../session/save.ts';
 import { type Entry, isAttached, isCurrent, isLostFrom, sightingIn, totalsOf } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
 import type { LiveFolder, Manifest } from '../../store/manifest.ts';
 import { storeOf } from '../../store/session-store.ts';
 import type { Run } from '../journal.ts';
-import { gaveUpNote, healNote } from '../notes.ts';
+import { gaveUpNote, healNote, remadeNote } from '../notes.ts';
 import { TREE_ENTRIES } from './slow-parts.ts';
 
 const MOST_HEALS = 3;
@@ -24,8 +24,9 @@ export async function refill(
   wipedAmong: (manifest: Manifest) => LiveFolder[],
   signal?: AbortSignal,
 ): Promise<void> {
-  await noteAbsences(context, id, { run: run.name, isAtWork: true, treeSize: TREE_ENTRIES }).catch((error) =>
-    log(`recording a wipe of ${id} failed: ${messageOf(error)}`),
+  await noteAbsences(context, id, { run: run.name, isAtWork: true, treeSize: TREE_ENTRIES }).then(
+    ({ remade }) => tellOfRemade(run, id, remade),
+    (error) => log(`recording a wipe of ${id} failed: ${messageOf(error)}`),
   );
   const { manifest, history, entries } = await openNewest(storeOf(context, id));
   const wiped = manifest ? wipedAmong(manifest) : [];
@@ -61,6 +62,15 @@ export async function refill(
       healNote(currentId(run, id), files, manifest.savedAt, failed, datedFiles(manifest, entries, written)),
     );
   for (const { path, reason } of failed) run.warn(`not put back after a wipe: ${path}: ${reason}`);
+}
+
+/** Healing touches no file that exists, so the agent may be about to trust one that has lost its start. */
+export function tellOfRemade(run: Run, id: string, remade: string[]): void {
+  if (remade.length === 0) return;
+  const { warnings } = run.read();
+  const untold = remade.filter((path) => !warnings.includes(describeRemade(id, path)));
+  if (untold.length > 0) run.add('note', { ...remadeNote(id, untold), id: currentId(run, id) });
+  for (const path of untold) run.warn(describeRemade(id, path));
 }
 
 const currentId = (run: Run, fallback: string): string => run.read().visits.at(-1)?.id ?? fallback;

@@ -1,8 +1,11 @@
 import { bestEffort, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { log } from '../../base/log.ts';
-import { SECOND } from '../../base/units.ts';
+import { DAY, SECOND } from '../../base/units.ts';
+import { DEFAULT_CLEANUP_DAYS } from '../../claude/conversation.ts';
+import { findTranscript } from '../../claude/transcripts.ts';
 import type { Context } from '../../session/context.ts';
+import { takeTurn } from '../../session/running.ts';
 import { type SaveMemory, type SaveResult, type SessionSave, saveSession } from '../../session/save.ts';
 import { isThinningDue, thin } from '../../session/thinning.ts';
 import { readMarker } from '../../snapshot/marker.ts';
@@ -14,6 +17,7 @@ import { storeOf } from '../../store/session-store.ts';
 import type { Run } from '../journal.ts';
 import { awaitsHealing, foldersInUse, heal } from './heal.ts';
 import type { KeptSession } from './loop.ts';
+import { tellOfRemade } from './refill.ts';
 import { SlowParts } from './slow-parts.ts';
 
 /** What a saver needs of its loop. */
@@ -46,6 +50,8 @@ export class SessionSaver {
   private lastGood: number | undefined;
   private needsThinning = false;
   private wasMarkerGone = false;
+  /** The time of the last transcript that went, so that each is tried once. */
+  private healedTranscript: number | undefined;
   /** The wipes that await healing, and when they will have been quiet for long enough. */
   private wipes: { key: string; healAt: number } | undefined;
 
@@ -111,6 +117,17 @@ export class SessionSaver {
     this.readManifest();
   }
 
+  /** Another claude's clean-up takes even an open conversation, whose next row would then start a transcript afresh. */
+  async healConversation(): Promise<void> {
+    const { context } = this.host;
+    const { transcriptTime = Date.now() } = this.memory.metadata ?? {};
+    const isDue = Date.now() - transcriptTime > DEFAULT_CLEANUP_DAYS * DAY && transcriptTime !== this.healedTranscript;
+    if (!isDue || !this.session.isOwn || findTranscript(context.configDir, this.id)) return;
+    this.healedTranscript = transcriptTime;
+    const { restoreConversation } = await import('../../session/conversation/restore.ts');
+    await takeTurn(context, this.id, () => restoreConversation(context, this.id, context.cwd));
+  }
+
   /** Undefined if it failed. */
   private async save(options: Partial<SessionSave>): Promise<SaveResult | undefined> {
     const { context, run, signal, extraWait } = this.host;
@@ -128,6 +145,7 @@ export class SessionSaver {
       if (isFromTop) this.lastGood = Date.now();
       if (isFromTop && this.trouble) this.trouble.isOver = true;
       for (const problem of result.problems) this.problems.add(problem);
+      tellOfRemade(run, this.id, result.remade);
       this.needsThinning ||= isThinningDue(result);
       this.committed += result.committed;
       if (result.committed > 0) this.host.afterCommit(this.id, result.addedBytes);

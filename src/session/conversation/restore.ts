@@ -20,7 +20,7 @@ import {
 import { metadataOf } from '../../claude/metadata.ts';
 import { slugOf, slugOfFolder } from '../../claude/paths.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
-import { configDirOf, findTranscript, transcriptPath } from '../../claude/transcripts.ts';
+import { configDirOf, findTranscript, spellingIn, transcriptPath } from '../../claude/transcripts.ts';
 import { lookAt } from '../../snapshot/restore/live-content.ts';
 import { removeStaleCopies, savedVersionOf, versionFinder } from '../../snapshot/restore/older-versions.ts';
 import type { Difference, Placed } from '../../snapshot/restore/plan.ts';
@@ -42,6 +42,8 @@ export interface ConversationReport {
 }
 
 interface Options {
+  /** Only this part of the listing comes back. */
+  under?: string;
   dryRun?: boolean;
   onProgress?: Progress;
 }
@@ -63,7 +65,9 @@ export async function restoreConversation(
   const { manifest, history, entries } = await openNewest(storeOf(context, id), [], 'attached');
   if (!manifest) return { transcript: findTranscript(context.configDir, id) ? 'live' : 'absent', files: 0, failed: [] };
   const mayReturn = hasSavedConversation(context, manifest);
-  const wanted = entries.filter((entry) => mayReturn || !isConversationPath(entry.path));
+  const wanted = entries.filter(
+    ({ path }) => (mayReturn || !isConversationPath(path)) && isAtOrUnder(path, options.under ?? path),
+  );
   return placeConversation(context, id, { history, manifest, entries: wanted }, cwd, options);
 }
 
@@ -75,7 +79,7 @@ function transcriptPlace(context: Context, id: string, manifest: Manifest | unde
   const { configDir } = context;
   const { transcript: before } = metadataOf(manifest);
   const slug = before && isSamePlace(configDirOf(before), configDir) ? slugOfFolder(before) : slugOf(realPath(cwd));
-  return findTranscript(configDir, id) ?? transcriptPath(configDir, slug, id);
+  return findTranscript(configDir, id) ?? transcriptPath(configDir, slug, spellingIn(before, id));
 }
 
 export async function placeConversation(

@@ -29,7 +29,7 @@ export class RestoreReport {
   files = 0;
   bytes = 0;
   replaced: string[] = [];
-  /** Newer sidecars of a database that was replaced. */
+  /** Newer sidecars of a database that was replaced, and newer loose refs. */
   removed: string[] = [];
   unchanged = 0;
   /** The snapshot that holds what was replaced or removed. */

@@ -43,11 +43,13 @@ export async function planExport(
     .filter(({ path }) => !isConversationPath(path))
     .map((skip) => ({ ...skip, reason: `its last save left it out: ${skip.reason}` }));
   const { title, titleRank, project, plan } = conversation?.metadata ?? metadataOf(manifest);
+  const deleted = (await history.listing(manifest)).entries.filter(({ state }) => state === 'deleted');
   return {
     about: { title, titleRank, project, plan },
     entries,
     extras: conversation?.extras ?? [],
     skipped: [...damaged, ...unsaved, ...(conversation?.skipped ?? [])],
+    deleted: deleted.map(({ path, mtime }) => ({ path, mtime })),
     time: manifest?.time ?? Date.now(),
   };
 }

@@ -72,7 +72,7 @@ export async function importSession(
   const manifest = (await amend(sessionStore, context.config, async (base) => {
     const { conversation, relation } = await readArchive(context, index, open(), base);
     const tree = asLocal(context, index.entries).map((entry) => ({ ...entry, state: undefined }));
-    const { entries, conflicts } = mergeNewer(base.entries, tree);
+    const { entries, conflicts } = mergeNewer(base.entries, tree, index.deleted);
     outcome = { conflicts, relation };
     const about = importedMetadata(context, index, base.manifest, project, conversation.length > 0);
     return {

@@ -5,7 +5,7 @@ import crypto from 'node:crypto';
 import type { Omission } from '../../base/errors.ts';
 import { isObject } from '../../base/jsonc.ts';
 import { OWN_PREFIX } from '../../base/names.ts';
-import { isCount, isText, listOf, optional, shaped } from '../../base/shape.ts';
+import { isCount, isNumber, isText, listOf, optional, shaped } from '../../base/shape.ts';
 import { type Entry, isEntry } from '../../store/entry.ts';
 import { isOmission } from '../../store/manifest.ts';
 import { sha256 } from '../../store/seal.ts';
@@ -21,6 +21,9 @@ export interface Extra {
   sha256: string;
 }
 
+/** The last version that a deleted path had. */
+export type Deletion = Pick<Entry, 'path' | 'mtime'>;
+
 export interface ArchiveIndex {
   format: number;
   id: string;
@@ -29,6 +32,7 @@ export interface ArchiveIndex {
   extras: Extra[];
   /** What the export had to leave out. */
   skipped?: Omission[];
+  deleted?: Deletion[];
   /** Of the JSON of all the above. */
   checksum?: string;
 }
@@ -52,5 +56,6 @@ export const isArchiveIndex = shaped<ArchiveIndex>({
   entries: listOf(isEntry),
   extras: listOf(shaped<Extra>({ name: isText, size: isCount, sha256: isText })),
   skipped: optional(listOf(isOmission)),
+  deleted: optional(listOf(shaped<Deletion>({ path: isText, mtime: isNumber }))),
   checksum: isText,
 });

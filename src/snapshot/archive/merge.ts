@@ -1,19 +1,37 @@
 // Joins a tree from another machine to a listing. Of two versions of a path the newer wins.
+
 import type { Omission } from '../../base/errors.ts';
 import { parentOf } from '../../base/names.ts';
-import { currentByPath, type Entry, isCurrent, obstacleFinder, sameContent, sameVersion } from '../../store/entry.ts';
+import {
+  currentByPath,
+  type Entry,
+  isAttached,
+  isCurrent,
+  obstacleFinder,
+  sameContent,
+  sameVersion,
+} from '../../store/entry.ts';
 import { mayBeDatabase } from '../restore/databases.ts';
 import { supersede, withdraw } from '../save/commit/reconcile.ts';
 import { databaseOf, isGitState, repositoryOf } from '../sqlite-and-git.ts';
+import type { Deletion } from './index-file.ts';
 
 const OURS_IS_NEWER = 'the store has a newer version';
 
-export function mergeNewer(entries: Entry[], incoming: Entry[]): { entries: Entry[]; conflicts: Omission[] } {
+export function mergeNewer(
+  entries: Entry[],
+  incoming: Entry[],
+  deleted: Deletion[] = [],
+): { entries: Entry[]; conflicts: Omission[] } {
   const current = entries.filter(isCurrent);
   const ours = currentByPath(entries);
   const databases = new Set([...current, ...incoming].filter(mayBeDatabase).map(({ path }) => path));
   const unitOf = (path: string): string => [databaseOf(path) ?? path].find((owner) => databases.has(owner)) ?? path;
-  const [ourTime, theirTime] = [timesOf(current, unitOf), timesOf(incoming, unitOf)];
+  const [ourTime, theirTime, deletedTime] = [
+    timesOf(current, unitOf),
+    timesOf(incoming, unitOf),
+    timesOf(deleted, unitOf),
+  ];
   const isTheirsNewer = (path: string): boolean => (theirTime(path) ?? -Infinity) >= (ourTime(path) ?? -Infinity);
 
   const conflicts: Omission[] = [];
@@ -38,12 +56,18 @@ export function mergeNewer(entries: Entry[], incoming: Entry[]): { entries: Entr
     const owner = type !== 'dir' && !theirs.has(path) && (isGitState(path) ? repositoryOf(path) : unitOf(path));
     return owner && theirs.has(owner) && (theirTime(owner) ?? 0) > (ourTime(owner) ?? 0);
   });
-  const withdrawn = withdraw(entries, new Set(superseded.map(({ path }) => path)), Date.now());
+  // A file of a repository or a database goes only if ours has not moved on as a whole.
+  const isOutdated = ({ path }: Deletion): boolean => {
+    const unit = repositoryOf(path) ?? unitOf(path);
+    return ours.has(path) && !isAttached(path) && (ourTime(unit) ?? 0) <= (theirTime(unit) ?? deletedTime(unit) ?? 0);
+  };
+  const gone = [...superseded, ...deleted.filter(isOutdated)].filter(({ path }) => !theirs.has(path));
+  const withdrawn = withdraw(entries, new Set(gone.map(({ path }) => path)), Date.now());
   return { entries: supersede(withdrawn, accepted), conflicts };
 }
 
 /** When a path last changed. A folder is as new as the newest file in it, and a database as its newest sidecar. */
-function timesOf(tree: Entry[], unitOf: (path: string) => string): (path: string) => number | undefined {
+function timesOf(tree: Deletion[], unitOf: (path: string) => string): (path: string) => number | undefined {
   const times = new Map<string, number>();
   for (const { path, mtime } of tree) {
     for (let at = path; at; at = parentOf(at)) times.set(unitOf(at), Math.max(mtime, times.get(unitOf(at)) ?? mtime));

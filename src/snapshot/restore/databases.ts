@@ -1,16 +1,14 @@
 // SQLite applies whatever journal or log lies beside a database, even one from another moment, which ruins it.
 // So a database and its sidecars come from one snapshot, and go into place together or not at all.
-import { bestEffort, isExpected, type Omission } from '../../base/errors.ts';
+import { bestEffort, isExpected } from '../../base/errors.ts';
 import { parentOf } from '../../base/names.ts';
-import { amend, withPin } from '../../store/amend.ts';
 import { type Entry, entriesAt, isCurrent, sameVersion } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
-import { type Manifest, readHead, readManifests } from '../../store/manifest.ts';
+import { type Manifest, readManifests } from '../../store/manifest.ts';
 import type { LiveEntry } from '../live-entry.ts';
-import { withdraw } from '../save/commit/reconcile.ts';
 import { databaseOf, isDatabaseHeader, sidecarsOf } from '../sqlite-and-git.ts';
 import { liveBlocks, lookAt } from './live-content.ts';
-import { type Placed, type Plan, withhold } from './plan.ts';
+import { type Plan, withhold } from './plan.ts';
 
 /** `requested`, in which each database or sidecar is replaced by the whole unit, as it was saved. */
 export async function withSidecars(history: History, manifest: Manifest, requested: Entry[]): Promise<Entry[]> {
@@ -61,7 +59,8 @@ async function savedEarlierWith(member: Entry, paths: string[], history: History
   return undefined;
 }
 
-const isDatabase = (history: History, entry: Entry): Promise<boolean> => startsAsDatabase(history.content(entry));
+export const isDatabase = (history: History, entry: Entry): Promise<boolean> =>
+  startsAsDatabase(history.content(entry));
 
 /** One that cannot be read counts as a database, so that no sidecar comes back without it. */
 async function startsAsDatabase(content: AsyncIterable<Buffer>): Promise<boolean> {
@@ -136,31 +135,4 @@ function* candidates(plan: Plan, { root, entries }: UnitRules): Generator<{ data
       .flatMap((path) => bestEffort(() => lookAt(root, path)) ?? []);
     if (strangers.length > 0 || withSaved.has(database.path)) yield { database, strangers };
   }
-}
-
-/**
- * A database that was restored from history is about to be the current one. The sidecars that the newest snapshot has
- * for its later self must stop being current first, or the next restore would put them beside it.
- */
-export async function withdrawLaterSidecars(
-  history: History,
-  root: string,
-  { placed, failed }: { placed: Placed[]; failed: Omission[] },
-): Promise<void> {
-  const databases = placed.map(({ entry }) => entry).filter(mayBeDatabase);
-  if (databases.length === 0) return;
-  const { entries: newest } = await history.listing(readHead(history.sessionStore).manifest);
-  const stillOwed = new Set(failed.map(({ path }) => path));
-  const later = new Set<string>();
-  for (const database of databases) {
-    for (const path of sidecarsOf(database.path)) {
-      const isLeftOut = entriesAt(newest, path).some(isCurrent) && !stillOwed.has(path) && !lookAt(root, path);
-      if (isLeftOut && (await isDatabase(history, database))) later.add(path);
-    }
-  }
-  if (later.size === 0) return;
-  await amend(history.sessionStore, {}, async ({ manifest, entries }) => ({
-    entries: withdraw(entries, later, Date.now()),
-    fields: { cause: 'restore', pinned: withPin(manifest) },
-  }));
 }

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import { needsBreak, takeBreak } from '../../base/event-loop.ts';
 import { READ_WITHOUT_WAITING, readAt } from '../../base/files.ts';
-import { decodeName } from '../../base/names.ts';
+import { decodeName, parentOf } from '../../base/names.ts';
 import { CHUNK_BYTES, cut } from '../../store/draft.ts';
 import type { Entry } from '../../store/entry.ts';
 import { sha256 } from '../../store/seal.ts';
@@ -14,6 +14,10 @@ export function lookAt(root: string, path: string): LiveEntry | undefined {
   const stats = statsAt(`${root}/${path}`);
   return stats && describe(path, stats);
 }
+
+/** Undefined too if a link lies on the way. */
+export const lookWithoutLinks = (root: string, path: string): LiveEntry | undefined =>
+  !path.includes('/') || lookWithoutLinks(root, parentOf(path))?.type === 'dir' ? lookAt(root, path) : undefined;
 
 export const liveTarget = (root: string, { path }: LiveEntry): string =>
   decodeName(atPath(`${root}/${path}`, (name) => fs.readlinkSync(name, 'buffer')));

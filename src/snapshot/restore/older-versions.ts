@@ -1,13 +1,12 @@
 import { bestEffort } from '../../base/errors.ts';
 import { removeEmptyFolder, removeFile } from '../../base/files.ts';
 import { addTo } from '../../base/lists.ts';
-import { parentOf } from '../../base/names.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
 import type { Area, History } from '../../store/history.ts';
 import { type Manifest, manifestsUpTo } from '../../store/manifest.ts';
 import { isUnchanged, type LiveEntry } from '../live-entry.ts';
 import { databaseOf } from '../sqlite-and-git.ts';
-import { holdsContent, lookAt } from './live-content.ts';
+import { holdsContent, lookWithoutLinks } from './live-content.ts';
 import { atPath } from './long-paths.ts';
 
 /** The versions that a path has had, up to `manifest`. History is read at the first question, and only once. */
@@ -42,14 +41,12 @@ export async function savedVersionOf(
 export function removeStaleCopies(history: History, root: string, folderId: number, entries: Entry[]): void {
   const stale = entries.filter(({ state }) => state === 'stale');
   const current = new Map(stale.length > 0 ? entries.filter(isCurrent).map(({ path, type }) => [path, type]) : []);
-  const withoutLinks = (path: string): LiveEntry | undefined =>
-    !path.includes('/') || withoutLinks(parentOf(path))?.type === 'dir' ? lookAt(root, path) : undefined;
   // A restore replaces files but never a folder. A sidecar is left to go with its database.
   const isRemovable = ({ path, type }: Entry): boolean =>
     type === 'dir' ? current.get(path) !== 'dir' : !current.has(path) && !current.has(databaseOf(path) ?? path);
   for (const entry of stale.filter(isRemovable).reverse()) {
     bestEffort(() => {
-      const live = withoutLinks(entry.path);
+      const live = lookWithoutLinks(root, entry.path);
       if (live && isUnchanged(live, entry, folderId) && entry.chunks.every((id) => history.data.locate(id)))
         atPath(`${root}/${entry.path}`, entry.type === 'dir' ? removeEmptyFolder : removeFile);
     });

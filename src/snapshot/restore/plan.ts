@@ -20,13 +20,13 @@ export interface Difference extends Placed {
 export interface Plan {
   /** Sorted by path. Each one's parent is a real folder on disk, or comes earlier in this list. */
   missing: Entry[];
-  /** Live files that give way. One whose path is not in `missing` is a database's sidecar, and is only removed. */
+  /** Live files that give way. One whose path is not in `missing` is a sidecar or a loose ref, and is only removed. */
   replacing: Map<string, LiveEntry>;
   /** Files and links that are there already. */
   identical: Placed[];
   /** Folders that are there already. */
   folders: Map<string, Placed>;
-  /** Paths that change together or not at all: a database, and then its sidecars. */
+  /** Paths that change together or not at all: a database and then its sidecars, or packed and loose refs. */
   units: string[][];
   conflicts: Omission[];
   failed: Omission[];

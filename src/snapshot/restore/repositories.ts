@@ -1,10 +1,13 @@
 // Git removes a loose ref when it packs or deletes it, and MERGE_HEAD when the merge is done. Put back after that,
 // either would turn the repository's time back.
-import { entriesAt, isCurrent } from '../../store/entry.ts';
-import type { History } from '../../store/history.ts';
+import { text } from 'node:stream/consumers';
+import { ifExpected } from '../../base/errors.ts';
+import { isContainedPath, parentOf } from '../../base/names.ts';
+import { type Entry, entriesAt, isCurrent } from '../../store/entry.ts';
+import { type History, treeAsTaken } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import { isGitState, repositoryOf } from '../sqlite-and-git.ts';
-import { holdsContent, lookAt } from './live-content.ts';
+import { holdsContent, lookAt, lookWithoutLinks } from './live-content.ts';
 import { type Plan, withhold } from './plan.ts';
 
 /** One of these changes with every commit, checkout or packing of refs. */
@@ -32,4 +35,31 @@ export async function planRepositories(history: History, manifest: Manifest, pla
       ? 'its repository has changed since the snapshot'
       : undefined,
   );
+}
+
+/** For each `packed-refs` among `entries`, the loose refs that the snapshot lacks and that would hide what it says. */
+export async function onlyPackedRefs(history: History, manifest: Manifest, entries: Entry[]) {
+  const refs = new Map<string, string[]>();
+  for (const packed of entries.filter(({ path, type }) => type === 'file' && path.endsWith('/packed-refs'))) {
+    const { entries: listed } = await history.listing(manifest);
+    const lines = await text(history.content(packed)).catch(ifExpected(''));
+    const paths = [...lines.matchAll(/^[0-9a-f]{40,64} (refs\/.+)$/gm)].map(
+      ([, ref]) => `${parentOf(packed.path)}/${ref}`,
+    );
+    refs.set(
+      packed.path,
+      paths.filter((path) => isContainedPath(path) && treeAsTaken(entriesAt(listed, path)).length === 0),
+    );
+  }
+  return refs;
+}
+
+/** Going back by force, such refs are removed. Newer branches and objects do no harm, and stay. */
+export async function planRemovalOfRefs(history: History, manifest: Manifest, plan: Plan, root: string): Promise<void> {
+  const arriving = plan.missing.concat(plan.identical.map(({ entry }) => entry));
+  for (const [packed, refs] of await onlyPackedRefs(history, manifest, arriving)) {
+    const hiding = refs.flatMap((path) => lookWithoutLinks(root, path) ?? []).filter(({ type }) => type === 'file');
+    for (const live of hiding) plan.replacing.set(live.path, live);
+    if (hiding.length > 0) plan.units.push([packed, ...hiding.map(({ path }) => path)]);
+  }
 }

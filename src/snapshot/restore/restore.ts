@@ -13,7 +13,7 @@ import { liveBlocks, liveTarget } from './live-content.ts';
 import { withUsableModes } from './modes.ts';
 import { savedVersionOf, versionFinder } from './older-versions.ts';
 import { type Difference, type Placed, type Plan, planRestore, withParents } from './plan.ts';
-import { planRepositories } from './repositories.ts';
+import { planRemovalOfRefs, planRepositories } from './repositories.ts';
 import { planRoom } from './room.ts';
 import { type WriteTreeOptions, type WrittenTree, writeTree } from './write-tree.ts';
 
@@ -26,6 +26,8 @@ export interface RestoreRequest extends WriteTreeOptions {
    * them; or those that a function picks, which are not saved.
    */
   replace: 'nothing' | 'older' | 'all' | ((difference: Difference) => Promise<boolean>);
+  /** Goes before the path under which a replaced file is saved, if `root` is not laid out like the session. */
+  replacedPrefix?: string;
   dryRun?: boolean;
 }
 
@@ -33,7 +35,7 @@ export interface RestoreResult {
   written: Entry[];
   /** The paths among `written` where something else was before. */
   replaced: string[];
-  /** Live sidecars that went with the database that they belonged to. */
+  /** Live sidecars and loose refs that did not fit what was restored. */
   removed: string[];
   identical: Entry[];
   /** All that is now on disk as it was saved, with its stats. */
@@ -89,7 +91,7 @@ async function makePlan(history: History, request: RestoreRequest): Promise<{ pl
 
   const plan = await planRestore(root, entries, folderAt(manifest, root)?.id, mayReplace);
   await planDatabases(history, plan, { root, entries, mayRemove });
-  if (replace !== 'all') await planRepositories(history, manifest, plan, root);
+  await (replace === 'all' ? planRemovalOfRefs : planRepositories)(history, manifest, plan, root);
   planRoom(plan, root, request.minFreeSpace);
   return { plan, mustSaveFirst: plan.replacing.size > 0 && (replace === 'all' || isAnyStale) };
 }
@@ -113,7 +115,7 @@ async function retry(history: History, request: RestoreRequest, result: RestoreR
 
 /** Any failure here stops the restore before it has replaced anything. */
 async function saveDisplaced(history: History, plan: Plan, request: RestoreRequest): Promise<number | undefined> {
-  const { root, minFreeSpace } = request;
+  const { root, minFreeSpace, replacedPrefix = '' } = request;
   // A sidecar is of use only with its database, even if that is not replaced.
   const inUnits = new Set(plan.units.filter((unit) => unit.some((path) => plan.replacing.has(path))).flat());
   const companions = plan.identical.map(({ live }) => live).filter(({ path }) => inUnits.has(path));
@@ -123,7 +125,7 @@ async function saveDisplaced(history: History, plan: Plan, request: RestoreReque
       const { path, type, mode, mtime, sparse } = live;
       const target = type === 'link' ? liveTarget(root, live) : undefined;
       const entry: Entry = {
-        path,
+        path: replacedPrefix + path,
         type,
         mode,
         mtime,

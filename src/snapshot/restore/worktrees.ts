@@ -1,4 +1,5 @@
-// A git worktree is registered in its repository. Git drops that while the worktree's folder is gone.
+// A git worktree is registered in its repository. Git drops that while the worktree's folder is gone, and may then give
+// its name to another.
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../../base/errors.ts';
@@ -28,7 +29,7 @@ export function prunedWorktrees(root: string, entries: Entry[]): PrunedWorktree[
       const folder = path.join(root, path.dirname(entry.path));
       const registration = registrationOf(folder);
       const repository = registration && path.resolve(registration, '../..');
-      if (!repository || fs.existsSync(registration) || !fs.existsSync(repository)) return [];
+      if (!repository || isRegisteredFor(root, registration) || !fs.existsSync(repository)) return [];
       const [here, spare] = [shellWord(folder), shellWord(`${folder}.new`)];
       const steps = [
         `git -C ${shellWord(repository)} worktree add --no-checkout ${spare} BRANCH`,
@@ -39,4 +40,10 @@ export function prunedWorktrees(root: string, entries: Entry[]): PrunedWorktree[
       ];
       return { path: folder, repository, mend: steps.join(' && ') };
     });
+}
+
+/** Any folder of the session will do, and they all have the same name. */
+function isRegisteredFor(root: string, registration: string): boolean {
+  const worktree = bestEffort(() => readRegularFile(path.join(registration, 'gitdir')).toString());
+  return worktree ? path.resolve(registration, worktree).includes(path.basename(root)) : fs.existsSync(registration);
 }

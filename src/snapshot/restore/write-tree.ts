@@ -31,7 +31,7 @@ export interface WrittenTree {
   written: Entry[];
   /** How `written` lay on disk before anybody else could touch it. */
   placed: Placed[];
-  /** Sidecars that had to go with their database. */
+  /** What had to go with a unit, and has no saved version. */
   removed: string[];
   failed: Omission[];
   /** Something else took their place while they were being written. */

@@ -72,6 +72,8 @@ export interface SaveResult {
   unfitted: number[];
   /** Damage and conflicts that the save worked around. */
   problems: string[];
+  /** Files that are smaller than before a wipe, and so may have been made again from nothing. */
+  remade: string[];
   /** Whether a live folder with something in it was found. */
   isLive: boolean;
   scanned: number;

@@ -1,7 +1,7 @@
 import type { Omission } from '../../base/errors.ts';
 import { sum } from '../../base/lists.ts';
 import { retryIfOvertaken } from '../../store/draft.ts';
-import { isLostFrom } from '../../store/entry.ts';
+import { type Entry, isLostFrom } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { covers, startsAtTop } from '../scope.ts';
@@ -23,7 +23,12 @@ export const save = (sessionStore: SessionStore, request: SaveRequest): Promise<
     const base = await (request.baseCache?.open(sessionStore) ?? openBase(sessionStore));
     const subject = request.locate(base.head.manifest);
     const surveys = await surveyAll(base, subject, request);
-    const { absences, units, updates, refused, oldNames, followsWipe } = await plan(base, surveys, subject, request);
+    const { absences, units, updates, refused, oldNames, followsWipe, remade } = await plan(
+      base,
+      surveys,
+      subject,
+      request,
+    );
     const isFromTop = startsAtTop(request);
     const about = isFromTop ? subject.about : undefined;
     const batches = new Batches(base, updates, {
@@ -38,7 +43,7 @@ export const save = (sessionStore: SessionStore, request: SaveRequest): Promise<
       outcome.unsettled.push(...oldNames);
       const hasNewFacts = isFromTop && (subject.hasNewFacts || base.head.problems.length > 0);
       await finish(batches, surveys, outcome, request, (hasNewFacts ?? false) && batches.committed === 0);
-      return await report(base, batches, surveys, outcome);
+      return { ...(await report(base, batches, surveys, outcome)), remade };
     } finally {
       batches.abandon();
     }
@@ -59,8 +64,12 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
     // A file that changed across a broken marker may have been wiped, and then made again from nothing.
     const mayBeStub = ({ held }: Change): boolean =>
       held?.type === 'file' && (!isMarkerIntact(survey) || isLostFrom(held, id));
+    const isRemade = ({ held, live }: Change): boolean =>
+      live.size < (held?.size ?? 0) && (survey.folder.marker !== undefined || isLostFrom(held as Entry, id));
+    const stubs = isAttachedPlace(survey) ? [] : survey.changes.filter(mayBeStub);
     plans.push({
       deleted,
+      remade: stubs.filter(isRemade).map(({ live }) => live.path),
       oldNames,
       units,
       absences: [
@@ -70,7 +79,7 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
         ...observeAbsences('deleted', id, apart),
       ],
       updates: isAttachedPlace(survey) ? [] : [updateFor(survey, isWipe, now, request)],
-      isWipe: !isAttachedPlace(survey) && (isWipe || survey.changes.some(mayBeStub)),
+      isWipe: !isAttachedPlace(survey) && (isWipe || stubs.length > 0),
     });
   }
   const changed = surveys.flatMap((survey) => survey.changes.splice(0).map(({ live }) => live));
@@ -85,6 +94,7 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
       plans.flatMap(({ deleted }) => deleted),
       request,
     ),
+    remade: plans.flatMap(({ remade }) => remade),
     followsWipe: plans.some(({ isWipe }) => isWipe),
   };
 }
@@ -119,7 +129,7 @@ async function finish(
 const skippedIn = (surveys: Survey[], outcome: Outcome): Omission[] =>
   distinct([...surveys.flatMap(({ skipped }) => skipped), ...outcome.skipped]);
 
-async function report(base: SaveBase, batches: Batches, surveys: Survey[], outcome: Outcome): Promise<SaveResult> {
+async function report(base: SaveBase, batches: Batches, surveys: Survey[], outcome: Outcome) {
   const { manifest, committed, addedBytes } = batches;
   const { unfitted, deferred, unsettled } = outcome;
   const isDone = deferred.length === 0 && surveys.every(({ scope }) => scope.startsAtTop && scope.except.size === 0);

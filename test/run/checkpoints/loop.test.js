@@ -51,6 +51,28 @@ describe.concurrent('while claude runs', () => {
     expect(readTree(box.session)).toEqual({ ...FILES, 'scratchpad/a': 'newer' });
   });
 
+  test.for(['a prompt', 'a checkpoint'])(
+    'promise 6: a file that starts again after a wipe is named, at %s',
+    async (when, { box, expect }) => {
+      const agent = await box.liveAgent(`echo many rows > "$SCRATCH/out"; ${WORK}`);
+      await isSaved(box, 'out');
+      writeTree(box.session, { '.cr-marker': null, 'scratchpad/out': 'row' });
+      if (when === 'a checkpoint') await until(async () => (await box.stored('out')) === 'row');
+      await prompt(box, agent, /Smaller than before.*"scratchpad\/out"/);
+      const hints = (await agent.stop()).stderr.match(/cr snapshots log[^`]*/g);
+      expect([hints.length, (await box.sh(hints[0])).stdout]).toEqual([1, expect.stringContaining('10 B')]);
+    },
+  );
+
+  test('promise 9: an open conversation that the clean-up takes is put back', async ({ box, expect }) => {
+    const transcript = box.transcript([{ customTitle: 'a month ago' }]);
+    await box.liveAgent(`touch -t 202001010000 ${transcript}; ${WORK}`);
+    await isSaved(box);
+    const rows = box.read(transcript);
+    fs.rmSync(transcript);
+    expect(await until(() => box.read(transcript))).toBe(rows);
+  });
+
   test('if the wrapper is killed, the next prompt starts another loop', async ({ box, expect }) => {
     const agent = await box.liveAgent(WORK);
     await isSaved(box);

@@ -26,6 +26,13 @@ const leftBy = ({ sessions }, box) =>
   );
 
 describe.concurrent('cr save --free', () => {
+  test('many files that stay for one reason take few lines', async ({ box, expect }) => {
+    box.configure({ exclude: ['*.log'] });
+    writeTree(box.session, Object.fromEntries(Array.from({ length: 50 }, (_, i) => [`scratchpad/${i}.log`, 'x'])));
+    const lines = (await box.cr('save', ID, '--free')).stderr.trim().split('\n');
+    expect([lines.length, lines.at(-1)]).toEqual([11, expect.stringContaining('left 40 more')]);
+  });
+
   testWith('git', 'python3')(
     'promise 5: the folder goes, is not taken for deleted, and comes back exact',
     async ({ box, expect }) => {

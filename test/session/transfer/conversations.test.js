@@ -88,6 +88,17 @@ describe('promise 9, a session moves', () => {
     expect(await a.restored()).toEqual({ 'scratchpad/f': 'two' });
   });
 
+  test('promise 3: what B deleted does not come back on A, unless A has changed it since', async ({ box }) => {
+    const [a, b] = machines(box);
+    await a.work({ 'scratchpad/kept': 'k', 'scratchpad/old/gone': 'g', 'scratchpad/edited': 'one' });
+    await b.import(await a.export(false));
+    await b.restored();
+    await b.work({ 'scratchpad/old': null, 'scratchpad/edited': null });
+    await a.work({ 'scratchpad/edited': 'two' });
+    await a.import(await b.export(false));
+    expect(await a.restored()).toEqual({ 'scratchpad/kept': 'k', 'scratchpad/edited': 'two' });
+  });
+
   test('an archive does not displace a longer conversation that only the store still has', async ({ box }) => {
     const [a] = machines(box);
     await a.work({}, { [a.transcript]: 'one\n' });

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { describe, expect } from 'vitest';
 import { prunedWorktrees } from '../../../src/snapshot/restore/worktrees.ts';
 import { openNewest } from '../../../src/store/history.ts';
-import { testWith } from '../../helpers/box.js';
+import { ID, testWith } from '../../helpers/box.js';
 import { restoreNow, saveNow, storeOf } from '../../helpers/store.js';
 import { writeTree } from '../../helpers/tree.js';
 
@@ -42,6 +42,38 @@ describe('promise 8, a repository works', () => {
     expect(await inRepository(box, 'git log --format=%s')).toBe('one\n');
   });
 
+  test.for(['live', 'wiped'])(
+    'going back leaves no newer ref to hide a packed one, in a %s folder',
+    async (state, { box }) => {
+      await inRepository(box, 'git init -qb main --template=; commit one; git pack-refs --all');
+      await box.saved({});
+      await inRepository(box, 'commit two; git branch newer');
+      await box.saved({});
+      if (state === 'wiped') box.wipe();
+      const { removed } = await box.json('restore', ID, '--at', '1', '--force');
+      expect([removed, await inRepository(box, 'git log --format=%s')]).toEqual([
+        state === 'live' ? [REF] : [],
+        'one\n',
+      ]);
+      box.wipe();
+      await box.cr('restore', ID);
+      expect(await inRepository(box, 'git log --format=%s; git log --format=%s newer')).toBe('one\ntwo\none\n');
+    },
+  );
+
+  test('a working tree that is named like a bare repository keeps its lock files', async ({ box }) => {
+    await inRepository(
+      box,
+      'git init -qb main --template= x.git; cd x.git; commit one; mkdir refs; touch refs/a uv.lock',
+    );
+    await inRepository(box, 'git init -qb main --template= y.git; cd y.git; commit one; touch uv.lock .git/index.lock');
+    await saveNow(storeOf(box), box.session);
+    const locks = (await openNewest(storeOf(box))).entries
+      .map(({ path }) => path)
+      .filter((path) => path.endsWith('.lock'));
+    expect(locks).toEqual(['scratchpad/r/x.git/uv.lock', 'scratchpad/r/y.git/uv.lock']);
+  });
+
   test('a lock that an old snapshot has does not come back', async ({ box }) => {
     await saveRepository(box);
     const { entries } = await openNewest(storeOf(box));
@@ -51,7 +83,10 @@ describe('promise 8, a repository works', () => {
     expect(await inRepository(box, 'commit two; git log --format=%s')).toBe('two\none\n');
   });
 
-  test('a worktree that git has pruned is found, and the line that mends it keeps the work', async ({ box }) => {
+  test.for([
+    ['has pruned', 'true'],
+    ['has given to another agent', `git worktree add -q -b other "../elsewhere/it's here"`],
+  ])('a worktree that git %s is found, and the line that mends it keeps the work', async ([, then], { box }) => {
     const worktree = `${box.session}/scratchpad/it's here`;
     const env = { WORKTREE: worktree };
     const inProject = (script) => box.sh(`${PRELUDE}; ${script}`, { env });
@@ -62,7 +97,7 @@ describe('promise 8, a repository works', () => {
     const { entries } = await openNewest(storeOf(box));
     expect(prunedWorktrees(box.session, entries)).toEqual([]);
     box.wipe();
-    await inProject('git worktree prune');
+    await inProject(`git worktree prune; ${then}`);
     await restoreNow(storeOf(box), box.session);
 
     const pruned = prunedWorktrees(box.session, entries);

@@ -23,6 +23,9 @@ interface Options {
   json?: boolean;
 }
 
+/** Under its bare name, what was overwritten would be taken for the agent's file of that name. */
+const REPLACED = 'replaced/';
+
 export async function cp(context: Context, options: Options, name: string, operands: string[]): Promise<number> {
   const destination = operands.at(-1);
   const { sessionStore, paths, exactnessOf } = resolveTarget(context, name, operands.slice(0, -1), {
@@ -46,6 +49,7 @@ export async function cp(context: Context, options: Options, name: string, opera
     manifest,
     entries,
     replace: options.force ? 'all' : 'nothing',
+    replacedPrefix: REPLACED,
     minFreeSpace: context.config.minFreeSpace,
     onProgress: progress('Copying'),
   });
@@ -75,7 +79,7 @@ export async function cp(context: Context, options: Options, name: string, opera
       `  from session ${withTitle(sessionStore)}`,
     );
   }
-  sayWhereReplacedIs(sessionStore.id, replaced[0], beforeForce);
+  sayWhereReplacedIs(sessionStore.id, replaced[0] && REPLACED + replaced[0], beforeForce);
   nameOmissions('not copied', onDisk(failed));
   nameOmissions('not overwritten', onDisk(conflicts));
   if (conflicts.length > 0 && !options.force) say('  --force overwrites such files, after saving them.');

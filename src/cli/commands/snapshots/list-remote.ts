@@ -30,7 +30,7 @@ export async function listOnRemote(
   if (json) printJson({ sessions: sessions.map(toJson), problems });
   else if (sessions.length > 0) await printTable(COLUMNS, sessions.map(cellsOf));
   else if (all.length > 0) say('No session on the remote matches. Plain `cr snapshots --remote` lists them all.');
-  else say('The remote has no sessions yet. `cr snapshots push` sends those that are saved here.');
+  else say('The remote has no sessions yet. `cr snapshots push --all` sends those that are saved here.');
   for (const problem of problems) warn(problem);
   return exitCodeFor(problems);
 }

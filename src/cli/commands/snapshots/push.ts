@@ -22,7 +22,10 @@ export async function pushCommand(
       : unpushedSessions(context, remote);
   const lost = options.all ? await lostOnRemote(context, remote) : [];
   const ids = [...new Set([...sessions.map(({ id }) => id), ...lost])];
-  const results = await push(context, remote, ids, (id) => progress(`Pushing ${shortId(id)}`));
+  const results = await push(context, remote, ids, {
+    mayRefill: options.all,
+    progressFor: (id) => progress(`Pushing ${shortId(id)}`),
+  });
 
   if (options.json)
     printJson({ sessions: results.map(({ id, snapshot, sentBytes, error }) => ({ id, snapshot, sentBytes, error })) });

@@ -3,6 +3,7 @@ import { isSamePlace } from '../../../base/places.ts';
 import { count, shortId, shownWord } from '../../../base/text.ts';
 import { formatAge, formatSize, localTime } from '../../../base/units.ts';
 import { metadataOf } from '../../../claude/metadata.ts';
+import { setAsideIn } from '../../../remote/status.ts';
 import type { Context } from '../../../session/context.ts';
 import { lastReply } from '../../../session/conversation/conversation.ts';
 import { readFailures } from '../../../session/failures.ts';
@@ -73,6 +74,12 @@ export async function show(context: Context, options: { json?: boolean }, name: 
     const reasons = leftOut.map(({ path, reason }) => `${path}: ${reason}`);
     printSection('Left out of the last save', reasons, { isProse: true });
     printSection(`Not saved yet; \`cr save ${shortId(id)}\` saves them`, unsaved);
+    const theirs = setAsideIn(sessionStore);
+    if (theirs)
+      printSection('Another machine has other work on it. To copy that out, or switch to it', [
+        `cr restore ${shortId(id)} --at ${theirs} --to DIR`,
+        `cr snapshots pull ${shortId(id)} --force`,
+      ]);
     const isElsewhere = project && !isSamePlace(project, context.cwd) && fs.existsSync(project);
     printSection(headingFor(session), [...(isElsewhere ? [`cd ${shownWord(project)}`] : []), resume]);
   }

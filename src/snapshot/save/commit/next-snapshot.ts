@@ -19,6 +19,7 @@ import {
 } from '../folder-state.ts';
 import type { SaveRequest } from '../request.ts';
 import { keepFolders, type Observation, reconcile } from './reconcile.ts';
+import { resolveUnits } from './resolve-units.ts';
 
 export interface CommitSettings
   extends Pick<SaveRequest, 'cause' | 'run' | 'config' | 'blindFor' | 'settlesDeletions'> {
@@ -71,7 +72,7 @@ export async function nextSnapshot(
 
   const indices = affectedParts(listing, observations, kept, expires);
   const before = await listing.entriesOf(indices);
-  const { entries, outvoted } = reconcile(before, observations, now, doubts);
+  const { entries, outvoted } = resolveUnits(before, observations, reconcile(before, observations, now, doubts), now);
   const isExpirable = (entry: Entry): boolean =>
     entry.state === 'deleted' && !openDoubts.some((doubt) => isInDoubt(entry, doubt));
   const expired = expiredAmong(expires ? entries.filter(isExpirable) : [], now);
@@ -112,7 +113,7 @@ function nextFolders(
   return { folders: settings.knowsAllFolders ? withoutOldVacancies(folders, updates) : folders, doubts };
 }
 
-/** The parts that have an observed path, whatever it could be in the way of, or something that is due to go. */
+/** The parts that have an observed path or unit, whatever it could be in the way of, or something that is due to go. */
 function affectedParts(
   listing: PartedListing,
   observations: Observation[],
@@ -121,6 +122,7 @@ function affectedParts(
 ): Set<number> {
   const indices = new Set(listing.problems.keys());
   const above = new Set<string>();
+  for (const unit of new Set(observations.flatMap(({ unit }) => unit ?? []))) listing.addIndicesAround(unit, indices);
   for (const { entry } of observations) {
     if (entry.type === 'dir') indices.add(listing.indexOf(entry.path));
     else listing.addIndicesAround(entry.path, indices);

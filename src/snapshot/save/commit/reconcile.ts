@@ -19,8 +19,8 @@ export interface Observation {
   entry: Entry;
   /** The version that the folder was taken to hold, which no other writer may have changed by the commit. */
   held?: Entry;
-  /** Settles the contest with another folder's version, which otherwise the newer wins. */
-  wins?: boolean;
+  /** The database or repository that it is part of. */
+  unit?: string;
   /** It begins with the whole of the version before it. */
   isAppended?: boolean;
 }
@@ -142,8 +142,8 @@ function withSeen(versions: Entry[], observation: Observation, held?: Entry, cur
   const { kind, folder, entry, isAppended } = observation;
   const isNewer = (rival: Entry): boolean =>
     entry.type === rival.type ? entry.mtime >= rival.mtime : changedAt(entry) >= changedAt(rival);
-  const forced = kind === 'restored' ? true : observation.wins;
-  const same = [current, forced ? undefined : held].find((version) => version && sameVersion(version, entry));
+  const isForced = kind === 'restored';
+  const same = [current, isForced ? undefined : held].find((version) => version && sameVersion(version, entry));
   const others = versions.map((version) =>
     version === same
       ? { ...resight(version, folder, entry.seen[0]), hardlink: entry.hardlink, writing: entry.writing }
@@ -151,7 +151,7 @@ function withSeen(versions: Entry[], observation: Observation, held?: Entry, cur
   );
   const isEarlier = ({ state }: Entry): boolean => state === 'earlier';
   if (same) return same === current && !entry.writing ? others.filter((version) => !isEarlier(version)) : others;
-  if (!(forced ?? (!current || current === held || isAppended || isNewer(current)))) return [...others, asStale(entry)];
+  if (!(isForced || !current || current === held || isAppended || isNewer(current))) return [...others, asStale(entry)];
 
   const still: Entry[] =
     current?.type === 'file' && !current.writing && !isAppended

@@ -126,7 +126,6 @@ async function tryCopy(
   }
 }
 
-/** The members stand or fall together, also against another folder's copy of them. */
 function observationsOf(
   entries: Entry[],
   isWhole: boolean,
@@ -134,22 +133,19 @@ function observationsOf(
   versions: Map<string, Entry[]>,
 ): Observation[] {
   const heldAt = (path: string) => versions.get(path)?.find((version) => sightingIn(version, folder));
-  const currents = [...versions.values()].flatMap((all) => all.filter(isCurrent));
   const [database] = entries as [Entry];
-  const current = currents.find(({ path }) => path === database.path);
-  const observe = (kind: Observation['kind'], entry: Entry, wins?: boolean): Observation => ({
+  const current = versions.get(database.path)?.find(isCurrent);
+  const observe = (kind: Observation['kind'], entry: Entry): Observation => ({
     kind,
     folder,
     entry,
     held: heldAt(entry.path),
-    wins,
+    unit: kind === 'torn' ? undefined : database.path,
   });
   if (!isWhole && current && !current.writing) return entries.map((entry) => observe('torn', entry));
 
-  const newest = (members: Entry[]): number => Math.max(...members.map(({ mtime }) => mtime));
-  const wins = currents.every((entry) => sightingIn(entry, folder)) || newest(entries) >= newest(currents);
-  const seen = entries.map((entry) => observe('seen', isWhole ? entry : { ...entry, writing: true }, wins));
-  const hasMovedOn = wins && !(current && sameContent(current, database));
+  const seen = entries.map((entry) => observe('seen', isWhole ? entry : { ...entry, writing: true }));
+  const hasMovedOn = !(current && sameContent(current, database));
   const gone = [...versions]
     .filter(([path]) => !entries.some((entry) => entry.path === path))
     .flatMap(([, all]) => all.find((version) => isCurrent(version) || version.doubt !== undefined) ?? []);

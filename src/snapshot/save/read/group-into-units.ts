@@ -1,4 +1,5 @@
 // Sorts what has changed into the things that must be read, and committed, together.
+import { parentOf } from '../../../base/names.ts';
 import type { Entry } from '../../../store/entry.ts';
 import type { LiveEntry } from '../../live-entry.ts';
 import { databaseOf, isRepository, possibleRepositoryOf, repositoryOf, sidecarsOf } from '../../sqlite-and-git.ts';
@@ -23,10 +24,17 @@ export function groupIntoUnits(survey: Survey, deleted: Entry[]): { units: Unit[
   const groups = new Map<string, Unit>();
   const paths = [...survey.changes.map(({ live }) => live.path), ...deleted.map(({ path }) => path)];
   const databases = new Set(paths.flatMap((path) => databaseOf(path) ?? []));
-  const candidates = new Set(paths.flatMap((path) => (repositoryOf(path) ? [] : (possibleRepositoryOf(path) ?? []))));
-  const bare = [...candidates].filter((dir) => survey.source.mountOf(dir) && isRepository(survey.source.fileOf(dir)));
+  const candidates = new Set(paths.flatMap((path) => repositoryOf(path) ?? possibleRepositoryOf(path) ?? []));
+  const repositories = new Set(
+    [...candidates].filter(
+      (dir) => dir.endsWith('.git') || (survey.source.mountOf(dir) && isRepository(survey.source.fileOf(dir))),
+    ),
+  );
+  /** The outermost, since its read takes in the others. */
+  const repositoryAt = (dir: string): string | undefined =>
+    dir === '' ? undefined : (repositoryAt(parentOf(dir)) ?? (repositories.has(dir) ? dir : undefined));
   const groupOf = (member: string): Unit | undefined => {
-    const repository = repositoryOf(member) ?? bare.find((dir) => member.startsWith(`${dir}/`));
+    const repository = repositories.size > 0 ? repositoryAt(parentOf(member)) : undefined;
     const path = repository ?? databaseOf(member) ?? (databases.has(member) ? member : undefined);
     if (path === undefined || groups.has(path)) return groups.get(path ?? '');
     const unit: Unit = { kind: repository ? 'repository' : 'database', survey, path, size: 0, changes: [] };

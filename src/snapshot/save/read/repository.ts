@@ -31,6 +31,10 @@ export async function readRepository(
     string[],
     string[],
   ];
+  // By its name alone, a scan cannot know a bare repository's locks.
+  const hasLocks = isRepository(place.source.fileOf(dir));
+  const isLock = ({ kind, entry }: Observation): boolean =>
+    hasLocks && kind === 'seen' && isGitLeftover(asIfInDotGit(dir, entry));
   const observations: Observation[] = [];
   for (const scope of [new Scope([dir], [...packedRefs, ...objects]), new Scope(packedRefs), new Scope(objects)]) {
     const stage = await readUntilSteady(
@@ -40,9 +44,7 @@ export async function readRepository(
       activity,
       scope.has(`${dir}/objects`) ? undefined : onUnread,
     );
-    // By its name alone, a scan cannot know a bare repository's locks.
-    for (const item of stage)
-      if (item.kind !== 'seen' || !isGitLeftover(asIfInDotGit(dir, item.entry))) observations.push(item);
+    for (const item of stage) if (!isLock(item)) observations.push(item);
   }
   // With the marker there, a save that no other will follow takes the repository as it is.
   const mayWait = reading.request.expectsWriters || !isMarkerIntact(place);
@@ -54,10 +56,8 @@ export async function readRepository(
   const superseded = supersededBy(observations, saved, place.folder.id, packedRefs).filter((entry) =>
     isGitState(asIfInDotGit(dir, entry)),
   );
-  return [
-    ...observations,
-    ...superseded.map((entry): Observation => ({ kind: 'superseded', folder: place.folder.id, entry })),
-  ];
+  for (const entry of superseded) observations.push({ kind: 'superseded', folder: place.folder.id, entry });
+  return observations.map((item) => ({ ...item, unit: dir }));
 }
 
 const asIfInDotGit = (dir: string, { path }: Entry): string => `.git${path.slice(dir.length)}`;
