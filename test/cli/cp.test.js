@@ -67,8 +67,8 @@ describe.concurrent('cr snapshots cp', () => {
   test("what it overwrote is never taken for the agent's file of that name", async ({ box, expect }) => {
     await box.saved(SAVED);
     writeTree(box.project, { 'a.csv': 'mine' });
-    const { beforeForce } = await box.json('snapshots', 'cp', ID, 'a.csv', '.', '--force');
-    expect((await box.cr('snapshots', 'cat', ID, 'a.csv', '--at', String(beforeForce))).stdout).toBe('a');
+    await box.cr('snapshots', 'cp', ID, 'a.csv', '.', '--force');
+    expect(await box.stored('a.csv')).toBe('a');
   });
 
   test('promise 8: a database brings its log, under its new name', async ({ box, expect }) => {

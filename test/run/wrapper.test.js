@@ -219,7 +219,7 @@ describe.concurrent('saving and resuming', () => {
   test('a folder that has moved where cr does not look is reported at exit', async ({ box, expect }) => {
     fs.mkdirSync(`${box.home}/new`);
     box.claudeIs(`CLAUDE_CODE_TMPDIR=${box.home}/new exec ${fs.realpathSync(path.join(box.bin, 'claude'))} "$@"`);
-    expect((await box.agent(WORK).done).stderr).toMatch(/scratchpad in .*\/new\/claude-.*cr setup check/);
+    expect((await box.agent(WORK).done).stderr).toMatch(/scratchpad in .*\/new\/claude-.*give cr the same TMPDIR/);
     expect(await box.stored('a.txt')).toBe('data\n');
   });
 });
