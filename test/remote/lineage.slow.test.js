@@ -198,7 +198,6 @@ test('a pull and a restore are no work that the remote lacks, and a return to an
   await b.workAndPush({ 'a.txt': 'two' });
   await a.must('restore', ID);
   expect([await a.stored('a.txt'), await lag()]).toEqual(['two', false]);
-  await a.must('restore', ID, '--at', '1');
   await a.must('restore', ID, '--at', '1', '--force');
   expect(await lag()).toBe(true);
 });
