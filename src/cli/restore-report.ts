@@ -1,7 +1,9 @@
 // What the commands that write saved files say about those that fell short.
+
 import { shortId, shownWord } from '../base/text.ts';
 import { formatAge } from '../base/units.ts';
 import type { RestoreReport } from '../session/restore/report.ts';
+import { databaseOf } from '../snapshot/sqlite-and-git.ts';
 import { exitCodeFor, nameOmissions, say, warn } from './output.ts';
 
 /** Returns the exit code. `prefix` tells sessions apart. */
@@ -27,9 +29,12 @@ export function nameFaults(report: RestoreReport, id: string, prefix = '', keptL
   return exitCodeFor(failed, conversation?.failed ?? [], kept, unsaved, problems);
 }
 
-export function sayWhereReplacedIs(id: string, path: string | undefined, snapshot: number | undefined): void {
-  if (path && snapshot)
-    say(
-      `What was replaced is in snapshot ${snapshot}: cr snapshots cat ${shortId(id)} ${shownWord(path)} --at ${snapshot}`,
-    );
+export function sayWhereReplacedIs(id: string, paths: string[], snapshot: number | undefined): void {
+  // Printed alone, a database would lack the rows that are in its log.
+  const database = paths.map(databaseOf).find(Boolean);
+  const words = database
+    ? ['cp', shortId(id), shownWord(database), 'DEST']
+    : ['cat', shortId(id), shownWord(paths[0] ?? '')];
+  if (paths.length > 0 && snapshot)
+    say(`What was replaced is in snapshot ${snapshot}: cr snapshots ${words.join(' ')} --at ${snapshot}`);
 }

@@ -7,7 +7,7 @@ import type { Args } from '../claude/args.ts';
 import { SIDE_FOLDER } from '../claude/conversation.ts';
 import { lineageOf, parentInTranscript, parentOfJob, resumeTarget } from '../claude/lineage.ts';
 import { metadataOf } from '../claude/metadata.ts';
-import { slugOf } from '../claude/paths.ts';
+import { SCRATCHPAD, slugOf } from '../claude/paths.ts';
 import { liveSessions } from '../claude/pid-files.ts';
 import { isTrustedFolder } from '../claude/temp-folders.ts';
 import { findTranscript } from '../claude/transcripts.ts';
@@ -15,7 +15,7 @@ import type { Context } from '../session/context.ts';
 import type { RestoreReport } from '../session/restore/report.ts';
 import { markWatched, takeTurn, watchedSessions } from '../session/running.ts';
 import { hasItsMarker, plantMarker } from '../snapshot/marker.ts';
-import { readHead } from '../store/manifest.ts';
+import { type LiveFolder, readHead } from '../store/manifest.ts';
 import { hasHadFiles } from '../store/recency.ts';
 import { storeOf } from '../store/session-store.ts';
 import type { Run, Visit } from './journal.ts';
@@ -112,7 +112,12 @@ function hasRunUnwatched(context: Context, id: string): boolean {
   const { lastRun, transcriptBytes = Number.POSITIVE_INFINITY } = metadataOf(manifest);
   const transcript = findTranscript(context.configDir, id);
   const hasGrown = transcript && (lstatIfPresent(transcript)?.size ?? 0) > transcriptBytes;
-  return Boolean(hasGrown && lastRun !== 'open' && manifest?.homes.some(hasItsMarker));
+  // Claude makes an empty scratchpad in place of one that was removed whole, which leaves the marker.
+  const isRemade = ({ dir }: LiveFolder): boolean =>
+    (lstatIfPresent(`${dir}/${SCRATCHPAD}`)?.birthtimeMs ?? 0) > (manifest?.time ?? 0);
+  return Boolean(
+    hasGrown && lastRun !== 'open' && manifest?.homes.some(hasItsMarker) && !manifest.homes.some(isRemade),
+  );
 }
 
 async function restoreFrom(

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf } from '../base/errors.ts';
-import { shortId, shownWord } from '../base/text.ts';
+import { count, shortId, shownWord } from '../base/text.ts';
 import { MINUTE } from '../base/units.ts';
 import { isConversationPath } from '../claude/conversation.ts';
 import { metadataOf, readMetadata, type SessionMetadata } from '../claude/metadata.ts';
@@ -174,5 +174,7 @@ function withPlace(
   return { ...metadata, project, slug: (isOpaque ? ofProject : ofFolder) || undefined };
 }
 
-export const describeRemade = (id: string, path: string): string =>
-  `${path} is smaller than before the temp folder was wiped; \`cr snapshots log ${shortId(id)} ${shownWord(path)}\` shows the earlier version`;
+export function describeRemade(id: string, [path = '', ...others]: string[]): string {
+  const subject = others.length > 0 ? `${path} and ${count(others.length, 'other file')} are` : `${path} is`;
+  return `${subject} smaller than before the temp folder was wiped; \`cr snapshots log ${shortId(id)} ${shownWord(path)}\` shows the earlier version`;
+}

@@ -32,6 +32,8 @@ export interface Entry {
    * - `torn`: the newest copy, which changed as it was read, while an older whole one stays current.
    */
   state?: 'stale' | 'displaced' | 'deleted' | 'earlier' | 'torn';
+  /** On a displaced entry: the side that lost did not have this path at all. */
+  lacking?: true;
   deletedAt?: number;
   /** A deletion can be revoked for as long as a live folder has a doubt with this id. */
   doubt?: number;
@@ -60,6 +62,7 @@ export const isEntry = shaped<Entry>({
   writing: oneOf(undefined, true),
   seen: listOf(listOf(isNumber)),
   state: oneOf(undefined, 'stale', 'displaced', 'deleted', 'earlier', 'torn'),
+  lacking: oneOf(undefined, true),
   deletedAt: optional(isCount),
   doubt: optional(isCount),
 });

@@ -170,7 +170,9 @@ export async function openNewest(sessionStore: SessionStore, problems: string[] 
 /** The tree that a snapshot shows when it is asked for by number: it shows what was displaced, if anything was. */
 export function treeAsTaken(entries: Entry[]): Entry[] {
   const displaced = new Set(entries.filter((entry) => entry.state === 'displaced').map((entry) => entry.path));
-  const tree = entries.filter((entry) => (displaced.has(entry.path) ? entry.state === 'displaced' : isCurrent(entry)));
+  const tree = entries.filter((entry) =>
+    displaced.has(entry.path) ? entry.state === 'displaced' && !entry.lacking : isCurrent(entry),
+  );
   const obstacleTo = obstacleFinder(displaced.size > 0 ? tree : []);
   return tree.filter(({ path }) => !obstacleTo(path));
 }

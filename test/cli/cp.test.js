@@ -71,6 +71,20 @@ describe.concurrent('cr snapshots cp', () => {
     expect(await box.stored('a.csv')).toBe('a');
   });
 
+  test('promise 8: the way to undo --force brings a database with its log, and no other log', async ({
+    box,
+    expect,
+  }) => {
+    const [saved, live] = ['x', 'y'].map((filler) => 'SQLite format 3\0'.padEnd(512, filler));
+    await box.saved({ 'scratchpad/a.db': saved, 'scratchpad/b.db': saved, 'scratchpad/b.db-wal': 'saved' });
+    writeTree(`${box.session}/scratchpad`, { 'a.db': live, 'a.db-wal': 'rows', 'b.db': live, 'b.db-wal': null });
+    const { stderr } = await box.cr('restore', ID, '--force');
+    const [hint, at] = /cr snapshots cp.* (\d+)/.exec(stderr);
+    await box.sh(hint);
+    expect(readTree(box.project)).toEqual({ DEST: live, 'DEST-wal': 'rows' });
+    expect((await box.cr('snapshots', 'ls', ID, '--at', at)).stdout).not.toContain('b.db-wal');
+  });
+
   test('promise 8: a database brings its log, under its new name', async ({ box, expect }) => {
     const database = 'SQLite format 3\0'.padEnd(512, 'x');
     await box.saved({ 'scratchpad/a.db': database, 'scratchpad/a.db-wal': 'rows' });

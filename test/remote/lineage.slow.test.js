@@ -224,3 +224,26 @@ test('restore --force does not overlook turns that were never saved', async ({ m
   a.transcript([said('first'), said('ours')]);
   expect((await a.cr('restore', ID, '--force')).stderr).toContain('changed both here and on');
 });
+
+test("promise 8: the other machine's side is whole, with nothing of ours in it", async ({ machine }) => {
+  const [a, b] = [machine(), machine()];
+  const database = 'SQLite format 3\0'.padEnd(512, 'x');
+  await a.workAndPush({ 'one.db': database, 'two.db': database });
+  await b.must('restore', ID);
+  await b.workAndPush({ 'one.db-wal': 'theirs' });
+  await a.work({ 'one.db-wal': 'ours', 'two.db-wal': 'ours', 'r/.git/refs/heads/main': 'ours' });
+  const at = ['--at', String((await a.pull()).snapshot)];
+  await a.must('restore', ID, ...at, '--to', 'all');
+  expect(readTree(`${a.project}/all/scratchpad`)).toEqual(readTree(b.scratchpad));
+  await a.must('snapshots', 'cp', ID, 'one.db', 'copy', ...at);
+  expect(a.read(a.project, 'copy-wal')).toBe('theirs');
+  expect((await a.must('snapshots', 'ls', ID, ...at)).stdout).not.toContain('two.db-wal');
+});
+
+test('a conversation that was only pulled is not offered for erasing', async ({ machine }) => {
+  const [a, b] = [machine(), machine()];
+  a.transcript([said('first')]);
+  await a.workAndPush({ 'a.txt': 'one' });
+  await b.pull();
+  expect((await b.cr('setup', 'check')).stdout).toMatch(/^(?![\s\S]*forget)[\s\S]*conversation/);
+});

@@ -151,6 +151,7 @@ test("promise 9: a fork gets back its parent's large tool results, and not its c
 test.for([
   ['plain claude deleted stays deleted', 'claude', 'a\n'],
   ['went while no claude ran comes back', 'sh -c "$STAND_IN_SCRIPT"', 'a\nb\n'],
+  ['went with the whole scratchpad comes back', 'rm -r "$TMPDIR"/claude-*/*/*/scratchpad; claude', 'a\nb\n'],
 ])('promise 3: what %s', async ([, program, left], { box, expect }) => {
   await box.agent('cd "$SCRATCH"; touch a b', ['-p', 'x']).done;
   await box.sh(program, { env: { STAND_IN_ID: ID, STAND_IN_SCRIPT: `rm ${box.session}/scratchpad/b` } });

@@ -148,7 +148,7 @@ function describe(
   const salvaged = report.written.filter((entry) => entry.salvaged).length;
   if (salvaged > 0)
     say(`${count(salvaged, 'file')} came from the transcript, without any later changes by shell commands.`);
-  sayWhereReplacedIs(id, report.replaced[0] ?? removed[0], report.beforeForce);
+  sayWhereReplacedIs(id, report.replaced.concat(removed), report.beforeForce);
   if (to && files === 1 && path.extname(to))
     say('--to names a folder. `cr snapshots cp` copies a file to a name of its own.');
 }

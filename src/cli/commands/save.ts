@@ -100,7 +100,7 @@ const MOST_LEFT = 10;
 function nameFaults({ id, saved, freed }: Outcome, { quiet }: Options): void {
   const [skipped, left] = [saved?.skipped ?? [], freed?.left ?? []];
   for (const problem of saved?.problems ?? []) warn(`${shortId(id)}: ${problem}`);
-  for (const path of saved?.remade ?? []) warn(`${shortId(id)}: ${describeRemade(id, path)}`);
+  if (saved?.remade.length) warn(`${shortId(id)}: ${describeRemade(id, saved.remade)}`);
   // What is left includes all that was not saved.
   nameOmissions(`${shortId(id)}: not saved`, quiet || freed ? skipped.filter(isSerious) : skipped);
   for (const [reason, alike] of groupBy(quiet ? left.filter(isSerious) : left, ({ reason }) => reason)) {

@@ -9,6 +9,7 @@ import { beginsWith } from '../../session/conversation/prefix.ts';
 import { wasForgotten } from '../../session/erase/notes.ts';
 import { asLocal } from '../../session/transfer/import.ts';
 import { supersede, withdraw } from '../../snapshot/save/commit/reconcile.ts';
+import { asOtherSide } from '../../snapshot/save/commit/versions.ts';
 import { amend, type Base, withPin } from '../../store/amend.ts';
 import type { Fields } from '../../store/draft.ts';
 import { currentByPath, type Entry, isCurrent, isSpare, sameContent } from '../../store/entry.ts';
@@ -163,7 +164,7 @@ async function follow(
 async function setAside(base: Base, theirs: Entry[], fetched: Fetched): Promise<{ entries: Entry[]; fields: Fields }> {
   const differing = await storeChanged(base, theirs.filter(isCurrent), fetched);
   return {
-    entries: [...base.entries, ...differing.map((entry): Entry => ({ ...entry, state: 'displaced' }))],
+    entries: base.entries.concat(asOtherSide(base.entries.filter(isCurrent), currentByPath(theirs), differing)),
     fields: { cause: 'pull', saved: 'nothing', pinned: withPin(base.manifest, base.draft.number) },
   };
 }

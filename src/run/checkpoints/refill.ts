@@ -35,9 +35,10 @@ export async function refill(
   let written: Entry[] = [];
   let failed: Omission[] = [];
   for (const folder of wiped) {
-    // A marker that is still on record means that the wipe is not, and then anything may have gone.
+    // A marker that is still on record means that the wipe is not, and then anything may have gone. Nor is the loss
+    // of a version that another folder had outdated.
     const mayBeGone = (entry: Entry) =>
-      folder.marker && folder.lost === 0 ? sightingIn(entry, folder.id) : isLostFrom(entry, folder.id);
+      (folder.marker && folder.lost === 0) || !sightingIn(entry, folder.id) || isLostFrom(entry, folder.id);
     const lost = entries.filter(isCurrent).filter(mayBeGone);
     try {
       const request = { manifest, entries: lost, replace: 'nothing', hasStarted: true, signal } as const;
@@ -66,11 +67,9 @@ export async function refill(
 
 /** Healing touches no file that exists, so the agent may be about to trust one that has lost its start. */
 export function tellOfRemade(run: Run, id: string, remade: string[]): void {
-  if (remade.length === 0) return;
-  const { warnings } = run.read();
-  const untold = remade.filter((path) => !warnings.includes(describeRemade(id, path)));
-  if (untold.length > 0) run.add('note', { ...remadeNote(id, untold), id: currentId(run, id) });
-  for (const path of untold) run.warn(describeRemade(id, path));
+  if (remade.length === 0 || run.read().warnings.includes(describeRemade(id, remade))) return;
+  run.add('note', { ...remadeNote(id, remade), id: currentId(run, id) });
+  run.warn(describeRemade(id, remade));
 }
 
 const currentId = (run: Run, fallback: string): string => run.read().visits.at(-1)?.id ?? fallback;

@@ -7,6 +7,7 @@ import { PRIVATE_DIR, withFile } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { count, shortId } from '../../base/text.ts';
 import { CONVERSATION, DEFAULT_CLEANUP_DAYS, isConversationPath, isSubagentOutput } from '../../claude/conversation.ts';
+import { metadataOf } from '../../claude/metadata.ts';
 import { isSessionId } from '../../claude/paths.ts';
 import { listTranscripts } from '../../claude/transcripts.ts';
 import { forgetPaths, hasUnfinishedForget } from '../../store/forget.ts';
@@ -104,7 +105,10 @@ async function tryToForget(context: Context, id: string, erased: string[], failu
 export function conversationFacts(context: Context): Keeping & { vanishedEarly: string[] } {
   const isEarly = (manifest: Manifest): boolean =>
     daysUnused(manifest) < (chosenExpiry(context, profileOf(context, manifest))?.days ?? DEFAULT_CLEANUP_DAYS);
-  const vanished = savedConversations(context).filter(({ manifest, isLive }) => !isLive && isEarly(manifest));
+  // One that was only pulled has never lain in claude's folder here.
+  const vanished = savedConversations(context).filter(
+    ({ manifest, isLive }) => !isLive && metadataOf(manifest).transcript && isEarly(manifest),
+  );
   return { ...keepingOf(context, context.configDir), vanishedEarly: vanished.map(({ id }) => id) };
 }
 

@@ -49,7 +49,7 @@ export async function planExport(
     entries,
     extras: conversation?.extras ?? [],
     skipped: [...damaged, ...unsaved, ...(conversation?.skipped ?? [])],
-    deleted: deleted.map(({ path, mtime }) => ({ path, mtime })),
+    deleted: deleted.map(({ path, mtime, deletedAt = 0 }) => ({ path, mtime, deletedAt })),
     time: manifest?.time ?? Date.now(),
   };
 }

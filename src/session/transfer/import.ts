@@ -31,6 +31,9 @@ export interface Imported {
   manifest: Manifest;
   /** Files for which the store already has a newer version. */
   conflicts: Omission[];
+  /** Files of this store that it replaced or deleted, and the snapshot that still has them. */
+  replaced: string[];
+  before?: number;
   /** What the export had to leave out. */
   skipped: Omission[];
   /** Files of the conversation that could not be put where claude finds them. */
@@ -68,12 +71,12 @@ export async function importSession(
   assertIsOneSession(index);
   const { id, skipped = [] } = index;
   const sessionStore = storeOf(context, id);
-  let outcome: Pick<Imported, 'conflicts' | 'relation'> = { conflicts: [] };
+  let outcome: Pick<Imported, 'conflicts' | 'replaced' | 'before' | 'relation'> = { conflicts: [], replaced: [] };
   const manifest = (await amend(sessionStore, context.config, async (base) => {
     const { conversation, relation } = await readArchive(context, index, open(), base);
     const tree = asLocal(context, index.entries).map((entry) => ({ ...entry, state: undefined }));
-    const { entries, conflicts } = mergeNewer(base.entries, tree, index.deleted);
-    outcome = { conflicts, relation };
+    const { entries, conflicts, replaced } = mergeNewer(base.entries, tree, index.deleted);
+    outcome = { conflicts, replaced, before: base.manifest?.number, relation };
     const about = importedMetadata(context, index, base.manifest, project, conversation.length > 0);
     return {
       entries: supersede(entries, conversation),

@@ -22,7 +22,7 @@ export interface Extra {
 }
 
 /** The last version that a deleted path had. */
-export type Deletion = Pick<Entry, 'path' | 'mtime'>;
+export type Deletion = Pick<Entry, 'path' | 'mtime'> & { deletedAt: number };
 
 export interface ArchiveIndex {
   format: number;
@@ -56,6 +56,6 @@ export const isArchiveIndex = shaped<ArchiveIndex>({
   entries: listOf(isEntry),
   extras: listOf(shaped<Extra>({ name: isText, size: isCount, sha256: isText })),
   skipped: optional(listOf(isOmission)),
-  deleted: optional(listOf(shaped<Deletion>({ path: isText, mtime: isNumber }))),
+  deleted: optional(listOf(shaped<Deletion>({ path: isText, mtime: isNumber, deletedAt: isCount }))),
   checksum: isText,
 });

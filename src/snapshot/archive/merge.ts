@@ -1,6 +1,7 @@
 // Joins a tree from another machine to a listing. Of two versions of a path the newer wins.
 
 import type { Omission } from '../../base/errors.ts';
+import { groupBy } from '../../base/lists.ts';
 import { parentOf } from '../../base/names.ts';
 import {
   currentByPath,
@@ -13,16 +14,20 @@ import {
 } from '../../store/entry.ts';
 import { mayBeDatabase } from '../restore/databases.ts';
 import { supersede, withdraw } from '../save/commit/reconcile.ts';
+import { changedAt } from '../save/commit/versions.ts';
 import { databaseOf, isGitState, repositoryOf } from '../sqlite-and-git.ts';
 import type { Deletion } from './index-file.ts';
 
 const OURS_IS_NEWER = 'the store has a newer version';
 
-export function mergeNewer(
-  entries: Entry[],
-  incoming: Entry[],
-  deleted: Deletion[] = [],
-): { entries: Entry[]; conflicts: Omission[] } {
+export interface Merged {
+  entries: Entry[];
+  conflicts: Omission[];
+  /** Our files that gave way to theirs, or to their deletion. */
+  replaced: string[];
+}
+
+export function mergeNewer(entries: Entry[], incoming: Entry[], deleted: Deletion[] = []): Merged {
   const current = entries.filter(isCurrent);
   const ours = currentByPath(entries);
   const databases = new Set([...current, ...incoming].filter(mayBeDatabase).map(({ path }) => path));
@@ -56,18 +61,30 @@ export function mergeNewer(
     const owner = type !== 'dir' && !theirs.has(path) && (isGitState(path) ? repositoryOf(path) : unitOf(path));
     return owner && theirs.has(owner) && (theirTime(owner) ?? 0) > (ourTime(owner) ?? 0);
   });
-  // A file of a repository or a database goes only if ours has not moved on as a whole.
-  const isOutdated = ({ path }: Deletion): boolean => {
-    const unit = repositoryOf(path) ?? unitOf(path);
-    return ours.has(path) && !isAttached(path) && (ourTime(unit) ?? 0) <= (theirTime(unit) ?? deletedTime(unit) ?? 0);
+  // A repository or a database goes whole or stays whole. Only a ctime shows a file that `tar` or `mv` has put back.
+  const groupOf = (path: string): string => repositoryOf(path) ?? unitOf(path);
+  const deletions = groupBy(deleted, ({ path }) => groupOf(path));
+  const removed = [...groupBy(current, ({ path }) => groupOf(path))].flatMap(([group, members]) => {
+    const deletedAt = deletions.get(group)?.reduce((last, { deletedAt }) => Math.max(last, deletedAt), 0);
+    if (!deletedAt || theirs.has(group) || isAttached(group)) return [];
+    const hasMovedOn =
+      (ourTime(group) ?? 0) > (deletedTime(group) ?? 0) || members.some((entry) => changedAt(entry) > deletedAt * 1000);
+    return hasMovedOn ? [] : members;
+  });
+  const gone = new Set(superseded.concat(removed).map(({ path }) => path));
+  const replaced = accepted.filter((entry) => !sameContent(ours.get(entry.path) ?? entry, entry));
+  return {
+    entries: supersede(withdraw(entries, gone, Date.now()), accepted),
+    conflicts,
+    replaced: [...gone, ...replaced.map(({ path }) => path)].filter((path) => ours.get(path)?.type !== 'dir').sort(),
   };
-  const gone = [...superseded, ...deleted.filter(isOutdated)].filter(({ path }) => !theirs.has(path));
-  const withdrawn = withdraw(entries, new Set(gone.map(({ path }) => path)), Date.now());
-  return { entries: supersede(withdrawn, accepted), conflicts };
 }
 
 /** When a path last changed. A folder is as new as the newest file in it, and a database as its newest sidecar. */
-function timesOf(tree: Deletion[], unitOf: (path: string) => string): (path: string) => number | undefined {
+function timesOf(
+  tree: Pick<Entry, 'path' | 'mtime'>[],
+  unitOf: (path: string) => string,
+): (path: string) => number | undefined {
   const times = new Map<string, number>();
   for (const { path, mtime } of tree) {
     for (let at = path; at; at = parentOf(at)) times.set(unitOf(at), Math.max(mtime, times.get(unitOf(at)) ?? mtime));

@@ -50,7 +50,7 @@ export async function stepsOf(
     const tree = entries.filter(isCurrent);
     const paths: Record<Delta['change'], string[]> = { added: [], changed: [], removed: [] };
     for (const { change, path } of compareSnapshots(previous, tree)) paths[change].push(path);
-    const displaced = entries.filter(({ state }) => state === 'displaced').map(({ path }) => path);
+    const displaced = entries.filter(({ state, lacking }) => state === 'displaced' && !lacking).map(({ path }) => path);
     const { number, time, cause } = manifest;
     steps.push({ number, time, cause, ...totalsOf(tree), ...paths, displaced });
     previous = tree;

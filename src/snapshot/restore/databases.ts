@@ -46,8 +46,8 @@ function savedWith(member: Entry, paths: string[], listed: Entry[]): Entry[] | u
   const matches = entriesAt(listed, member.path).filter((version) => sameVersion(version, member));
   const match = matches.includes(member) ? member : (matches.find(isCurrent) ?? matches[0]);
   if (!match) return undefined;
-  const isOfItsMoment = ({ state, deletedAt }: Entry): boolean =>
-    state === match.state && deletedAt === match.deletedAt;
+  const isOfItsMoment = ({ state, deletedAt, lacking }: Entry): boolean =>
+    state === match.state && deletedAt === match.deletedAt && !lacking;
   return paths.flatMap((path) => (path === member.path ? member : (entriesAt(listed, path).find(isOfItsMoment) ?? [])));
 }
 

@@ -40,16 +40,16 @@ export async function planRepositories(history: History, manifest: Manifest, pla
 /** For each `packed-refs` among `entries`, the loose refs that the snapshot lacks and that would hide what it says. */
 export async function onlyPackedRefs(history: History, manifest: Manifest, entries: Entry[]) {
   const refs = new Map<string, string[]>();
-  for (const packed of entries.filter(({ path, type }) => type === 'file' && path.endsWith('/packed-refs'))) {
-    const { entries: listed } = await history.listing(manifest);
+  const files = entries.filter(({ path, type }) => type === 'file' && path.endsWith('/packed-refs'));
+  if (files.length === 0) return refs;
+  const { entries: listed } = await history.listing(manifest);
+  const loose = new Set(entries.map(({ path }) => path).filter((path) => path.includes('/refs/')));
+  const isLacking = (path: string): boolean =>
+    isContainedPath(path) && !loose.has(path) && treeAsTaken(entriesAt(listed, path)).length === 0;
+  for (const packed of files) {
     const lines = await text(history.content(packed)).catch(ifExpected(''));
-    const paths = [...lines.matchAll(/^[0-9a-f]{40,64} (refs\/.+)$/gm)].map(
-      ([, ref]) => `${parentOf(packed.path)}/${ref}`,
-    );
-    refs.set(
-      packed.path,
-      paths.filter((path) => isContainedPath(path) && treeAsTaken(entriesAt(listed, path)).length === 0),
-    );
+    const names = [...lines.matchAll(/^[0-9a-f]{40,64} (refs\/.+)$/gm)].map(([, name]) => name);
+    refs.set(packed.path, names.map((name) => `${parentOf(packed.path)}/${name}`).filter(isLacking));
   }
   return refs;
 }

@@ -1,11 +1,12 @@
 import type { Omission } from '../../base/errors.ts';
 import { amend, withPin } from '../../store/amend.ts';
-import { type Entry, entriesAt, sameVersion } from '../../store/entry.ts';
+import { type Entry, entriesAt, isCurrent, sameVersion } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import { folderAt } from '../../store/manifest.ts';
 import { isCutShort } from '../crash-damage.ts';
 import type { LiveEntry } from '../live-entry.ts';
+import { asLacking } from '../save/commit/versions.ts';
 import { isGitLeftover } from '../sqlite-and-git.ts';
 import { withoutCollisions } from './collisions.ts';
 import { planDatabases, withSidecars } from './databases.ts';
@@ -121,7 +122,11 @@ async function saveDisplaced(history: History, plan: Plan, request: RestoreReque
   const companions = plan.identical.map(({ live }) => live).filter(({ path }) => inUnits.has(path));
   const saved = await amend(history.sessionStore, { minFreeSpace, reuse: false }, async (base) => {
     const { draft, manifest, entries } = base;
-    for (const live of [...plan.replacing.values(), ...companions]) {
+    const displaced = [...plan.replacing.values(), ...companions];
+    const notLive = new Set([...inUnits].map((path) => replacedPrefix + path));
+    for (const { path } of displaced) notLive.delete(replacedPrefix + path);
+    entries.push(...entries.filter((entry) => isCurrent(entry) && notLive.has(entry.path)).map(asLacking));
+    for (const live of displaced) {
       const { path, type, mode, mtime, sparse } = live;
       const target = type === 'link' ? liveTarget(root, live) : undefined;
       const entry: Entry = {

@@ -69,7 +69,8 @@ export const recordPlaced = (
         const current = versions.find(isCurrent);
         // Old versions become current here, and spare copies will soon go. Neither must be the end of the others.
         mustPin ||=
-          versions.some(isSpare) || (current !== undefined && entry.type !== 'dir' && !sameVersion(current, entry));
+          versions.some((version) => isSpare(version) || version.state === 'deleted') ||
+          (current !== undefined && entry.type !== 'dir' && !sameVersion(current, entry));
         if (held && held === current && isUnchanged(live, held, folder)) continue;
         batches.draft.mayReuse(versions);
         const restored = await entryFor(batches, dir, folder, { entry, live });

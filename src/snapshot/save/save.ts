@@ -5,6 +5,7 @@ import { type Entry, isLostFrom } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { covers, startsAtTop } from '../scope.ts';
+import { repositoryOf } from '../sqlite-and-git.ts';
 import { classifyAbsences, isMarkerIntact } from './classify-absences.ts';
 import { Batches } from './commit/batches.ts';
 import { distinct, omissionsAfter } from './commit/omissions.ts';
@@ -65,7 +66,9 @@ async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, re
     const mayBeStub = ({ held }: Change): boolean =>
       held?.type === 'file' && (!isMarkerIntact(survey) || isLostFrom(held, id));
     const isRemade = ({ held, live }: Change): boolean =>
-      live.size < (held?.size ?? 0) && (survey.folder.marker !== undefined || isLostFrom(held as Entry, id));
+      live.size < (held?.size ?? 0) &&
+      !repositoryOf(live.path) &&
+      (survey.folder.marker !== undefined || isLostFrom(held as Entry, id));
     const stubs = isAttachedPlace(survey) ? [] : survey.changes.filter(mayBeStub);
     plans.push({
       deleted,

@@ -64,6 +64,16 @@ describe.concurrent('while claude runs', () => {
     },
   );
 
+  test('a wiped folder that was behind another gets the newer version', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'old', 'scratchpad/b': 'b' });
+    writeTree(box.home, { 'other/': '' });
+    const agent = await box.liveAgent('printf new > "$SCRATCH/a"', ['-r', ID], { cwd: `${box.home}/other` });
+    await until(async () => (await box.stored('a')) === 'new');
+    writeTree(box.session, { '.cr-marker': null, scratchpad: null });
+    await prompt(box, agent, /was wiped/);
+    expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'new', 'scratchpad/b': 'b' });
+  });
+
   test('promise 9: an open conversation that the clean-up takes is put back', async ({ box, expect }) => {
     const transcript = box.transcript([{ customTitle: 'a month ago' }]);
     await box.liveAgent(`touch -t 202001010000 ${transcript}; ${WORK}`);

@@ -12,7 +12,7 @@ import { exportArchive } from '../../../src/snapshot/archive/export.ts';
 import { isCurrent } from '../../../src/store/entry.ts';
 import { openNewest } from '../../../src/store/history.ts';
 import { SessionStore } from '../../../src/store/session-store.ts';
-import { ID, test, testWith } from '../../helpers/box.js';
+import { ID, test, testWith, until } from '../../helpers/box.js';
 import { contextOf } from '../../helpers/context.js';
 import { describeTree, noise, readTree, writeTree } from '../../helpers/tree.js';
 
@@ -90,13 +90,31 @@ describe('promise 9, a session moves', () => {
 
   test('promise 3: what B deleted does not come back on A, unless A has changed it since', async ({ box }) => {
     const [a, b] = machines(box);
-    await a.work({ 'scratchpad/kept': 'k', 'scratchpad/old/gone': 'g', 'scratchpad/edited': 'one' });
+    await a.work({
+      'scratchpad/kept': 'k',
+      'scratchpad/old/gone': 'g',
+      'scratchpad/edited': 'one',
+      'scratchpad/moved': 'm',
+      'scratchpad/draft': 'd',
+    });
     await b.import(await a.export(false));
     await b.restored();
-    await b.work({ 'scratchpad/old': null, 'scratchpad/edited': null });
+    await b.work({
+      'scratchpad/old': null,
+      'scratchpad/edited': null,
+      'scratchpad/moved': null,
+      'scratchpad/draft': null,
+    });
+    const deletedBy = Date.now() + 1;
+    await until(() => fs.utimesSync(box.home, 0, 0) ?? fs.statSync(box.home).ctimeMs > deletedBy);
+    fs.utimesSync(`${a.folder}/scratchpad/draft`, 1, 1);
+    fs.renameSync(`${a.folder}/scratchpad/draft`, `${a.folder}/scratchpad/moved`);
     await a.work({ 'scratchpad/edited': 'two' });
-    await a.import(await b.export(false));
-    expect(await a.restored()).toEqual({ 'scratchpad/kept': 'k', 'scratchpad/edited': 'two' });
+    expect(await a.import(await b.export(false))).toMatchObject({
+      replaced: ['scratchpad/old/gone'],
+      before: expect.any(Number),
+    });
+    expect(await a.restored()).toEqual({ 'scratchpad/kept': 'k', 'scratchpad/edited': 'two', 'scratchpad/moved': 'd' });
   });
 
   test('an archive does not displace a longer conversation that only the store still has', async ({ box }) => {

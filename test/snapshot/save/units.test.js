@@ -47,15 +47,32 @@ describe('promise 8, two folders never merge a unit', () => {
     expect((await save()).problems).toContainEqual(expect.stringMatching(/^scratchpad\/\.git differs/));
     expect(await restored(STATE)).toBe('main=zero\nside=two\n');
     const entries = treeAsTaken((await openNewest(storeOf(box))).entries);
-    expect(await restored('git log -1 --format=%s new', { entries })).toBe('one\n');
+    expect(await restored(STATE, { entries })).toBe('main=one\nnew=one\n');
   });
 
-  test('looking at the copy that is behind changes nothing, and is no conflict', async ({ box }) => {
+  test.for(['git update-index --really-refresh; git status', 'git fetch -q .'])(
+    '`%s` in the copy that is behind changes nothing, and is no conflict',
+    async (look, { box }) => {
+      const { a, b, sh, save, restored } = await twoFolders(box, INIT);
+      sh(a, 'commit one');
+      await save();
+      sh(b, look);
+      expect((await save()).problems).toEqual([]);
+      expect(await restored(STATE)).toBe('main=one\n');
+      sh(a, 'rm -rf .git');
+      await save();
+      sh(b, `touch f; ${look}`);
+      await save();
+      expect(await restored('ls -A')).toBe('f\n');
+    },
+  );
+
+  test('a gc in the copy that is behind does not beat a commit', async ({ box }) => {
     const { a, b, sh, save, restored } = await twoFolders(box, INIT);
     sh(a, 'commit one');
     await save();
-    sh(b, 'git update-index --really-refresh; git status');
-    expect((await save()).problems).toEqual([]);
+    sh(b, 'git gc -q');
+    await save();
     expect(await restored(STATE)).toBe('main=one\n');
   });
 

@@ -44,7 +44,7 @@ export async function cp(context: Context, options: Options, name: string, opera
     selections.flatMap(({ entries }) => entries),
   );
   const { root, entries, sources } = planCopy(named, saved, destination);
-  const { written, replaced, identical, conflicts, failed, beforeForce } = await restore(history, {
+  const { written, replaced, removed, identical, conflicts, failed, beforeForce } = await restore(history, {
     root,
     manifest,
     entries,
@@ -79,7 +79,11 @@ export async function cp(context: Context, options: Options, name: string, opera
       `  from session ${withTitle(sessionStore)}`,
     );
   }
-  sayWhereReplacedIs(sessionStore.id, replaced[0] && REPLACED + replaced[0], beforeForce);
+  sayWhereReplacedIs(
+    sessionStore.id,
+    replaced.concat(removed).map((file) => REPLACED + file),
+    beforeForce,
+  );
   nameOmissions('not copied', onDisk(failed));
   nameOmissions('not overwritten', onDisk(conflicts));
   if (conflicts.length > 0 && !options.force) say('  --force overwrites such files, after saving them.');

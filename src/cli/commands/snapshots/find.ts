@@ -50,7 +50,8 @@ export async function find(
     for (const problem of new Set(problems)) warnings.push(`${shortId(id)}: ${problem}`);
   }
   for (const warning of warnings) warn(warning);
-  hits.sort((a, b) => Number(a.folder !== undefined) - Number(b.folder !== undefined));
+  const rankOf = ({ folder, entry }: Result): number => (folder !== undefined ? 2 : isSpare(entry) ? 1 : 0);
+  hits.sort((a, b) => rankOf(a) - rankOf(b));
 
   if (options.json) printJson({ hits: hits.map(toJson) });
   else if (hits.length > 0) await report(hits);

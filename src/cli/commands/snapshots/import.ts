@@ -27,7 +27,7 @@ export async function importCommand(
   const open = stats?.isFile()
     ? () => counted(fs.createReadStream(file), stats.size, onProgress)
     : rereadable(stats ? fs.createReadStream(file) : process.stdin);
-  const { id, manifest, conflicts, skipped, failed, transcript, relation } = await importSession(
+  const { id, manifest, conflicts, replaced, before, skipped, failed, transcript, relation } = await importSession(
     context,
     open,
     project,
@@ -44,12 +44,20 @@ export async function importCommand(
       files,
       bytes,
       transcript,
+      replaced,
+      before,
       conflicts: omissionsJson(conflicts),
       skipped: omissionsJson([...skipped, ...failed]),
     });
   else {
     const what = `${count(files, 'file')}, ${formatSize(bytes)}${transcript === 'imported' ? ', and its conversation' : ''}`;
     print(`Imported ${shortId(id)}${title ? ` "${title}"` : ''} as snapshot ${number}: ${what}, for ${project}`);
+    if (replaced.length > 0)
+      say(
+        `It replaced or deleted ${count(replaced.length, 'file')} that this machine had. To see how, or to copy out yours:`,
+        `  cr snapshots diff ${shortId(id)} ${before} ${number}`,
+        `  cr restore ${shortId(id)} --at ${before} --to DIR`,
+      );
     if (transcript === 'kept' && relation) say(KEPT[relation]);
     if (conversationState(context, id, manifest) !== 'none') say(`Next, in that project: cr --resume ${id}`);
     else say('It came without its conversation, so it cannot be resumed here.', `Next: cr restore ${shortId(id)}`);

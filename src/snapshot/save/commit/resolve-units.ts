@@ -1,14 +1,17 @@
 // Merged file by file, two folders' copies of a repository or a database would be neither. So one side wins whole.
+
 import { groupBy } from '../../../base/lists.ts';
 import { parentOf } from '../../../base/names.ts';
 import { type Entry, isCurrent, sameContent, sameVersion, sightingIn } from '../../../store/entry.ts';
 import { databaseOf, isGitObject } from '../../sqlite-and-git.ts';
 import { type Observation, type Reconciled, supersede, withdraw } from './reconcile.ts';
+import { asOtherSide } from './versions.ts';
 
 /** One copy of a unit: a folder's, or else the one that was current. */
 interface Side {
   folder?: number;
   members: Entry[];
+  workedAt: number;
 }
 
 /** Corrects `reconciled`, which came from `before` and `observations`. Both have all members of the observed units. */
@@ -43,28 +46,22 @@ export function resolveUnits(
 
 /** Undefined if there is no contest. Git's objects are named by their content, so those of all sides can stay. */
 function resolve(unit: string, folders: number[], was: Entry[], is: Entry[], now: number): Reconciled | undefined {
-  const isUpToDate = (folder: number): boolean =>
-    was.every((entry) => isGitObject(entry.path) || isCurrent(entry) === (sightingIn(entry, folder) !== undefined));
-  const hasHeir = folders.some(isUpToDate);
-  if (hasHeir && folders.length === 1) return undefined;
-  const sides: Side[] = [
-    ...(hasHeir ? [] : [{ members: was.filter(isCurrent) }]),
-    ...folders.map((folder) => ({ folder, members: is.filter((entry) => sightingIn(entry, folder)) })),
-  ];
-  const [winner, ...losers] = sides
-    .filter(({ members }) => members.some(({ path }) => path === unit || path === `${unit}/HEAD`))
-    .sort((a, b) => newest(b, isWork) - newest(a, isWork) || newest(b) - newest(a));
-  if (!winner) return undefined;
+  const [only, another] = folders as [number, number?];
+  if (another === undefined && was.every((entry) => isGitObject(entry.path) || agrees(only, entry))) return undefined;
+  const earlier = groupByPath(was);
+  const knownAs = (entry: Entry) => earlier.get(entry.path)?.find((version) => sameContent(version, entry));
+  const [winner, ...losers] = ranked(unit, folders, was, is, (entry) => !knownAs(entry));
 
-  const [earlier, later, kept] = [groupByPath(was), groupByPath(is), groupByPath(winner.members)];
+  const [later, kept] = [groupByPath(is), groupByPath(winner.members)];
+  const isKept = (entry: Entry, isSame = sameContent): boolean =>
+    kept.get(entry.path)?.some((own) => isSame(own, entry)) ?? false;
   const isLostWork = (entry: Entry): boolean => {
-    const known = earlier.get(entry.path)?.find((version) => sameContent(version, entry));
+    const known = knownAs(entry);
     const isNews = !known || (isCurrent(known) && winner.folder !== undefined && !sightingIn(known, winner.folder));
-    return isNews && isWork(entry) && !kept.get(entry.path)?.some((version) => sameContent(version, entry));
+    return isNews && holdsWork(unit, entry) && !isKept(entry);
   };
-  const outvoted = losers.filter(({ members }) => members.some(isLostWork));
+  const loser = losers.find(({ members }) => members.some(isLostWork))?.members;
 
-  const isKept = (entry: Entry): boolean => kept.get(entry.path)?.some((own) => sameVersion(own, entry)) ?? false;
   const winning = winner.members.map((entry): Entry => {
     const copies = later.get(entry.path)?.filter((copy) => sameVersion(copy, entry)) ?? [];
     const seen = [
@@ -73,21 +70,42 @@ function resolve(unit: string, folders: number[], was: Entry[], is: Entry[], now
     ];
     return { ...entry, state: undefined, seen: [...new Map(seen.map((sighting) => [sighting[0], sighting])).values()] };
   });
-  const rest = is.filter((entry) => entry.state !== 'displaced' && !isKept(entry));
+  const rest = is.filter((entry) => entry.state !== 'displaced' && !isKept(entry, sameVersion));
   const gone = rest.filter(({ path }) => !kept.has(path) && !isGitObject(path)).map(({ path }) => path);
-  const displaced = outvoted
-    .flatMap(({ members }) => members.filter(({ type }) => type !== 'dir'))
-    .map((entry): Entry => ({ ...entry, seen: [], state: 'displaced' }));
-  return {
-    entries: supersede(withdraw(rest, new Set(gone), now), winning).concat(displaced),
-    outvoted: outvoted.length > 0 ? [unit] : [],
-  };
+  const entries = supersede(withdraw(rest, new Set(gone), now), winning);
+  if (!loser) return { entries, outvoted: [] };
+  const differing = loser.filter((entry) => !isKept(entry));
+  return { entries: entries.concat(asOtherSide(winning, groupByPath(loser), differing)), outvoted: [unit] };
 }
+
+/** The winner first. A folder that had missed some work is judged by what is new in it alone. */
+function ranked(unit: string, folders: number[], was: Entry[], is: Entry[], isNew: (entry: Entry) => boolean) {
+  const newest = (entries: Entry[]): number => entries.reduce((time, { mtime }) => Math.max(time, mtime), 0);
+  const workIn = (members: Entry[]): Entry[] => members.filter((entry) => showsWork(unit, entry));
+  const isBehind = (folder: number): boolean => was.some((entry) => holdsWork(unit, entry) && !agrees(folder, entry));
+  const sides = folders.map((folder): Side => {
+    const members = is.filter((entry) => sightingIn(entry, folder));
+    if (!isBehind(folder)) return { folder, members, workedAt: newest(workIn(members)) };
+    const opens = members.some(({ path }) => path === unit || path === `${unit}/HEAD`);
+    return { folder, members, workedAt: (opens && newest(workIn(members).filter(isNew))) || -1 };
+  });
+  const current = was.filter(isCurrent);
+  if (folders.every(isBehind)) sides.unshift({ members: current, workedAt: newest(workIn(current)) });
+  return sides.sort((a, b) => b.workedAt - a.workedAt || newest(b.members) - newest(a.members)) as [Side, ...Side[]];
+}
+
+/** Whether a folder holds the version if it is current, and otherwise does not. */
+const agrees = (folder: number, entry: Entry): boolean =>
+  isCurrent(entry) === (sightingIn(entry, folder) !== undefined);
 
 const groupByPath = (entries: Entry[]): Map<string, Entry[]> => groupBy(entries, ({ path }) => path);
 
-/** Merely looking makes git rewrite its index, and SQLite open an empty log. */
-const isWork = ({ path, size }: Entry): boolean => size > 0 && !path.endsWith('/index') && !isGitObject(path);
+/** Merely looking makes SQLite open an empty log, and a status, a fetch or a gc changes many of git's files. */
+function showsWork(unit: string, { path, size }: Entry): boolean {
+  if (!path.startsWith(`${unit}/`)) return size > 0;
+  const inside = path.slice(unit.length);
+  return size > 0 && /\/(HEAD$|config$|refs\/)/.test(inside) && !inside.includes('/refs/remotes/');
+}
 
-const newest = ({ members }: Side, counts: (entry: Entry) => boolean = () => true): number =>
-  members.filter(counts).reduce((time, { mtime }) => Math.max(time, mtime), 0);
+const holdsWork = (unit: string, entry: Entry): boolean =>
+  showsWork(unit, entry) || entry.path.endsWith('/packed-refs');
