@@ -6,7 +6,7 @@ import { forgetPaths } from '../../src/store/forget.ts';
 import { hasAttached, readManifests } from '../../src/store/manifest.ts';
 import { SessionStore } from '../../src/store/session-store.ts';
 import { ID } from '../helpers/box.js';
-import { describeTree, filesOf, noise } from '../helpers/tree.js';
+import { describeTree, filesOf, noise, readTree } from '../helpers/tree.js';
 import { copiesIn, said, test } from './machines.js';
 
 const standing = async (box) => (await box.json('snapshots', '--remote')).sessions[0].here;

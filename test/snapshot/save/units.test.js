@@ -101,6 +101,7 @@ describe('promise 8, two folders never merge a unit', () => {
           'git reflog expire --expire=now --all; git gc -q --prune=now',
           'git pack-refs --all',
           'touch f; git status',
+          'git fetch -q .',
         ];
         sh([a, b][random(2)], work[random(work.length)]);
         if (random(3) === 0) continue;
