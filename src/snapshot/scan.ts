@@ -35,10 +35,16 @@ const SMALLEST_TREE = 50;
 
 export async function exclusion(patterns: string[]): Promise<IsExcluded | undefined> {
   if (patterns.length === 0) return undefined;
-  const rules = (await import('ignore'))
-    .default({ ignorecase: false, allowRelativePaths: true })
-    .add(patterns.map((pattern) => pattern.normalize()));
-  return (path, isFolder) => rules.ignores((isFolder ? `${path}/` : path).normalize());
+  const { default: ignore } = await import('ignore');
+  const rulesOf = (some: string[]) =>
+    ignore({ ignorecase: false, allowRelativePaths: true }).add(some.map((pattern) => pattern.normalize()));
+  // `build` is meant for the working tree, and must not cost the repository its branch of that name.
+  const [rules, gitRules] = [rulesOf(patterns), rulesOf(patterns.filter((pattern) => pattern.includes('.git/')))];
+  return (path, isFolder) => {
+    const name = (isFolder ? `${path}/` : path).normalize();
+    const repository = repositoryOf(path)?.normalize();
+    return repository ? rules.ignores(`${repository}/`) || gitRules.ignores(name) : rules.ignores(name);
+  };
 }
 
 export const scan = (root: string, isExcluded?: IsExcluded): Promise<Scan> =>

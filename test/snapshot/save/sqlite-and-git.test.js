@@ -228,3 +228,13 @@ test("a database's sidecars are excluded with it or not at all, and a leftover i
     'scratchpad/b.db',
   ]);
 });
+
+test('promise 8: an exclude pattern takes nothing out of a repository unless it names .git', async ({ box }) => {
+  sh(
+    box,
+    `git init -q --template= r; cd r; ${commit('one')}; git branch build; mkdir .git/lfs; touch build .git/lfs/x; git init -q ../vendor/lib`,
+  );
+  await checkpoint(box, { config: { exclude: ['build', 'logs/', '*.idx', 'vendor', '**/.git/lfs'] } });
+  const kept = Object.keys(await newestFiles(storeOf(box))).filter((path) => /build|lfs|vendor/.test(path));
+  expect(kept).toEqual(['scratchpad/r/.git/logs/refs/heads/build', 'scratchpad/r/.git/refs/heads/build']);
+});

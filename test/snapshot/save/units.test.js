@@ -106,6 +106,7 @@ describe('promise 8, two folders never merge a unit', () => {
         sh([a, b][random(2)], work[random(work.length)]);
         if (random(3) === 0) continue;
         await save();
+        if (random(4) === 0) await resumeNow(storeOf(box), [a, b][random(2)]);
         expect([sh(a, STATE), sh(b, STATE)]).toContain(await restored(STATE));
       }
     },
