@@ -3,11 +3,13 @@
 import fs from 'node:fs';
 import { DEFAULT_CONFIG } from '../../src/base/config.ts';
 import { plantMarker } from '../../src/snapshot/marker.ts';
+import { removeStaleCopies } from '../../src/snapshot/restore/older-versions.ts';
 import { restore } from '../../src/snapshot/restore/restore.ts';
 import { recordPlaced } from '../../src/snapshot/save/record-restore.ts';
 import { save } from '../../src/snapshot/save/save.ts';
 import { isCurrent } from '../../src/store/entry.ts';
 import { openNewest } from '../../src/store/history.ts';
+import { folderAt } from '../../src/store/manifest.ts';
 import { SessionStore } from '../../src/store/session-store.ts';
 
 export const storeOf = (box) => new SessionStore(box.store, box.session.split('/').at(-1));
@@ -42,6 +44,8 @@ export async function restoreNow(sessionStore, root, request = {}) {
 /** What a resume does. */
 export async function resumeNow(sessionStore, dir) {
   fs.mkdirSync(dir, { recursive: true });
+  const { manifest, history, entries } = await openNewest(sessionStore);
+  removeStaleCopies(history, dir, folderAt(manifest, dir)?.id, entries);
   plantMarker(dir);
   const { placed } = await restoreNow(sessionStore, dir);
   await recordPlaced(sessionStore, dir, placed, { config: DEFAULT_CONFIG, aboutAfter: () => ({}) });

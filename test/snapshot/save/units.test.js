@@ -97,7 +97,7 @@ describe('promise 8, two folders never merge a unit', () => {
         const work = [
           `commit c${step}`,
           `git checkout -qb b${step}; commit c${step}`,
-          'git checkout -q main; git branch --format="%(refname:short)" | grep ^b | xargs -n1 git branch -qD 2>&1 || true',
+          'git checkout -qf main; git branch --format="%(refname:short)" | grep ^b | xargs -n1 git branch -qD 2>&1 || true',
           'git reflog expire --expire=now --all; git gc -q --prune=now',
           'git pack-refs --all',
           'touch f; git status',
@@ -106,8 +106,11 @@ describe('promise 8, two folders never merge a unit', () => {
         sh([a, b][random(2)], work[random(work.length)]);
         if (random(3) === 0) continue;
         await save();
-        if (random(4) === 0) await resumeNow(storeOf(box), [a, b][random(2)]);
-        expect([sh(a, STATE), sh(b, STATE)]).toContain(await restored(STATE));
+        const state = await restored(STATE);
+        expect([sh(a, STATE), sh(b, STATE)]).toContain(state);
+        const resumed = [a, b][random(6)];
+        if (resumed) await resumeNow(storeOf(box), resumed);
+        if (resumed) expect(sh(resumed, STATE)).toBe(state);
       }
     },
   );
