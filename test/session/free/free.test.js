@@ -67,7 +67,7 @@ describe.concurrent('cr save --free', () => {
     box,
     expect,
   }) => {
-    box.configure({ exclude: ['*.ckpt', 'cache/'], maxFileSize: '1KB' });
+    box.configure({ exclude: ['*.ckpt', 'cache/', '**/.git/objects/*.ckpt'], maxFileSize: '1KB' });
     const staying = {
       'scratchpad/m.ckpt': 'only copy',
       'scratchpad/cache/a': 'a',
