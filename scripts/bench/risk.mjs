@@ -8,6 +8,8 @@ import { ID, inSandbox, printTable, usageOf } from './measure.mjs';
 import { contentSource, generate, LARGE_TREE, LOG } from './workloads.mjs';
 
 const DEEP = 'scratchpad/node_modules/pkg1234';
+/** The thinning that follows a burst of saves can wait about a minute for its turn, and is no idle cost. */
+const SETTLE_MS = 90_000;
 const IDLE_MS = 60_000;
 /** At this size, as `SCAN_EVERY` has it. */
 const BETWEEN_SCANS_MS = 600_000;
@@ -26,7 +28,7 @@ export async function risk() {
     rows.push(['A small file is safe, during the first save of 200,000 files', seconds(during)]);
     rows.push(['A small file is safe, beside them when they are idle', seconds(await run.repeat(10, 'scratchpad'))]);
     rows.push(['A change deep inside them is safe', seconds(await run.repeat(10, DEEP))]);
-    await sleep(25_000);
+    await sleep(SETTLE_MS);
     const before = usageOf(run.child.pid);
     await sleep(IDLE_MS);
     const { cpuMs, mib, peakMib } = usageOf(run.child.pid);
