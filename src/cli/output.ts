@@ -1,7 +1,7 @@
 // Writes straight to the descriptors. Touching process.stdout would switch a pipe that claude shares to non-blocking.
 import fs from 'node:fs';
 import tty from 'node:tty';
-import { bestEffort, CrError, codeOf, EXIT, isExpected, messageOf, type Omission } from '../base/errors.ts';
+import { bestEffort, CrError, codeOf, EXIT, isExpected, isSerious, messageOf, type Omission } from '../base/errors.ts';
 import { printable, wrapWords } from '../base/text.ts';
 
 export const STDOUT = 1;
@@ -83,7 +83,7 @@ export function nameOmissions(label: string, omissions: Omission[]): void {
 export const omissionsJson = (omissions: Omission[]) => omissions.map(({ path, reason }) => ({ path, reason }));
 
 export const exitCodeFor = (...lists: (Omission | string)[][]): number =>
-  lists.flat().some((item) => typeof item === 'string' || !item.harmless) ? EXIT.incomplete : EXIT.done;
+  lists.flat().some((item) => typeof item === 'string' || isSerious(item)) ? EXIT.incomplete : EXIT.done;
 
 /** `subject` says what failed, in a command that goes on with other sessions. */
 export function reportError(error: unknown, subject?: string): number {

@@ -1,7 +1,6 @@
 // What the agent and the user are told. File names are data: quoted, and bounded in length and number.
 import path from 'node:path';
-import type { Omission } from '../base/errors.ts';
-import { describeUnrestored, isSerious } from '../base/errors.ts';
+import { describeUnrestored, isSerious, type Omission } from '../base/errors.ts';
 import { count, printable, shortId } from '../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../base/units.ts';
 import { SCRATCHPAD } from '../claude/paths.ts';

@@ -11,8 +11,7 @@ import { findAllLiveFolders, findLiveFolders, isTrustedFolder, looksLikeLiveFold
 import { hasItsMarker } from '../snapshot/marker.ts';
 import { isCurrent } from '../store/entry.ts';
 import { History } from '../store/history.ts';
-import type { Manifest } from '../store/manifest.ts';
-import { folderAt } from '../store/manifest.ts';
+import { folderAt, type Manifest } from '../store/manifest.ts';
 import { hasHadFiles } from '../store/recency.ts';
 import { storeOf } from '../store/session-store.ts';
 import type { Context } from './context.ts';

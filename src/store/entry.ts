@@ -1,4 +1,4 @@
-import { sum } from '../base/lists.ts';
+import { firstWhere, sum } from '../base/lists.ts';
 import { isContainedPath, OWN_PREFIX, parentOf } from '../base/names.ts';
 import { isCount, isNumber, isText, listOf, oneOf, optional, shaped } from '../base/shape.ts';
 import { isHash } from './seal.ts';
@@ -110,12 +110,8 @@ export const sameVersion = (a: Entry, b: Entry): boolean =>
 
 /** The entries at `path`, in a list that is sorted by path. */
 export function entriesAt(sorted: Entry[], path: string): Entry[] {
-  let [start, end] = [0, sorted.length];
-  while (start < end) {
-    const middle = (start + end) >>> 1;
-    if ((sorted[middle] as Entry).path < path) start = middle + 1;
-    else end = middle;
-  }
+  const start = firstWhere(sorted.length, (index) => (sorted[index] as Entry).path >= path);
+  let end = start;
   while (sorted[end]?.path === path) end++;
   return sorted.slice(start, end);
 }

@@ -1,5 +1,5 @@
-import type { Entry } from './entry.ts';
-import { entriesAt } from './entry.ts';
+import { firstWhere } from '../base/lists.ts';
+import { type Entry, entriesAt } from './entry.ts';
 import type { History } from './history.ts';
 import type { Manifest } from './manifest.ts';
 import { endsPart, type Part } from './part.ts';
@@ -82,15 +82,4 @@ export class PartedListing {
     }
     return [...stretches, open];
   }
-}
-
-/** The first index below `length` from which on `isPast` holds, or else `length`. */
-function firstWhere(length: number, isPast: (index: number) => boolean): number {
-  let [low, high] = [0, length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (isPast(middle)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
 }

@@ -1,4 +1,4 @@
-import { isExpected, messageOf, type Omission } from '../../base/errors.ts';
+import { isExpected, isSerious, messageOf, type Omission } from '../../base/errors.ts';
 import { log } from '../../base/log.ts';
 import { MINUTE } from '../../base/units.ts';
 import type { Context } from '../../session/context.ts';
@@ -47,7 +47,7 @@ export async function refill(
       const unsaved = unsavedPaths(manifest, folder.dir, result.written);
       failed = failed.concat(
         result.failed,
-        unsaved.filter(({ harmless, path }) => !harmless && !isAttached(path)),
+        unsaved.filter((skip) => isSerious(skip) && !isAttached(skip.path)),
       );
     } catch (error) {
       if (!isExpected(error)) throw error;

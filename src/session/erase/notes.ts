@@ -5,7 +5,7 @@ import path from 'node:path';
 import { makeFolder } from '../../base/durable.ts';
 import { bestEffort } from '../../base/errors.ts';
 import { PRIVATE_FILE, removeFile } from '../../base/files.ts';
-import { forgottenDir, SessionStore } from '../../store/session-store.ts';
+import { forgottenDir, storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 
 type Part = 'session' | 'conversation';
@@ -14,7 +14,7 @@ const noteFile = (store: string, id: string, part: Part): string => path.join(fo
 
 /** Call it before erasing. A full disk does not stop an erasure. */
 export function noteForgotten({ store, config }: Context, id: string, part: Part): void {
-  if (!config.remote && !fs.existsSync(new SessionStore(store, id).syncFile)) return;
+  if (!config.remote && !fs.existsSync(storeOf({ store }, id).syncFile)) return;
   bestEffort(() => {
     makeFolder(forgottenDir(store));
     fs.writeFileSync(noteFile(store, id, part), '', PRIVATE_FILE);

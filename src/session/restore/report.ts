@@ -1,5 +1,5 @@
 import fs from 'node:fs';
-import { bestEffort, type Omission } from '../../base/errors.ts';
+import { bestEffort, isSerious, type Omission } from '../../base/errors.ts';
 import { sum } from '../../base/lists.ts';
 import { isAtOrUnder, onDisk } from '../../base/names.ts';
 import { statsAt } from '../../snapshot/restore/long-paths.ts';
@@ -96,7 +96,7 @@ export function unsavedPaths({ skipped, pending = [] }: Manifest, root: string, 
   });
   const unreached = pending
     .filter((path) => !isAttached(path) && (cameBackEmpty(path) || (!restored.has(path) && isMissing(path))))
-    .filter((path) => !leftOut.some((skip) => skip.path === path && !skip.harmless))
+    .filter((path) => !leftOut.some((skip) => skip.path === path && isSerious(skip)))
     .map((path) => ({ path, reason: path === '.' ? 'more files were waiting than are named here' : NOT_REACHED }));
   return [...leftOut, ...unreached];
 }

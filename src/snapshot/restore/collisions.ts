@@ -3,8 +3,7 @@ import fs from 'node:fs';
 import { bestEffort, type Omission } from '../../base/errors.ts';
 import { removeTree } from '../../base/files.ts';
 import { onDisk, parentOf } from '../../base/names.ts';
-import type { Entry } from '../../store/entry.ts';
-import { entriesAt } from '../../store/entry.ts';
+import { type Entry, entriesAt } from '../../store/entry.ts';
 import { makeStagingFolder } from './staging.ts';
 
 const nameOf = (path: string): string => path.slice(path.lastIndexOf('/') + 1);

@@ -17,8 +17,7 @@ import {
   sightingIn,
 } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
-import type { Manifest } from '../../store/manifest.ts';
-import { folderAt, nextFolderId } from '../../store/manifest.ts';
+import { folderAt, type Manifest, nextFolderId } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { DISTRUSTED, describe, entryOf, isUnchanged } from '../live-entry.ts';
 import { readMarker } from '../marker.ts';

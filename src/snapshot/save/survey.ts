@@ -2,8 +2,7 @@
 import type { Config } from '../../base/config.ts';
 import type { Omission } from '../../base/errors.ts';
 import { ATTACHED_FOLDER, type Entry, isCurrent, isLostFrom, sightingIn } from '../../store/entry.ts';
-import type { LiveFolder } from '../../store/manifest.ts';
-import { folderAt, nextFolderId } from '../../store/manifest.ts';
+import { folderAt, type LiveFolder, nextFolderId } from '../../store/manifest.ts';
 import { addStamps, stampOf } from '../../store/part.ts';
 import { isUnchanged, type LiveEntry } from '../live-entry.ts';
 import { hasItsMarker, readMarker } from '../marker.ts';

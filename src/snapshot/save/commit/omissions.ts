@@ -2,8 +2,7 @@
 import { bestEffort, type Omission } from '../../../base/errors.ts';
 import { isAtOrUnder, parentOf } from '../../../base/names.ts';
 import { isAttached } from '../../../store/entry.ts';
-import type { Manifest } from '../../../store/manifest.ts';
-import { MOST_OMISSIONS } from '../../../store/manifest.ts';
+import { type Manifest, MOST_OMISSIONS } from '../../../store/manifest.ts';
 import { covers, Scope } from '../../scope.ts';
 import { isMarkerIntact } from '../classify-absences.ts';
 import { isAttachedPlace, type Survey, UNCHECKED } from '../survey.ts';
