@@ -52,7 +52,7 @@ export function enterSession(
       const origin = isWaiting ? forkOrigin(context, visit, visits, args) : isReady ? undefined : pastOf(context, id);
       if (origin && !earlier && !isWaiting && visit.source === 'hook') await pullForOpenSession(context, run, id);
       const justLive = origin && justLiveSessions(context, run, visits, id);
-      if (visit.source === 'arguments' && hasRunUnwatched(context, id)) justLive?.add(id);
+      if (justLive && visit.source === 'arguments' && hasRunUnwatched(context, id)) justLive.add(id);
       // Before the restore, so that `cr save --free` cannot take the files again.
       for (const used of [id, ...(origin?.ancestors ?? [])]) markWatched(context, used);
       if (origin && justLive) {

@@ -111,6 +111,11 @@ export class Run {
     return view;
   }
 
+  /** The session that claude has open, whose agent is the one to get a note. */
+  currentId(fallback: string): string {
+    return this.read().visits.at(-1)?.id ?? fallback;
+  }
+
   remove(): void {
     // On Windows its host holds it open.
     release(this.hostFile);

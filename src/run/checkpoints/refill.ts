@@ -4,13 +4,14 @@ import { MINUTE } from '../../base/units.ts';
 import type { Context } from '../../session/context.ts';
 import { restoreIntoLiveFolder } from '../../session/restore/live-folder.ts';
 import { datedFiles, unsavedPaths } from '../../session/restore/report.ts';
-import { describeRemade, noteAbsences } from '../../session/save.ts';
+import { noteAbsences } from '../../session/save.ts';
 import { type Entry, isAttached, isCurrent, isLostFrom, sightingIn, totalsOf } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
 import type { LiveFolder, Manifest } from '../../store/manifest.ts';
 import { storeOf } from '../../store/session-store.ts';
 import type { Run } from '../journal.ts';
-import { gaveUpNote, healNote, remadeNote } from '../notes.ts';
+import { gaveUpNote, healNote } from '../notes.ts';
+import { tellOfRemade } from './remade.ts';
 import { TREE_ENTRIES } from './slow-parts.ts';
 
 const MOST_HEALS = 3;
@@ -60,19 +61,10 @@ export async function refill(
   if (files + failed.length > 0)
     run.add(
       'note',
-      healNote(currentId(run, id), files, manifest.savedAt, failed, datedFiles(manifest, entries, written)),
+      healNote(run.currentId(id), files, manifest.savedAt, failed, datedFiles(manifest, entries, written)),
     );
   for (const { path, reason } of failed) run.warn(`not put back after a wipe: ${path}: ${reason}`);
 }
-
-/** Healing touches no file that exists, so the agent may be about to trust one that has lost its start. */
-export function tellOfRemade(run: Run, id: string, remade: string[]): void {
-  if (remade.length === 0 || run.read().warnings.includes(describeRemade(id, remade))) return;
-  run.add('note', { ...remadeNote(id, remade), id: currentId(run, id) });
-  run.warn(describeRemade(id, remade));
-}
-
-const currentId = (run: Run, fallback: string): string => run.read().visits.at(-1)?.id ?? fallback;
 
 function isTooOften(run: Run, id: string): boolean {
   const recent = run.read().heals.filter((heal) => heal.id === id && Math.abs(Date.now() - heal.time) < HEAL_WINDOW);
@@ -80,7 +72,7 @@ function isTooOften(run: Run, id: string): boolean {
   if (!recent.some((heal) => heal.gaveUp)) {
     const note = gaveUpNote(id);
     run.add('heal', { id, gaveUp: true });
-    run.add('note', { ...note, id: currentId(run, id) });
+    run.add('note', { ...note, id: run.currentId(id) });
     run.warn(note.forUser.replace(/^cr: /, ''));
   }
   return true;

@@ -17,7 +17,7 @@ import { storeOf } from '../../store/session-store.ts';
 import type { Run } from '../journal.ts';
 import { awaitsHealing, foldersInUse, heal } from './heal.ts';
 import type { KeptSession } from './loop.ts';
-import { tellOfRemade } from './refill.ts';
+import { tellOfRemade } from './remade.ts';
 import { SlowParts } from './slow-parts.ts';
 
 /** What a saver needs of its loop. */
