@@ -9,6 +9,9 @@ fs.mkdirSync(temp, { recursive: true, mode: 0o755 });
 const nowhere = path.join(temp, 'home');
 const env = {
   HOME: nowhere,
+  USERPROFILE: nowhere,
+  APPDATA: nowhere,
+  LOCALAPPDATA: nowhere,
   XDG_STATE_HOME: nowhere,
   XDG_CONFIG_HOME: nowhere,
   XDG_DATA_HOME: nowhere,
@@ -22,7 +25,19 @@ const env = {
   HOME_FOR_NPM: os.homedir(),
 };
 const SLOW = 'test/**/*.slow.test.js';
-const ELSEWHERE = ['test/claude/real/**', 'test/package/**', 'test/platforms/**'];
+/** Of the slow tests, the macOS emulation runs only the stories of a whole run or of two machines. */
+const SLOW_ON_LINUX_ONLY = 'test/**/!(loop|trouble|terminal|remote|sync).slow.test.js';
+const OWN_SUITES = ['test/claude/real/**', 'test/databases/**', 'test/package/**', 'test/platforms/windows*'];
+const ELSEWHERE = [...OWN_SUITES, 'test/platforms/**'];
+/** These need no sh, no signals and no links, and are all that `npm test` runs on Windows. */
+const PORTABLE = [
+  'test/portable.test.js',
+  'test/base/{names,text,units}.test.js',
+  'test/claude/{args,paths}.test.js',
+  'test/cli/arguments/time.test.js',
+  'test/setup/settings-edit.test.js',
+];
+const QUICK = process.platform === 'win32' ? PORTABLE : ['test/**/*.test.js'];
 const project = (name, include, exclude = []) => ({
   // Loading the source afresh for each file would add a fifth to the quick run.
   test: { name, include, exclude, env, isolate: name !== 'unit', testTimeout: 180_000, hookTimeout: 60_000 },
@@ -33,15 +48,12 @@ export default defineConfig({
     maxWorkers: Math.max(3, os.availableParallelism() - 1),
     maxConcurrency: 3,
     projects: [
-      project('unit', ['test/**/*.test.js'], [...ELSEWHERE, SLOW]),
+      project('unit', QUICK, [...ELSEWHERE, SLOW]),
       project('slow', [SLOW], ELSEWHERE),
       project('claude', ['test/claude/real/*.test.js']),
       project('windows', ['test/platforms/windows*.test.js']),
-      project(
-        'macos',
-        ['test/**/*.test.js'],
-        ['test/claude/real/**', 'test/package/**', 'test/platforms/windows*', SLOW],
-      ),
+      project('macos', QUICK, [...OWN_SUITES, SLOW_ON_LINUX_ONLY]),
+      project('databases', ['test/databases/*.test.js']),
       project('package', ['test/package/*.test.js']),
     ],
   },

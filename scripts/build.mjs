@@ -10,6 +10,7 @@ installMissing(packageJson);
 undoLinkToClone(packageJson);
 
 const ENTRY = path.resolve('src/main.ts');
+const HOST = path.resolve('src/run/host/main.ts');
 
 // Start-up time goes on opening files, parsing code and loading Node's own modules, so each path through cr gets its
 // code in a few files, and no more than it needs. The paths are the `import()` calls of the entry, wherever they lead.
@@ -56,28 +57,45 @@ const shims = {
   load: (id) => SHIMS.get(id),
 };
 
+// A host lives for hours, and an upgrade meanwhile would remove the chunks that it had not yet loaded. So it is one file.
+const hostApart = {
+  name: 'host apart',
+  resolveId: (id) => (id === './host.cjs' ? { id, external: true } : null),
+  load: (id) => (id === HOST ? "export const { runHost } = require('./host.cjs');" : null),
+};
+
 const { build } = await import('rolldown');
-await build({
+const bundle = ({ plugins = [], output, ...options }) =>
+  build({
+    platform: 'node',
+    external: Object.keys(packageJson.dependencies).filter((name) => ![...BUNDLED, ...LAZY_MODULES].includes(name)),
+    plugins: [shims, ...plugins],
+    transform: { target: 'node20' },
+    ...options,
+    output: {
+      dir: 'dist',
+      // CommonJS starts faster than modules do.
+      format: 'cjs',
+      entryFileNames: '[name].cjs',
+      minify: true,
+      // Read only under CR_DEBUG.
+      sourcemap: true,
+      sourcemapExcludeSources: true,
+      ...output,
+    },
+  });
+
+await bundle({
   input: { cr: ENTRY },
-  platform: 'node',
   preserveEntrySignatures: false,
-  external: Object.keys(packageJson.dependencies).filter((name) => ![...BUNDLED, ...LAZY_MODULES].includes(name)),
-  plugins: [shims],
-  transform: { target: 'node20' },
+  plugins: [hostApart],
   output: {
-    dir: 'dist',
     cleanDir: true,
-    // CommonJS starts faster than modules do.
-    format: 'cjs',
-    entryFileNames: '[name].cjs',
     chunkFileNames: '[name]-[hash].cjs',
-    minify: true,
-    // Read only under CR_DEBUG.
-    sourcemap: true,
-    sourcemapExcludeSources: true,
     // From Node 22.8, compiled code is kept beside the bundle if that folder can be written.
     intro: ({ isEntry }) => (isEntry ? "require('node:module').enableCompileCache?.(__dirname + '/compiled');" : ''),
     codeSplitting: { groups: CHUNKS },
   },
 });
+await bundle({ input: { host: HOST }, output: { codeSplitting: false } });
 fs.chmodSync('dist/cr.cjs', 0o755);

@@ -60,6 +60,8 @@ mount --rbind "$0" /tmp; mount --bind /tmp/mnt /mnt; shift 3; cd /tmp/repo; node
 /** Runs Node with `args` from the checkout, with loopback alone, an empty /tmp and its own process tree. */
 export function runIsolated(args, options = { stdio: 'inherit' }) {
   const tmp = fs.mkdtempSync(path.join(os.tmpdir(), 'cr-isolated-'));
+  // Some tests go on as an ordinary user.
+  fs.chmodSync(tmp, 0o755);
   const { CI = '', NO_COLOR = '' } = process.env;
   const env = { PATH: `/tmp/bin:${SYSTEM_PATH}`, HOME: '/tmp/home', LANG: 'C.UTF-8', CR_ISOLATED: '1', CI, NO_COLOR };
   const rclone = spawnSync('sh', ['-c', 'command -v rclone'], { encoding: 'utf8' }).stdout.trim();

@@ -37,6 +37,8 @@ export async function startS3(dir) {
     traffic: { requests: 0, up: 0, down: 0 },
     /** Set to 'silent', 'full', or the number of bytes after which any one transfer is cut. */
     fault: undefined,
+    /** How many more requests are answered with 429. */
+    throttled: 0,
     /** Gives a sandbox the remotes `s3:` and `s3crypt:`. */
     configure(box, { secret = DUMMY.secret, password = DUMMY.password } = {}) {
       const obscured = execFileSync(RCLONE, ['obscure', password], { env, encoding: 'utf8', stdio: 'pipe' }).trim();
@@ -71,6 +73,11 @@ function forward(s3, port, request, response) {
   const { method, url, headers } = request;
   s3.traffic.requests++;
   if (s3.fault === 'silent') return;
+  if (s3.throttled > 0) {
+    s3.throttled--;
+    request.resume().on('end', () => response.writeHead(429).end('<Error><Code>SlowDown</Code></Error>'));
+    return;
+  }
   if (s3.fault === 'full' && method === 'PUT' && Number(headers['content-length']) > 0) {
     request.resume().on('end', () => response.writeHead(403).end('<Error><Code>QuotaExceeded</Code></Error>'));
     return;

@@ -1,5 +1,6 @@
 // A throwaway HOME, temp root, store and project, with an environment built from nothing.
 import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -9,12 +10,14 @@ export const REPO = fileURLToPath(new URL('..', import.meta.url));
 export const CR = path.join(REPO, 'dist/cr.cjs');
 export const STAND_IN = path.join(REPO, 'scripts/stand-in-claude.mjs');
 
-const IS_WINDOWS = process.platform === 'win32';
+export const IS_WINDOWS = process.platform === 'win32';
 
 /** Homebrew's folders may hold a real claude, so they stay off PATH, and only these programs are taken from them. */
 const BREWED = ['fish', 'jq', 'pzstd', 'tmux', 'zstd'];
 const HOMEBREW = process.platform === 'darwin' ? ['/opt/homebrew/bin', '/usr/local/bin'] : [];
-const SYSTEM_FOLDERS = ['/usr/bin', '/bin', ...(process.platform === 'darwin' ? ['/usr/sbin'] : [])];
+const SYSTEM_FOLDERS = process.env.CR_TEST_PROGRAMS
+  ? [process.env.CR_TEST_PROGRAMS]
+  : ['/usr/bin', '/bin', ...(process.platform === 'darwin' ? ['/usr/sbin'] : [])];
 
 /** Where a program that a sandbox can run lies, if this machine has it. */
 export const findProgram = (name) =>
@@ -50,10 +53,15 @@ export function makeSandbox({ parent = os.tmpdir(), cr = CR, claude = STAND_IN }
     ...AS_MACOS,
   };
   const root = path.join(tmp, IS_WINDOWS ? 'claude' : `claude-${process.getuid()}`);
-  const homeOf = (id, cwd = project, tempRoot = root) => path.join(tempRoot, cwd.replace(/[^a-zA-Z0-9]/g, '-'), id);
+  const homeOf = (id, cwd = project, tempRoot = root) => path.join(tempRoot, tempSlugOf(cwd), id);
   const [settings, state] = OWN_FOLDERS.map((name) => path.join(home, name));
   const configFile = path.join(settings, 'config.json');
   return { dir, home, tmp, bin, project, store, configFile, state, root, env, homeOf };
+}
+
+function tempSlugOf(cwd) {
+  const slug = cwd.replace(/[^a-zA-Z0-9]/g, '-');
+  return IS_WINDOWS ? createHash('sha256').update(slug.toLowerCase()).digest('hex').slice(0, 16) : slug;
 }
 
 function setUpUnix(bin, programs) {
@@ -64,7 +72,7 @@ function setUpUnix(bin, programs) {
   return { PATH: [bin, ...SYSTEM_FOLDERS].join(':') };
 }
 
-/** Enough for the demo. A batch file is not read as UTF-8, so its paths come in variables. */
+/** A batch file is not read as UTF-8, so its paths come in variables. */
 function setUpWindows(bin, home, tmp, claude) {
   fs.writeFileSync(path.join(bin, 'claude.cmd'), '@"%SANDBOX_NODE%" "%SANDBOX_CLAUDE%" %*\r\n');
   const { SystemRoot, ComSpec } = process.env;

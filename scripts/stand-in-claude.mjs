@@ -29,7 +29,10 @@ const folder = path.join(fs.realpathSync(env.CLAUDE_CODE_TMPDIR || env.TMPDIR ||
 const [SCRATCH, TASKS] = ['scratchpad', 'tasks'].map((name) => path.join(folder, name));
 const configDir = env.CLAUDE_CONFIG_DIR || path.join(os.homedir(), '.claude');
 const pidFile = path.join(configDir, 'sessions', `${process.pid}.json`);
-const transcript = path.join(configDir, 'projects', slug, `${id}.jsonl`);
+const projects = path.join(configDir, 'projects');
+const transcriptIn = (name) => path.join(projects, name, `${id}.jsonl`);
+const earlier = resumed && fs.existsSync(projects) && fs.readdirSync(projects).map(transcriptIn).find(fs.existsSync);
+const transcript = earlier || transcriptIn(slug);
 
 for (const dir of [SCRATCH, TASKS, path.dirname(pidFile), path.dirname(transcript)])
   fs.mkdirSync(dir, { recursive: true, mode: 0o700 });
@@ -41,6 +44,11 @@ fs.appendFileSync(
   `${JSON.stringify({ type: 'user', cwd, message: { content: optionValue('-p', '--name') ?? 'a prompt' } })}\n`,
 );
 
+// Before the agent starts: a test sends its signal as soon as that says that it is ready.
+for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => end(128 + os.constants.signals[signal]));
+// SIGUSR2 stands for the user sending another prompt.
+process.on('SIGUSR2', () => runHooks('UserPromptSubmit'));
+
 const [program, ...words] = env.STAND_IN_NODE_SCRIPT
   ? [process.execPath, '-e', env.STAND_IN_NODE_SCRIPT]
   : ['sh', '-c', env.STAND_IN_SCRIPT ?? ''];
@@ -51,9 +59,6 @@ const end = (code) => {
   process.exit(code);
 };
 agent.on('exit', (code) => end(code ?? 1));
-for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => end(128 + os.constants.signals[signal]));
-// SIGUSR2 stands for the user sending another prompt.
-process.on('SIGUSR2', () => runHooks('UserPromptSubmit'));
 
 function runHooks(event, fields) {
   if (args.includes('--bare')) return;

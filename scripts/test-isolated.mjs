@@ -1,5 +1,6 @@
 // test-isolated.mjs SUITE [vitest arguments]: installs what a suite needs, and runs it with no network and no real /tmp.
 import { spawnSync } from 'node:child_process';
+import { linkMacPrograms, MAC_PROGRAMS } from './mac-programs.mjs';
 import { installClaude, isolationProblem, OLD, PINNED, runIsolated } from './real-claude.mjs';
 import { installWine, wineProblem } from './wine.mjs';
 
@@ -10,9 +11,8 @@ const SUITES = {
     problem: () =>
       spawnSync('/usr/bin/python3', ['-c', 'import fusepy']).status !== 0 && 'it needs python3-fusepy and fuse3',
     // A Mac's TMPDIR is not under /tmp, where cr would warn about a store.
-    env: { CR_TEST_PLATFORM: 'darwin', TMPDIR: '/mnt' },
-    // Those in which cr meets what differs on a Mac. Any other file can be named.
-    files: ['ignoring-case', 'test/run/', 'setup/setup', 'cli/terminal', 'session/free/', 'session/status'],
+    env: { CR_TEST_PLATFORM: 'darwin', TMPDIR: '/mnt', CR_TEST_PROGRAMS: `/tmp/repo/${MAC_PROGRAMS}` },
+    install: linkMacPrograms,
   },
 };
 
@@ -24,11 +24,5 @@ if (problem) {
   process.exit(process.env.CI ? 1 : 0);
 }
 suite.install?.();
-const vitest = [
-  'node_modules/vitest/vitest.mjs',
-  'run',
-  '--project',
-  name,
-  ...(args.length > 0 ? args : (suite.files ?? [])),
-];
+const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--project', name, ...args];
 process.exit(runIsolated(vitest, { stdio: 'inherit', env: suite.env }).status ?? 1);

@@ -12,6 +12,7 @@ const cached = (...parts) => path.join(REPO, '.cache', ...parts);
 const folderOf = (spec) => cached(path.basename(spec).replace('@', '-'));
 
 export const WINE_PROGRAMS = cached('wine/usr/lib/wine');
+export const WINDOWS_MODULES = cached('windows-project/node_modules');
 export const NODE_EXE = path.join(folderOf(NODE), 'package/bin/node.exe');
 export const CLAUDE_EXE = path.join(folderOf(CLAUDE), 'package/claude.exe');
 
@@ -22,6 +23,18 @@ export const wineProblem = () =>
 export function installWine() {
   execFileSync(path.join(REPO, 'scripts/get-wine.sh'), [cached('wine')], { stdio: 'inherit' });
   for (const spec of [NODE, CLAUDE]) unpack(spec);
+  installModules();
+}
+
+/** The project's packages as Windows would get them, for `npm test` there. */
+function installModules() {
+  const [cwd, lock] = [path.dirname(WINDOWS_MODULES), fs.readFileSync(path.join(REPO, 'package-lock.json'))];
+  const installed = path.join(cwd, 'installed');
+  if (fs.existsSync(installed) && lock.equals(fs.readFileSync(installed))) return;
+  for (const name of ['package.json', 'package-lock.json']) fs.cpSync(path.join(REPO, name), path.join(cwd, name));
+  const flags = ['--os=win32', '--cpu=x64', '--ignore-scripts', '--no-bin-links', '--no-audit', '--no-fund'];
+  execFileSync('npm', ['ci', ...flags], { cwd, stdio: 'inherit' });
+  fs.writeFileSync(installed, lock);
 }
 
 /** npm would refuse to install a package for another system. */

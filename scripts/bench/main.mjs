@@ -1,16 +1,18 @@
-// npm run bench [-- PART…] prints Markdown tables. BENCH_ROUNDS sets the rounds, and BENCH_TOOLS limits the tools.
+// npm run bench [-- PART…] prints Markdown tables. docs/benchmark.md has the parts and the variables.
 
 import os from 'node:os';
-import { installCr } from './measure.mjs';
+import { installCr, SCALE } from './measure.mjs';
 import { comparePeers } from './peers.mjs';
 import { remote } from './remote.mjs';
-import { risk } from './risk.mjs';
-import { cron, scale, sessions } from './scale.mjs';
+import { busy, risk } from './risk.mjs';
+import { said } from './said.mjs';
+import { cron, memory, scale, sessions } from './scale.mjs';
 import { launch, running } from './wrapper.mjs';
 
 const peers = (workload, rounds) => () => comparePeers(workload, Number(process.env.BENCH_ROUNDS ?? rounds));
 const PARTS = {
   risk,
+  busy,
   night: peers('night', 9),
   tree: peers('tree', 5),
   pipeline: peers('pipeline', 3),
@@ -19,6 +21,8 @@ const PARTS = {
   sessions,
   cron,
   scale,
+  memory,
+  said,
   remote,
 };
 
@@ -31,4 +35,9 @@ installCr();
 console.log(
   `Node ${process.version}, ${os.availableParallelism()} cores of ${os.cpus()[0].model}, ${os.type()} ${os.release()}\n`,
 );
-for (const name of names) await PARTS[name]();
+if (SCALE !== 1) console.log(`A trial: sizes, counts and waits are ${SCALE} of what the tables say.\n`);
+for (const name of names) {
+  const start = performance.now();
+  await PARTS[name]();
+  console.error(`${name} took ${((performance.now() - start) / 1000).toFixed(0)} s\n`);
+}

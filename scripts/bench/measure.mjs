@@ -7,6 +7,10 @@ export const ID = '11111111-2222-4333-8444-555555555555';
 export const WORK = path.join(REPO, '.cache/bench');
 export const INSTALLED = path.join(WORK, 'installed/bin/cr');
 
+/** Below 1, a run only tries the benchmark out. */
+export const SCALE = Number(process.env.BENCH_SCALE ?? 1);
+export const scaled = (count) => Math.ceil(count * SCALE);
+
 /** What is measured is the packed and installed package. */
 export function installCr() {
   removeTree(path.join(WORK, 'installed'));
@@ -25,6 +29,20 @@ export function installCr() {
   ]);
 }
 
+/** The `cr` of another commit, built once with today's dependencies. */
+export function buildOf(commit) {
+  const git = (...args) => execFileSync('git', args, { cwd: REPO, maxBuffer: 1 << 28 });
+  const dir = path.join(WORK, `build-${git('rev-parse', '--short', commit).toString().trim()}`);
+  const cr = path.join(dir, 'dist/cr.cjs');
+  if (fs.existsSync(cr)) return cr;
+  removeTree(dir);
+  fs.mkdirSync(dir);
+  execFileSync('tar', ['x'], { cwd: dir, input: git('archive', commit) });
+  fs.symlinkSync(path.join(REPO, 'node_modules'), path.join(dir, 'node_modules'));
+  execFileSync(process.execPath, ['scripts/build.mjs'], { cwd: dir });
+  return cr;
+}
+
 export async function inSandbox(use, options) {
   const box = makeSandbox({ parent: WORK, cr: INSTALLED, ...options });
   try {
@@ -41,10 +59,10 @@ export const findProgram = (name) =>
 
 const GNU_TIME = process.platform === 'linux' && fs.existsSync('/usr/bin/time');
 
-/** Runs a whole process. Its peak memory is known only where GNU time is installed. */
+/** Runs a whole process. Its peak memory and processor time are known only where GNU time is installed. */
 export function timed(box, command, { cwd = box.project, env, input } = {}) {
   const report = path.join(box.dir, 'peak');
-  const [program, ...args] = GNU_TIME ? ['/usr/bin/time', '-f', '%M', '-o', report, ...command] : command;
+  const [program, ...args] = GNU_TIME ? ['/usr/bin/time', '-f', '%M %U %S', '-o', report, ...command] : command;
   const start = performance.now();
   const { status, stderr } = spawnSync(program, args, {
     cwd,
@@ -54,7 +72,8 @@ export function timed(box, command, { cwd = box.project, env, input } = {}) {
   });
   const ms = performance.now() - start;
   if (status !== 0) throw new Error(`${command.join(' ')} failed: ${stderr}`);
-  return { ms, mib: GNU_TIME ? Number(fs.readFileSync(report, 'utf8')) / 1024 : Number.NaN };
+  const [kib, user, system] = GNU_TIME ? fs.readFileSync(report, 'utf8').split(' ').map(Number) : [];
+  return { ms, cpuMs: 1000 * (user + system), mib: kib / 1024 };
 }
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];

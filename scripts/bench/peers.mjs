@@ -1,23 +1,23 @@
-// Saves and restores, against tar, restic and borg.
+// Saves and restores, against restic, borg and an older cr.
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { removeTree } from '../sandbox.mjs';
-import { bytesIn, findProgram, ID, inSandbox, median, printTable, settle, timed } from './measure.mjs';
+import { buildOf, bytesIn, findProgram, ID, inSandbox, median, printTable, settle, timed } from './measure.mjs';
 import { contentSource, generate, LOG, SMALL_FILE, WORKLOADS } from './workloads.mjs';
 
 const OPERATIONS = ['first', 'no change', 'small change', 'restore'];
+const CLOCK = process.env.BENCH_CLOCK === 'cpu' ? 'cpuMs' : 'ms';
 const TOOL_ENV = { RESTIC_PASSWORD: 'bench', BORG_UNKNOWN_UNENCRYPTED_REPO_ACCESS_IS_OK: 'yes' };
 
 /** Saves run in the session folder. Restores run in an empty `out`, or for cr, go to the wiped session folder. */
 function toolsFor(store) {
-  const [restic, borg, zstd] = ['restic', 'borg', 'zstd'].map(findProgram);
+  const [restic, borg] = ['restic', 'borg'].map(findProgram);
+  const { BENCH_AGAINST: older, BENCH_TOOLS: wanted } = process.env;
+  const crAt = (cr) => ({ save: () => [cr, 'save', ID], restore: [cr, 'restore', ID] });
   const tools = {
-    tar: zstd && {
-      save: () => ['sh', '-c', `tar c . | ${zstd} -q -3 -T0 > ${store}/a.tar.zst && sync ${store}/a.tar.zst ${store}`],
-      restore: ['sh', '-c', `${zstd} -dc ${store}/a.tar.zst | tar x`],
-    },
-    cr: { save: () => ['cr', 'save', ID], restore: ['cr', 'restore', ID] },
+    cr: crAt('cr'),
+    [older]: older && crAt(buildOf(older)),
     restic: restic && {
       init: [restic, '-r', store, 'init'],
       save: () => [restic, '-r', store, 'backup', '.'],
@@ -29,14 +29,16 @@ function toolsFor(store) {
       restore: [borg, 'extract', `${store}::2`],
     },
   };
-  return Object.entries(tools).filter(([name, tool]) => tool && (process.env.BENCH_TOOLS ?? name).includes(name));
+  for (const name of ['restic', 'borg'].filter((peer) => !tools[peer])) console.log(`${name} is not on PATH.\n`);
+  return Object.entries(tools).filter(([name, tool]) => tool && (name === older || (wanted ?? name).includes(name)));
 }
 
 function oneRound(box, name, tool, appended) {
   const run = (command, cwd = box.session) => settle() && timed(box, command, { cwd, env: TOOL_ENV });
   const [log, small] = [LOG, SMALL_FILE].map((file) => path.join(box.session, file));
   const sizes = [log, small].map((file) => fs.statSync(file).size);
-  for (const dir of [box.store, path.join(box.home, '.cache'), path.join(box.home, '.config')]) removeTree(dir);
+  for (const dir of [box.store, box.state, path.join(box.home, '.cache'), path.join(box.home, '.config')])
+    removeTree(dir);
   fs.mkdirSync(box.store);
   if (tool.init) run(tool.init);
   const result = { first: run(tool.save(0)), stored: bytesIn(box.store), 'no change': run(tool.save(1)) };
@@ -67,28 +69,22 @@ export async function comparePeers(workload, rounds) {
     for (let round = 0; round < rounds; round++)
       for (const [name, tool] of tools) results[name].push(oneRound(box, name, tool, appended));
 
-    const of = (name, pick) => median(results[name]?.map(pick) ?? []);
-    const withRatio = (name, pick, text) =>
-      name === 'tar' || !results.tar
-        ? text(of(name, pick))
-        : `${(of(name, pick) / of('tar', pick)).toFixed(2)} (${text(of(name, pick))})`;
+    const of = (name, pick) => median(results[name].map(pick));
+    const msOf = (name, operation) => of(name, (result) => result[operation][CLOCK]);
     const rows = tools.map(([name]) => [
       name,
-      ...OPERATIONS.map((operation) =>
-        withRatio(
-          name,
-          (result) => result[operation].ms,
-          (ms) => `${ms.toFixed(0)} ms`,
-        ),
-      ),
+      ...OPERATIONS.map((operation) => `${msOf(name, operation).toFixed(0)} ms`),
       `${Math.max(...results[name].flatMap((result) => OPERATIONS.map((operation) => result[operation].mib))).toFixed(0)} MiB`,
-      withRatio(
-        name,
-        (result) => result.stored,
-        (bytes) => `${(bytes / 1e6).toFixed(1)} MB`,
-      ),
-      name === 'tar' ? '' : `${(of(name, (result) => result.grew) / 1e3).toFixed(0)} KB`,
+      `${(of(name, (result) => result.stored) / 1e6).toFixed(1)} MB`,
+      `${(of(name, (result) => result.grew) / 1e3).toFixed(0)} KB`,
     ]);
-    printTable([workload, ...OPERATIONS, 'peak memory', 'store', 'small change adds'], rows);
+    const shares = tools
+      .filter(([name]) => name !== 'cr' && results.cr)
+      .map(([name]) => [
+        `cr / ${name}`,
+        ...OPERATIONS.map((operation) => (msOf('cr', operation) / msOf(name, operation)).toFixed(2)),
+        ...['', '', ''],
+      ]);
+    printTable([workload, ...OPERATIONS, 'peak memory', 'store', 'small change adds'], [...rows, ...shares]);
   });
 }

@@ -1,4 +1,4 @@
-// Runs in isolation: the real `claude -p` against the mock, with and without cr.
+// Runs in isolation: the real `claude -p` against the mock, with and without cr. It is given the rounds.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { script, startMock } from '../../test/claude/real/mock-api.js';
@@ -17,7 +17,7 @@ await inSandbox(
       ['cr', '-p', prompt],
     ];
     const times = commands.map(() => []);
-    for (let round = 0; round < 31; round++) {
+    for (let round = 0; round < Number(process.argv[2]); round++) {
       for (const [i, [program, ...args]] of commands.entries()) {
         const start = performance.now();
         const [code] = await once(spawn(program, args, { cwd: box.project, env: box.env, stdio: 'ignore' }), 'exit');

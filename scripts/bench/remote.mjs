@@ -5,11 +5,11 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { RCLONE, startS3 } from '../s3-server.mjs';
-import { ID, inSandbox, printTable } from './measure.mjs';
+import { ID, inSandbox, printTable, scaled } from './measure.mjs';
 
-const FILES = 20_000;
+const FILES = scaled(20_000);
 const CHANGE_BYTES = 50_000;
-const ROUNDS = 25;
+const ROUNDS = scaled(25);
 
 export async function remote() {
   if (!RCLONE) return console.log('The remote part needs rclone on PATH.\n');
@@ -50,7 +50,7 @@ async function measure(s3, a, b) {
     return a.cr('snapshots', 'push');
   };
   for (let i = 0; i < FILES; i++) a.write(`deps/${i % 200}/${i}`, 1000);
-  a.write('data.bin', 50_000_000);
+  a.write('data.bin', scaled(50_000_000));
   await a.cr('save', ID);
   add(`First push: ${FILES.toLocaleString('en')} files, 70 MB`, await a.cr('snapshots', 'push'));
   add('First pull', await b.cr('snapshots', 'pull', ID));
@@ -62,7 +62,7 @@ async function measure(s3, a, b) {
 
   await b.cr('snapshots', 'pull', ID);
   add('Finding a session by id, alone on the remote', await b.cr('snapshots', 'pull', ID));
-  await addSessions(s3, a, 999);
+  await addSessions(s3, a, scaled(999));
   add('Finding it among 1,000', await b.cr('snapshots', 'pull', ID));
   add('Finding it among 1,000 by the start of its id', await b.cr('snapshots', 'pull', ID.slice(0, 8)));
   await b.cr('restore', ID);

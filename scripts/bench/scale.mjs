@@ -2,18 +2,21 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { removeTree } from '../sandbox.mjs';
-import { ID, inSandbox, median, printTable, settle, timed } from './measure.mjs';
+import { ID, inSandbox, median, printTable, scaled, settle, timed } from './measure.mjs';
 import { generate, LARGE_TREE, WORKLOADS } from './workloads.mjs';
 
 const cell = ({ ms, mib }) => `${(ms / 1000).toFixed(2)} s, ${mib.toFixed(0)} MiB`;
 
-export async function scale() {
-  const cases = {
+export const scale = () =>
+  saveAndRestore({
     '20,000 files': WORKLOADS.tree,
-    '200,000 files': LARGE_TREE,
     'a 0.5 GB file': [[1, 5e8, 'log', 'scratchpad/log']],
     'a 5 GB file': [[1, 5e9, 'log', 'scratchpad/log']],
-  };
+  });
+
+export const memory = () => saveAndRestore({ '200,000 files': LARGE_TREE });
+
+async function saveAndRestore(cases) {
   const rows = [];
   for (const [name, workload] of Object.entries(cases)) {
     await inSandbox((box) => {
@@ -38,7 +41,7 @@ export async function sessions() {
     const folder = (n) =>
       path.join(box.store, 'sessions', n ? ID.replace(/^.{8}/, n.toString(16).padStart(8, '0')) : ID);
     let made = 1;
-    const rows = [1000, 10_000].map((count) => {
+    const rows = [1000, 10_000].map(scaled).map((count) => {
       for (; made < count; made++) {
         fs.mkdirSync(folder(made));
         for (const name of fs.readdirSync(folder(0)))
@@ -46,7 +49,7 @@ export async function sessions() {
       }
       const run = (...args) =>
         `${(median([1, 2, 3].map(() => timed(box, ['cr', 'snapshots', ...args]).ms)) / 1000).toFixed(2)} s`;
-      return [count, run(), run('find', 'verdicts'), run('find', 'figure_20')];
+      return [count, run(), run('find', 'verdicts'), run('find', 'figure_0')];
     });
     printTable(['sessions of 452 files', 'cr snapshots', 'find, no match', 'find, a match in each'], rows);
   });
@@ -56,7 +59,7 @@ export async function sessions() {
 export async function cron() {
   await inSandbox((box) => {
     let made = 0;
-    const rows = [300, 3000].map((count) => {
+    const rows = [300, 3000].map(scaled).map((count) => {
       for (; made < count; made++) {
         const [id, slug] = [crypto.randomUUID(), `-project-${Math.floor(made / 3)}`];
         for (const file of [

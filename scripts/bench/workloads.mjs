@@ -2,6 +2,7 @@
 import { createCipheriv } from 'node:crypto';
 import fs from 'node:fs';
 import path from 'node:path';
+import { scaled } from './measure.mjs';
 
 const MB = 1e6;
 
@@ -41,8 +42,8 @@ export function generate(rows, root) {
   const source = contentSource();
   for (const [files, total, kind, pattern] of rows) {
     // Most files are small and a few are large.
-    const shares = Array.from({ length: files }, () => Math.exp(5 * source.random() ** 2));
-    const unit = total / shares.reduce((a, b) => a + b);
+    const shares = Array.from({ length: scaled(files) }, () => Math.exp(5 * source.random() ** 2));
+    const unit = scaled(total) / shares.reduce((a, b) => a + b);
     for (const [n, share] of shares.entries()) {
       const inPackage = `pkg${Math.floor(n / 50)}/${source.any(['.', 'lib', 'lib/util', 'lib/core/internal', 'test'])}`;
       const file = path.join(

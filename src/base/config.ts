@@ -1,5 +1,5 @@
-import { isAbsence, messageOf } from './errors.ts';
-import { readRegularFile } from './files.ts';
+import { CrError, isAbsence, messageOf } from './errors.ts';
+import { brokenLinkTo, readRegularFile } from './files.ts';
 import { type JsonObject, parseHandEdited } from './jsonc.ts';
 import { decodeText } from './text.ts';
 import { ERASING_AGE_FORM, GiB, parseErasingAge, parseSize } from './units.ts';
@@ -16,8 +16,8 @@ export interface Config {
   exclude: string[];
   /** For each session. Unset means 256 MiB, or the size of its files if that is more. */
   maxHistorySize?: number;
-  /** Unset means for as long as claude's own settings allow. */
-  keepConversations?: boolean;
+  /** Unset means for as long as claude's own settings allow. While it is `unknown`, none is saved and none is erased. */
+  keepConversations?: boolean | 'unknown';
   /** False leaves out the plugin that carries the hooks, for a policy against it that cr cannot see. */
   plugin?: boolean;
   /** A place that rclone can reach. */
@@ -32,15 +32,19 @@ export const DEFAULT_CONFIG: Config = {
   exclude: [],
 };
 
-/** Never fails: whatever is wrong is named in `problems` and keeps its default. */
+/** Never fails: whatever is wrong is named in `problems`, and keeps its default unless that could erase or expose something. */
 export async function loadConfig(file: string): Promise<{ config: Config; problems: string[] }> {
   const config = { ...DEFAULT_CONFIG };
   const problems: string[] = [];
   let written: JsonObject = {};
+  let text = '';
   try {
-    written = await parseHandEdited(decodeText(readRegularFile(file)), file);
+    const link = brokenLinkTo(file);
+    if (link) throw new CrError(`${link} is a link that leads nowhere`);
+    text = decodeText(readRegularFile(file));
+    written = await parseHandEdited(text, file);
   } catch (error) {
-    if (!isAbsence(error)) problems.push(`${messageOf(error)}; using the default settings`);
+    if (!isAbsence(error)) problems.push(`${messageOf(error)}; all settings are ignored`);
   }
   for (const [key, value] of Object.entries(written)) {
     const known = Object.entries(SETTINGS).find(
@@ -52,9 +56,19 @@ export async function loadConfig(file: string): Promise<{ config: Config; proble
       const [name, setting] = known;
       const parsed = setting.parse(value);
       if (parsed !== undefined) Object.assign(config, { [name]: parsed });
-      else
-        problems.push(`${file}: "${key}" is ${JSON.stringify(value)} but must be ${setting.form}; using its default`);
+      else problems.push(`${file}: "${key}" is ${JSON.stringify(value)} but must be ${setting.form}; it is ignored`);
     }
+  }
+  // A file that was cut short or zeroed may have said anything.
+  const isWhole = /\}[^\0]*$/.test(text);
+  const mayMean = (word: RegExp): boolean => problems.length > 0 && (!isWhole || word.test(text));
+  if (config.maxHistorySize === undefined && mayMean(/history/i)) {
+    config.maxHistorySize = Number.POSITIVE_INFINITY;
+    problems.push(`history has no size limit until ${file} is mended, since it may set maxHistorySize`);
+  }
+  if (config.keepConversations === undefined && mayMean(/conversation/i)) {
+    config.keepConversations = 'unknown';
+    problems.push(`no conversation is saved until ${file} is mended, since it may turn keepConversations off`);
   }
   return { config, problems };
 }

@@ -30,6 +30,14 @@ export function makeFolder(dir: string): void {
   for (let made = dir; made.length >= firstMade.length; made = path.dirname(made)) syncFolder(path.dirname(made));
 }
 
+/** A folder that cannot be read was not made by cr, and is passed over. */
+export function syncFoldersAbove(dir: string): void {
+  const parent = path.dirname(dir);
+  if (parent === dir) return;
+  bestEffort(() => syncFolder(parent));
+  syncFoldersAbove(parent);
+}
+
 export function syncFolder(dir: string): void {
   if (process.platform === 'win32') return;
   try {

@@ -102,3 +102,9 @@ export function writeAll(fd: number, data: Uint8Array, position?: number): void 
 /** The path itself, or the deepest folder above it that exists. */
 export const nearestExisting = (file: string): string =>
   fs.existsSync(file) || file === path.dirname(file) ? file : nearestExisting(path.dirname(file));
+
+/** The link, on the way to `file` or at it, whose target is missing. Such a file is out of reach, and not absent. */
+export function brokenLinkTo(file: string): string | undefined {
+  if (fs.existsSync(file) || file === path.dirname(file)) return undefined;
+  return lstatIfPresent(file) ? file : brokenLinkTo(path.dirname(file));
+}

@@ -1,6 +1,6 @@
 import childProcess from 'node:child_process';
 import fs from 'node:fs';
-import os from 'node:os';
+import { clock } from './clock.ts';
 import { bestEffort, codeOf } from './errors.ts';
 import { MINUTE, SECOND } from './units.ts';
 
@@ -18,10 +18,10 @@ export function startOf(pid: number): string | undefined {
   if (process.platform === 'linux') return procStat(pid)?.[19];
   if (process.platform === 'win32') return undefined;
   const known = knownStarts.get(pid);
-  if (known && (pid === process.pid || performance.now() - known.askedAt < ASK_AGAIN_AFTER)) return known.start;
+  if (known && (pid === process.pid || clock.steady() - known.askedAt < ASK_AGAIN_AFTER)) return known.start;
   const time = Date.parse(`${outputOf('ps', ['-o', 'lstart=', '-p', String(pid)]).trim()} UTC`);
   const start = time ? String(time / SECOND) : undefined;
-  knownStarts.set(pid, { start, askedAt: performance.now() });
+  knownStarts.set(pid, { start, askedAt: clock.steady() });
   return start;
 }
 
@@ -38,7 +38,7 @@ export function isRunning(pid: number, start?: string): boolean {
 }
 
 /** Whether the machine has been restarted since `time`, which ended every process of that time. */
-export const predatesBoot = (time: number): boolean => Date.now() - time > os.uptime() * SECOND + MINUTE;
+export const predatesBoot = (time: number): boolean => clock.now() - time > clock.sinceBoot() + MINUTE;
 
 /** What a system tool prints, with dates in one form and time zone for every user. Empty if it cannot run. */
 export function outputOf(program: string, args: string[], stdin: number | 'ignore' = 'ignore'): string {

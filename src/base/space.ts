@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import { bestEffort, CrError } from './errors.ts';
-import { GiB } from './units.ts';
+import { outputOf } from './processes.ts';
+import { GiB, KiB } from './units.ts';
 
 export const NO_ROOM = 'it would leave too little free space (the minFreeSpace setting)';
 
@@ -10,11 +11,29 @@ export class NoRoomError extends CrError {
   }
 }
 
+/** In bytes. Unset for a volume that does not say. */
+export function spaceIn(dir: string): { free: number; total: number } | undefined {
+  const volume = bestEffort(() => fs.statfsSync(dir));
+  if (!volume?.blocks) return undefined;
+  const blockSize = blockSizeOf(volume, dir);
+  return { free: volume.bavail * blockSize, total: volume.blocks * blockSize };
+}
+
+const askedBlockSizes = new Map<string, number>();
+
+/** On Linux `bsize` is only the best size of a transfer: 256 blocks on virtiofs. Older Nodes do not give the real one. */
+function blockSizeOf({ bsize, frsize }: { bsize: number; frsize?: number }, dir: string): number {
+  if (process.platform !== 'linux') return bsize;
+  if (frsize) return frsize;
+  if (bsize <= 4 * KiB) return bsize;
+  if (!askedBlockSizes.has(dir)) askedBlockSizes.set(dir, Number(outputOf('stat', ['-f', '-c', '%S', '--', dir])));
+  return askedBlockSizes.get(dir) || bsize;
+}
+
 /** Bytes that may be written under `dir` before the floor: `minFree`, else 1 GiB or 5% of the volume if that is less. */
 export function roomIn(dir: string, minFree: number | undefined): number {
-  const volume = bestEffort(() => fs.statfsSync(dir));
-  if (!volume?.blocks) return Number.POSITIVE_INFINITY;
-  return volume.bavail * volume.bsize - (minFree ?? Math.min(GiB, 0.05 * volume.blocks * volume.bsize));
+  const space = spaceIn(dir);
+  return space ? space.free - (minFree ?? Math.min(GiB, 0.05 * space.total)) : Number.POSITIVE_INFINITY;
 }
 
 const SPARE_INODES = 10_000;

@@ -21,13 +21,16 @@ export function shownWord(text: string, shell = process.env.SHELL, platform = pr
   // On Windows only Git Bash and its kin set SHELL.
   if (shell ? /(pwsh|powershell)(\.exe)?$/i.test(shell) : platform === 'win32') return windowsWord(text);
   if (shell?.endsWith('fish')) return fishWord(text);
-  return printable(text) === text ? shellWord(text) : `$'${printable(text.replace(/['\\]/g, '\\$&'))}'`;
+  return printable(text) === text ? shellWord(text) : `$'${printable(text.replace(/['\\]/g, asHexEscape))}'`;
 }
 
-/** Fish reads escapes only outside quotes. */
+/** A shell without `$'…'` would take `\'` for the end of the quotes. */
+const asHexEscape = (char: string): string => `\\x${hex(char.charCodeAt(0), 2)}`;
+
+/** Fish reads escapes only outside quotes. Put there, those of quotes and backslashes suit sh too. */
 function fishWord(text: string): string {
   if (shellWord(text) === text) return text;
-  return `'${text.replace(/['\\]/g, '\\$&').replace(UNPRINTABLE, (char) => `'${printable(char)}'`)}'`;
+  return `'${text.replace(/['\\]/g, "'\\$&'").replace(UNPRINTABLE, (char) => `'${printable(char)}'`)}'`;
 }
 
 /** For both cmd.exe and PowerShell where one form suits both, and otherwise for PowerShell. */
@@ -54,17 +57,3 @@ export function decodeText(bytes: Buffer): string {
 }
 
 const hex = (value: number, digits: number): string => value.toString(16).padStart(digits, '0');
-
-/** Breaks between words, but never inside a command, which must stay fit to be copied. */
-export function wrapWords(text: string, width: number): string[] {
-  const indent = /^ */.exec(text)?.[0] ?? '';
-  const lines: string[] = [];
-  let line = '';
-  for (const [word] of text.matchAll(/ *(cr --resume [^ ]+|(`[^`]*`|[^ ])+)/g)) {
-    if (line && line.length + word.length > width) {
-      lines.push(line);
-      line = indent + word.trimStart();
-    } else line += word;
-  }
-  return [...lines, line];
-}

@@ -1,3 +1,5 @@
+import { clock } from './clock.ts';
+
 export const KiB = 1024;
 export const MiB = 1024 * KiB;
 export const GiB = 1024 * MiB;
@@ -51,7 +53,7 @@ export const parseErasingAge = (text: string): number | undefined =>
   /\d ?m(?![a-z])/.test(tidy(text)) ? undefined : parseDuration(text);
 
 export function formatAge(time: number): string {
-  const age = Math.max(0, Date.now() - time);
+  const age = Math.max(0, clock.now() - time);
   if (age < MINUTE) return `${Math.floor(age / SECOND)}s ago`;
   if (age < HOUR) return `${Math.floor(age / MINUTE)}m ago`;
   return age < 2 * DAY ? `${Math.floor(age / HOUR)}h ago` : `${Math.floor(age / DAY)}d ago`;

@@ -1,9 +1,14 @@
+import path from 'node:path';
 import type { Env } from './paths.ts';
 
 /** What cr needs to know of claude's arguments. */
 export interface Args {
   print: boolean;
   continue: boolean;
+  /** `--resume` has no value, so claude opens its picker. */
+  picks: boolean;
+  /** The indexes of the words that hold `-c`. */
+  continueAt: number[];
   fork: boolean;
   noPersistence: boolean;
   /** False for a subcommand such as `mcp`, and for `--help` and `--version`. */
@@ -27,10 +32,11 @@ const SUBCOMMAND =
 
 export function readArgs(words: string[]): Args {
   const flags = { print: false, continue: false, fork: false, noPersistence: false };
-  const args: Args = { ...flags, opensSession: true, purges: false };
+  const args: Args = { ...flags, picks: false, continueAt: [], opensSession: true, purges: false };
   const operands: string[] = [];
   const rest = [...words];
   for (let word = rest.shift(); word !== undefined && word !== '--'; word = rest.shift()) {
+    const at = words.length - rest.length - 1;
     // Short flags can be joined: `-pc`, `-r<id>`.
     if (/^-[pc]./.test(word)) {
       rest.unshift(`-${word.slice(2)}`);
@@ -45,16 +51,61 @@ export function readArgs(words: string[]): Args {
     else if (flag === '--settings') args.settings = value;
     else if (flag === '--setting-sources') args.settingSources = value;
     else if (flag === '-p' || flag === '--print') args.print = true;
-    else if (flag === '-c' || flag === '--continue') args.continue = true;
+    else if (flag === '-c' || flag === '--continue') args.continueAt.push(at);
     else if (flag === '--fork-session') args.fork = true;
     else if (flag === '--no-session-persistence') args.noPersistence = true;
     else if (/^(-[hv]|--help|--version)$/.test(flag)) args.opensSession = false;
     else if (!flag.startsWith('-')) operands.push(flag);
   }
+  args.continue = args.continueAt.length > 0;
+  args.picks = args.resumeAt !== undefined && !args.resume && !args.continue;
   const [first = '', second] = args.print ? [] : operands;
   if (SUBCOMMAND.test(first)) args.opensSession = false;
   args.purges = (first === 'project' ? second : first) === 'purge';
   return args;
+}
+
+/** What a run was started with, as far as that is safe to store. */
+export interface Launch {
+  /** Words for claude. */
+  flags: string[];
+  /** The names of flags that shaped the run, and whose values might hold a secret. */
+  omitted: string[];
+}
+
+const KEPT_SWITCH =
+  /^--((allow-)?dangerously-skip-permissions|bare|(no-)?chrome|disable-slash-commands|restricted|safe-mode|strict-mcp-config)$/;
+const KEPT_WITH_NAME =
+  /^--(agent|effort|(fallback-)?model|max-budget-usd|max-turns|permission-(mode|prompts)|setting-sources)$/;
+const TOOL_LIST = /^--((dis)?allowed-?)?tools$/i;
+const NEVER_KEPT = /^--(agents|(append-)?system-prompt(-file)?|mcp-config|plugin-(dir|url)|settings)$/;
+// A rule such as `Bash(curl …)` can hold anything, so only bare names are kept.
+const NAMES = /^(?!-)([\w.:/@[\]-]|, ?)*$/;
+
+/** The flags to start a session with again. They come from a fixed list, and never include the prompt. */
+export function launchOf(words: string[], cwd: string): Launch {
+  const flags: string[] = [];
+  const omitted = new Set<string>();
+  const rest = [...words];
+  for (let word = rest.shift(); word !== undefined && word !== '--'; word = rest.shift()) {
+    const [, flag = word, joined] = /^(--[^=]+)=(.*)$/s.exec(word) ?? [];
+    const values = joined === undefined ? takeValues(flag, rest) : [joined];
+    if (KEPT_SWITCH.test(word)) flags.push(word);
+    else if (values.length === 0) continue;
+    else if (flag === '--add-dir') flags.push(flag, ...values.map((dir) => path.resolve(cwd, dir)));
+    else if (NEVER_KEPT.test(flag)) omitted.add(flag);
+    else if (!KEPT_WITH_NAME.test(flag) && !TOOL_LIST.test(flag)) continue;
+    else if (values.every((value) => NAMES.test(value))) flags.push(flag, ...values);
+    else omitted.add(flag);
+  }
+  return { flags, omitted: [...omitted] };
+}
+
+function takeValues(flag: string, rest: string[]): string[] {
+  if (!TAKES_A_VALUE.test(flag)) return [];
+  const takesList = flag === '--add-dir' || TOOL_LIST.test(flag);
+  const nextFlag = rest.findIndex((word, i) => i > 0 && (!takesList || word.startsWith('-')));
+  return rest.splice(0, nextFlag < 0 ? rest.length : nextFlag);
 }
 
 /** `words` with the value of `--resume` replaced, and all else as it was typed. */
@@ -62,6 +113,17 @@ export function withResumeValue(words: string[], id: string): string[] {
   const { resume, resumeAt = 0 } = readArgs(words);
   const word = words[resumeAt];
   return resume && word ? words.with(resumeAt, word.trimEnd().slice(0, -resume.length).trimEnd() + id) : words;
+}
+
+/** `words` with `--resume id` in place of `-c`. */
+export function withResumeForContinue(words: string[], id: string): string[] {
+  const { continueAt } = readArgs(words);
+  const resuming = words.flatMap((word, i) => {
+    if (!continueAt.includes(i)) return word;
+    const others = word.replace(/^--continue$/, '-').replace(/^-[pc]+/, (joined) => joined.replaceAll('c', ''));
+    return others === '-' ? ['--resume', id] : ['--resume', id, others];
+  });
+  return withResumeValue(resuming, id);
 }
 
 /** The descriptors that claude is told to read, as by `--mcp-config <(…)`. */

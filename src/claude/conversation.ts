@@ -1,11 +1,9 @@
 // What makes up a conversation, and where its parts lie. Their paths in a listing name no slug and no config folder,
 // so that they hold on any machine.
 import path from 'node:path';
-import type { JsonObject } from '../base/jsonc.ts';
 import { isAtOrUnder } from '../base/names.ts';
-import { parseRow, textsIn } from './metadata.ts';
 import { type Env, UUID } from './paths.ts';
-import { findTranscript, sideFolderOf, spellingIn } from './transcripts.ts';
+import { findTranscript, followed, sideFolderOf, spellingIn } from './transcripts.ts';
 
 export const CONVERSATION = '.cr-conversation';
 export const TRANSCRIPT = `${CONVERSATION}/transcript.jsonl`;
@@ -40,7 +38,7 @@ export function conversationMounts(configDir: string, id: string, transcript: st
     ...(plan
       ? [{ path: `${CONVERSATION}/plan.md`, file: inConfig('plans', `${plan}.md`), isFile: true as const }]
       : []),
-    { path: TRANSCRIPT, file: transcript, isFile: true },
+    { path: TRANSCRIPT, file: followed(transcript), isFile: true },
   ];
 }
 
@@ -63,10 +61,6 @@ export const jobMount = (configDir: string, id: string): Mount => ({
   file: path.join(jobFolder(configDir, id), 'tmp'),
 });
 
-export function cleanupDaysIn({ cleanupPeriodDays: days }: JsonObject): number | undefined {
-  return typeof days === 'number' && days >= 0 ? days : undefined;
-}
-
 /** Claude only appends to these, so a shorter copy with the same start has nothing of its own. */
 export const isAppendOnly = (listed: string): boolean => listed.endsWith('.jsonl');
 
@@ -84,18 +78,4 @@ export function localTarget(configDir: string, target: string): string | undefin
   const names = inside.split(/[\\/]/);
   const transcript = id && !names.includes('..') ? findTranscript(configDir, id) : undefined;
   return transcript && path.join(sideFolderOf(transcript), ...names);
-}
-
-/** The last thing that the main agent said in `tail`, which is the end of a transcript and may begin within a row. */
-export function lastReplyIn(tail: Buffer): string | undefined {
-  for (let end = tail.length; end > 0; ) {
-    const start = tail.lastIndexOf(0x0a, end - 1) + 1;
-    const line = tail.subarray(start, end);
-    end = start - 1;
-    const row = line.includes('"assistant"') ? parseRow(line) : undefined;
-    if (row?.type !== 'assistant' || row.isSidechain) continue;
-    const reply = textsIn(row).join('\n').trim();
-    if (reply) return reply;
-  }
-  return undefined;
 }

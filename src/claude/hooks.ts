@@ -32,8 +32,12 @@ export const callsIn = ({ hooks }: JsonObject): HookCall[] =>
     .flatMap((group) => (isObject(group) ? group.hooks : []))
     .filter((handler): handler is HookCall => isObject(handler) && typeof handler.command === 'string');
 
-/** A plugin loads hooks without touching claude's arguments or the user's settings. By path in its folder. */
-export function pluginFiles(call: HookCall): Record<string, string> {
+/** A plugin loads hooks and a skill without touching claude's arguments or the user's settings. By path in its folder. */
+export function pluginFiles(call: HookCall, skills: Record<string, string>): Record<string, string> {
   const hooks = Object.fromEntries(Object.entries(hookGroups(call)).map(([event, group]) => [event, [group]]));
-  return { '.claude-plugin/plugin.json': '{"name":"cr-scratchpad"}', 'hooks/hooks.json': JSON.stringify({ hooks }) };
+  return {
+    '.claude-plugin/plugin.json': '{"name":"cr"}',
+    'hooks/hooks.json': JSON.stringify({ hooks }),
+    ...Object.fromEntries(Object.entries(skills).map(([name, text]) => [`skills/${name}/SKILL.md`, text])),
+  };
 }

@@ -4,14 +4,16 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
 import { readRegularFile } from '../base/files.ts';
-import { isObject, type JsonObject, textOf, tryParseObject } from '../base/jsonc.ts';
+import { isObject, type JsonObject, tryParseObject } from '../base/jsonc.ts';
 import { fold } from '../base/names.ts';
 import { MiB } from '../base/units.ts';
 import type { Args } from './args.ts';
 import { jobFolder } from './conversation.ts';
+import { readLines } from './lines.ts';
 import { parseRow, readMetadata, scratchpadIn, TITLE_RANK } from './metadata.ts';
 import { idInPath, isSessionId } from './paths.ts';
-import { findTranscript, listTranscripts, readLines } from './transcripts.ts';
+import { beganInteractive } from './said.ts';
+import { findTranscript, listTranscripts } from './transcripts.ts';
 
 /** The session that `-c` or `--resume` will pick, where that can be told before claude does. */
 export function resumeTarget(args: Args, configDir: string, slug: string, except?: string): string | undefined {
@@ -35,10 +37,8 @@ export const sessionsTitled = (wanted: string, configDir: string, slug: string):
     })
     .map(({ id }) => id);
 
-/** Interactive `-c` passes over the sessions that `-p`, the SDK or `--bg` began. */
 function wasInteractive(transcript: string): boolean {
-  for (const row of rowsWith(transcript, ['"entrypoint"']))
-    return !textOf(row.entrypoint)?.startsWith('sdk-') && row.sessionKind === undefined;
+  for (const row of rowsWith(transcript, ['"entrypoint"'])) return beganInteractive(row);
   return true;
 }
 

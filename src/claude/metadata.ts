@@ -2,9 +2,10 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../base/errors.ts';
 import { isObject, type JsonObject, textOf, tryParseObject } from '../base/jsonc.ts';
-import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from '../base/shape.ts';
+import { type Check, isCount, isText, isTime, listOf, oneOf, shaped } from '../base/shape.ts';
+import type { Launch } from './args.ts';
+import { readLines } from './lines.ts';
 import { isSlug, slugOfFolder, UUID } from './paths.ts';
-import { readLines } from './transcripts.ts';
 
 /** What is known of the session besides its files. */
 export interface SessionMetadata {
@@ -13,6 +14,8 @@ export interface SessionMetadata {
   titleRank?: number;
   project?: string;
   slug?: string;
+  /** The project that it began in, once it has moved to another. */
+  firstProject?: string;
   /** Other sessions whose folders hold this one's task output. */
   uses?: string[];
   /** The scratchpad that the conversation was last told of. */
@@ -26,25 +29,50 @@ export interface SessionMetadata {
   transcriptBytes?: number;
   /** `open` from a run's first save until it ends in good order. Unset for a session that no run has watched. */
   lastRun?: 'open' | 'ended';
+  /** How the last run's claude ended, if cr saw that. */
+  exit?: Exit;
+  launch?: Launch;
 }
 
-const isSessionMetadata = shaped<SessionMetadata>({
-  title: optional(isText),
-  titleRank: optional(isCount),
-  project: optional(isText),
-  slug: optional(isSlug),
-  uses: optional(listOf((value) => typeof value === 'string' && /^[0-9a-f-]{36}$/.test(value))),
-  announced: optional(isText),
-  plan: optional(isSlug),
-  transcript: optional(isText),
-  transcriptTime: optional(isTime),
-  transcriptBytes: optional(isCount),
-  lastRun: oneOf(undefined, 'open', 'ended'),
-});
+/** `signal` is one that killed claude, or that cr was sent and passed on. */
+export type Exit = { status: number } | { signal: string };
 
-/** Paths are built from a manifest's metadata, so none of it is used unless all of it is sane. */
+/** What a run says of itself in a save. */
+export type RunFacts = Pick<SessionMetadata, 'lastRun' | 'exit' | 'launch'>;
+
+/** A run replaces all that was known of the one before, but one that does not know its flags keeps the last ones. */
+export const withRun = (metadata: SessionMetadata, run: RunFacts | undefined): SessionMetadata =>
+  run?.lastRun
+    ? { ...metadata, lastRun: run.lastRun, exit: run.exit, launch: run.launch ?? metadata.launch }
+    : metadata;
+
+const hasStatus = shaped({ status: isCount });
+const hasSignal = shaped({ signal: isText });
+
+const CHECKS: Record<keyof SessionMetadata, Check> = {
+  title: isText,
+  titleRank: isCount,
+  project: isText,
+  slug: isSlug,
+  firstProject: isText,
+  uses: listOf((value) => typeof value === 'string' && /^[0-9a-f-]{36}$/.test(value)),
+  announced: isText,
+  plan: isSlug,
+  transcript: isText,
+  transcriptTime: isTime,
+  transcriptBytes: isCount,
+  lastRun: oneOf('open', 'ended'),
+  exit: (value) => hasStatus(value) || hasSignal(value),
+  launch: shaped<Launch>({ flags: listOf(isText), omitted: listOf(isText) }),
+};
+
+/** Paths are built from a manifest's metadata, so a field that is not sane is left out. A later release's are carried. */
 export const metadataOf = (manifest: { about: object } | undefined): SessionMetadata =>
-  isSessionMetadata(manifest?.about) ? manifest.about : {};
+  Object.fromEntries(
+    Object.entries(manifest?.about ?? {}).filter(
+      ([name, value]) => !Object.hasOwn(CHECKS, name) || CHECKS[name as keyof SessionMetadata](value),
+    ),
+  );
 
 /** The slug of the temp folder that a conversation used, for a session whose folder was never seen. */
 export const slugFromTranscript = ({ announced }: SessionMetadata, transcript: string): string | undefined =>
@@ -79,9 +107,15 @@ export function scratchpadIn({ attachment }: JsonObject): string | undefined {
   return isObject(snapshot) ? textOf(snapshot.scratchpadDirectory) : undefined;
 }
 
+/** The blocks of a row's message. Claude's log of its requests repeats messages in rows of another type, at any place. */
+export function blocksIn({ type, message }: JsonObject): JsonObject[] {
+  if (type !== 'user' && type !== 'assistant') return [];
+  if (!isObject(message)) return [];
+  return [message.content].flat().map((block) => (isObject(block) ? block : { text: block }));
+}
+
 /** The text of each block of a row's message. It is empty for a tool call or an image. */
-export const textsIn = ({ message }: JsonObject): string[] =>
-  isObject(message) ? [message.content].flat().map((block) => textOf(isObject(block) ? block.text : block) ?? '') : [];
+export const textsIn = (row: JsonObject): string[] => blocksIn(row).map(({ text }) => textOf(text) ?? '');
 
 // Rows can be very long, so each is parsed only if a quick search says that it may have something new.
 function learn(metadata: SessionMetadata, line: Buffer, id: string): void {

@@ -48,6 +48,12 @@ export function slugOf(realCwd: string, platform = process.platform): string {
   return slug.length <= MAX_SLUG ? slug : `${slug.slice(0, MAX_SLUG)}-${shortHash(cwd)}`;
 }
 
+/** Where claude keeps the transcripts of the project with this slug. Only with a config folder of its own can a host name it. */
+export function transcriptFolderName(env: Env, slug: string): string {
+  const chosen = env.CLAUDE_CONFIG_DIR && env.CLAUDE_CODE_PROJECT_DIR_NAME;
+  return chosen && /^[\w-]+$/.test(chosen) ? chosen : slug;
+}
+
 /** No plain slug looks like this, since every absolute path gives a dash. */
 export const isHashedSlug = (slug: string): boolean => /^[0-9a-f]{16}$/.test(slug);
 

@@ -4,6 +4,15 @@ import { bestEffort, CrError, EXIT } from '../base/errors.ts';
 import { realPath } from '../base/files.ts';
 import type { Env } from './paths.ts';
 
+/** Older ones write no pid file and tell a hook no pid, so cr cannot learn which session they run. */
+export const OLDEST_CLAUDE = '2.1.100';
+
+/** `reported` is what `claude --version` prints. */
+export function isTooOld(reported: string): boolean {
+  const version = /^(\d+\.\d+\.\d+)\S* \(Claude Code\)/.exec(reported)?.[1];
+  return version !== undefined && version.localeCompare(OLDEST_CLAUDE, 'en', { numeric: true }) < 0;
+}
+
 const MAX_SHIM_BYTES = 4096;
 const RUNS_CR = /cr-scratchpad|(^|[\s/\\"'])cr(\.cjs|\.cmd)?["']?\s+("\$@"|\$[@*]|%\*)/m;
 /** The whole job of npm's claude.cmd. A batch file that does more, such as setting a variable, must be run. */

@@ -1,12 +1,16 @@
-// Rebuilds files from the Write and Edit results in a transcript. What shell commands did leaves no such record.
+// Rebuilds files from the calls of claude's file tools in a transcript. What shell commands did leaves no such record.
+
 import fs from 'node:fs';
 import path from 'node:path';
+import { clock } from '../base/clock.ts';
 import { bestEffort } from '../base/errors.ts';
 import { isObject, type JsonObject } from '../base/jsonc.ts';
 import { isContainedPath } from '../base/names.ts';
-import { parseRow } from './metadata.ts';
+import { type Change, changeInCall, changeInResult, fileOfCall } from './file-edits.ts';
+import { readLines } from './lines.ts';
+import { blocksIn, parseRow, textsIn } from './metadata.ts';
 import { SCRATCHPAD, UUID } from './paths.ts';
-import { readLines, sideFolderOf } from './transcripts.ts';
+import { sideFolderOf } from './transcripts.ts';
 
 export interface Replayed {
   /** By path in the session folder. */
@@ -17,11 +21,7 @@ export interface Replayed {
   skippedLines: number;
 }
 
-interface Step {
-  file: string;
-  time: number;
-  result: JsonObject;
-}
+type Step = Change & { time: number; isUnanswered?: true };
 
 const IN_SCRATCHPAD = new RegExp(`/(${UUID})/(${SCRATCHPAD}/.+)$`, 's');
 
@@ -30,62 +30,59 @@ export function replay(transcript: string, id: string, isWanted: (file: string) 
   const replayed: Replayed = { files: new Map(), unrebuilt: new Map(), skippedLines: 0 };
   const steps = new Map<string, Step[]>();
   for (const source of [transcript, ...subagentTranscripts(transcript)]) {
-    let time = 0;
-    for (const { bytes } of readLines(source)) {
-      if (bytes && bytes.length < 3 && !bytes.toString().trim()) continue;
-      const row = bytes && parseRow(bytes);
-      if (!row) replayed.skippedLines++;
-      time = Date.parse(String(row?.timestamp)) || time;
-      const result = row?.toolUseResult;
-      if (!isObject(result) || typeof result.filePath !== 'string' || !(isWrite(result) || isEdit(result))) continue;
-      const [, owner, file] =
-        IN_SCRATCHPAD.exec(result.filePath.startsWith('/') ? result.filePath : result.filePath.replaceAll('\\', '/')) ??
-        [];
+    for (const step of stepsIn(source, () => replayed.skippedLines++)) {
+      const slashed = step.file.startsWith('/') ? step.file : step.file.replaceAll('\\', '/');
+      const [, owner, file] = IN_SCRATCHPAD.exec(slashed) ?? [];
       if (owner === id && file && isContainedPath(file) && isWanted(file))
-        steps.set(file, sinceLastWrite([...(steps.get(file) ?? []), { file, time, result }]));
+        steps.set(file, sinceLastWhole([...(steps.get(file) ?? []), step]));
     }
   }
   for (const [file, history] of steps) {
-    let content: string | undefined;
-    for (const { result } of history) content = isWrite(result) ? (result.content as string) : edited(content, result);
-    if (content === undefined)
-      replayed.unrebuilt.set(file, 'the transcript has an edit of it but not the text that was edited');
-    else replayed.files.set(file, { content, time: history.at(-1)?.time || Date.now() });
+    const content = history.reduce<string | undefined>((text, { apply }) => apply(text), undefined);
+    if (content === undefined) replayed.unrebuilt.set(file, whyNot(history));
+    else replayed.files.set(file, { content, time: history.at(-1)?.time || clock.now() });
   }
   return replayed;
 }
 
-const isWrite = (result: JsonObject): boolean =>
-  (result.type === 'create' || result.type === 'update') && typeof result.content === 'string';
+const whyNot = (history: Step[]): string =>
+  history.some(({ isUnanswered }) => isUnanswered)
+    ? 'the transcript does not say whether an edit of it was made'
+    : 'the transcript has an edit of it but not the text that was edited';
 
-const isEdit = (result: JsonObject): boolean =>
-  typeof result.oldString === 'string' && typeof result.newString === 'string';
-
-/** Subagents run beside the main agent, so the order is by time. */
-function sinceLastWrite(steps: Step[]): Step[] {
-  steps.sort((a, b) => a.time - b.time);
-  return steps.slice(
-    Math.max(
-      0,
-      steps.findLastIndex(({ result }) => isWrite(result)),
-    ),
-  );
+/** A call counts once its result says that it worked. One without a result leaves its file in doubt. */
+function* stepsIn(transcript: string, onSkipped: () => void): Generator<Step> {
+  const open = new Map<unknown, { call: JsonObject; file: string; time: number }>();
+  let time = 0;
+  for (const { bytes } of readLines(transcript)) {
+    if (bytes && bytes.length < 3 && !bytes.toString().trim()) continue;
+    const row = bytes && parseRow(bytes);
+    if (!row) {
+      onSkipped();
+      continue;
+    }
+    time = Date.parse(String(row.timestamp)) || time;
+    const recorded = isObject(row.toolUseResult) && changeInResult(row.toolUseResult);
+    if (recorded) yield { ...recorded, time };
+    for (const block of blocksIn(row)) {
+      const file = block.type === 'tool_use' && fileOfCall(block);
+      if (file) open.set(block.id, { call: block, file, time });
+      const answered = block.type === 'tool_result' && open.get(block.tool_use_id);
+      if (!answered) continue;
+      open.delete(block.tool_use_id);
+      if (recorded || block.is_error) continue;
+      const answer = textsIn({ type: row.type, message: block }).join('');
+      yield { ...changeInCall(answered.call, answered.file, answer), time };
+    }
+  }
+  for (const { file, time } of open.values()) yield { file, time, apply: () => undefined, isUnanswered: true };
 }
 
-/** `originalFile` includes what a shell did in between, but Edit reads CRLF as LF and writes it back as CRLF. */
-function edited(previous: string | undefined, result: JsonObject): string | undefined {
-  const before = (typeof result.originalFile === 'string' ? result.originalFile : previous)?.replaceAll('\r\n', '\n');
-  const [oldString, newString] = [result.oldString as string, result.newString as string];
-  if (oldString === '') return newString;
-  if (!before?.includes(oldString)) return undefined;
-  // Deleting the text of a whole line takes its newline too.
-  const takesNewline = newString === '' && !oldString.endsWith('\n') && before.includes(`${oldString}\n`);
-  const after = before[result.replaceAll ? 'replaceAll' : 'replace'](
-    takesNewline ? `${oldString}\n` : oldString,
-    () => newString,
-  );
-  const hadCrlf = previous !== undefined && previous.split('\r\n').length > previous.split(/(?<!\r)\n/).length;
-  return hadCrlf ? after.replace(/\r?\n/g, '\r\n') : after;
+/** Subagents run beside the main agent, so the order is by time. */
+function sinceLastWhole(steps: Step[]): Step[] {
+  steps.sort((a, b) => a.time - b.time);
+  const last = steps.findLastIndex(({ isWhole }) => isWhole);
+  return steps.slice(Math.max(0, last));
 }
 
 function subagentTranscripts(transcript: string): string[] {

@@ -56,4 +56,5 @@ export const nameOf = ({ usage }: CommandSpec): string => usage.split(' ')[0] as
 export const JSON_FLAG = { '--json': 'print the result as JSON' };
 export const AT = { '--at <n|time>': 'a snapshot number, or a time such as 10m, yesterday or "2026-09-19 20:00"' };
 export const PROJECT = { '--project <dir>': "only this project's sessions" };
+export const STATE = { '--state <state>': 'only sessions that are running, ended, failed or cut-off' };
 export const SINCE = { '--since <time>': 'only sessions saved since a time such as 12h, yesterday or 2026-09-19' };

@@ -6,11 +6,11 @@ export const OVERVIEW = {
   summary:
     "Runs claude, saves each session's temp folder and conversation, and puts them back on resume.\n" +
     "Any arguments but the commands below go to claude untouched. For claude's own help and version, run `cr -p --help` and `cr -v`.\n\n" +
-    'A session is an id, the start of one, a title, `latest`, or a pasted path.',
+    'A session is an id, the start of one, a title, `latest`, `this` (from inside one), or a pasted path.',
   examples: [
     'cr                      start claude, protected',
     'cr --resume 3f2a        resume a session with its files',
-    'cr snapshots            see which sessions ended and which were cut off',
+    'cr snapshots            see which sessions ended, failed or were cut off',
     'cr restore --all        bring every temp folder back after a reboot',
     'cr save --all --free    save all, and free the temp space of those not running',
   ],
@@ -81,6 +81,8 @@ export const COMMANDS: CommandSpec[] = [
       '--all': "every session's temp folder, newest first while there is room",
       '--project <dir>': "with --all: only this project's sessions",
       '--since <time>': 'with --all: only sessions saved since a time such as 12h or yesterday',
+      '--state <state>': 'with --all: only sessions that are ended, failed or cut-off',
+      '--conversation': 'put back only the conversation',
       ...AT,
       '--to <dir>': 'write into this folder, not the temp folder',
       '--force': 'also replace files that differ, after saving them',
@@ -93,6 +95,7 @@ export const COMMANDS: CommandSpec[] = [
       'cr restore --all --since 12h',
       "cr restore 3f2a '*.csv' --to ./rescued",
       'cr restore 3f2a verdicts.csv --at "2h ago" --force',
+      'cr restore 3f2a --conversation --at 12 --force',
     ],
     load: async () => (await import('./commands/restore.ts')).restoreCommand,
   }),
@@ -102,6 +105,7 @@ export const COMMANDS: CommandSpec[] = [
     examples: [
       'cr snapshots',
       'cr snapshots --project . --since yesterday',
+      'cr snapshots --state cut-off --commands',
       'cr snapshots show latest',
       'cr snapshots find verdicts',
     ],

@@ -2,7 +2,8 @@
 import fs from 'node:fs';
 import tty from 'node:tty';
 import { bestEffort, CrError, codeOf, EXIT, isExpected, isSerious, messageOf, type Omission } from '../base/errors.ts';
-import { printable, wrapWords } from '../base/text.ts';
+import { printable } from '../base/text.ts';
+import { padAtEdges, wrapWords } from '../base/wrap.ts';
 
 export const STDOUT = 1;
 export const STDERR = 2;
@@ -38,7 +39,13 @@ class ReaderLeft extends Error {}
 /** Data, on stdout. Like all text below, it is escaped here, so no caller can forget to. */
 export function print(...lines: string[]): void {
   clearProgress();
-  write(STDOUT, lines.map((line) => `${printable(line)}\n`).join(''));
+  write(STDOUT, asRows(STDOUT, lines.map(printable)));
+}
+
+/** Each stays one line. On a terminal, no word of a long one straddles two rows. */
+export function asRows(fd: number, lines: string[]): string {
+  const width = isTerminal(fd) && columnsOf(fd);
+  return lines.map((line) => `${width ? padAtEdges(line, width) : line}\n`).join('');
 }
 
 /** On a terminal, long text breaks between words. A pipe gets whole lines. */
@@ -54,7 +61,7 @@ export function printBeside(label: string, text: string): void {
 /** Messages, on stderr. */
 export function say(...lines: string[]): void {
   clearProgress();
-  for (const line of lines) write(STDERR, `${fitted(STDERR, line).join('\n')}\n`);
+  for (const line of lines) write(STDERR, asRows(STDERR, fitted(STDERR, line)));
 }
 
 const said = new Set<string>();

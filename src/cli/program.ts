@@ -6,7 +6,7 @@ import { loadContext } from '../session/context.ts';
 import { UnknownSessionError } from '../session/lookup.ts';
 import type { CommandSpec } from './command-spec.ts';
 import { COMMANDS, OVERVIEW } from './command-table.ts';
-import { clearProgress, STDERR, STDOUT, warn, write } from './output.ts';
+import { asRows, clearProgress, STDERR, STDOUT, warn, write } from './output.ts';
 
 export async function runCommand(words: string[]): Promise<number> {
   let exitCode: number = EXIT.done;
@@ -20,8 +20,8 @@ export async function runCommand(words: string[]): Promise<number> {
     .configureHelp({ minWidthToWrap: 20 })
     .exitOverride()
     .configureOutput({
-      writeOut: (text) => write(STDOUT, text),
-      writeErr: (text) => write(STDERR, text),
+      writeOut: writerTo(STDOUT),
+      writeErr: writerTo(STDERR),
       outputError: (text, out) => out(text.replace(/^error:/, 'cr:').replace(/[^\n]+/g, printable)),
     });
   const add = (parent: Command, spec: CommandSpec): void => {
@@ -53,6 +53,8 @@ export async function runCommand(words: string[]): Promise<number> {
   clearProgress();
   return exitCode;
 }
+
+const writerTo = (fd: number) => (text: string) => write(fd, asRows(fd, text.replace(/\n$/, '').split('\n')));
 
 const fullName = (command: Command): string =>
   command.parent ? `${fullName(command.parent)} ${command.name()}` : command.name();

@@ -1,10 +1,17 @@
 // The rows of the command table under `cr snapshots`.
-import { AT, type CommandSpec, command, JSON_FLAG, PROJECT, SINCE } from './command-spec.ts';
+import { AT, type CommandSpec, command, JSON_FLAG, PROJECT, SINCE, STATE } from './command-spec.ts';
 
 const YES = { '-y, --yes': 'do not ask first' };
 
 export const LIST = {
-  options: { ...PROJECT, ...SINCE, '--remote': 'list what the remote has instead', ...JSON_FLAG },
+  options: {
+    ...PROJECT,
+    ...SINCE,
+    ...STATE,
+    '--commands': 'print for each a shell line that resumes it',
+    '--remote': 'list what the remote has instead',
+    ...JSON_FLAG,
+  },
   load: async () => (await import('./commands/snapshots/list.ts')).list,
 };
 
@@ -67,16 +74,17 @@ export const SNAPSHOT_COMMANDS: CommandSpec[] = [
     summary: 'compare two snapshots, or one with the live folder',
     options: { '--patch': 'show the changed lines of text files', ...JSON_FLAG },
     examples: [
-      'cr snapshots diff latest            the newest snapshot against the live folder',
+      'cr snapshots diff latest      the newest snapshot against the live folder',
       'cr snapshots diff latest 3 5 --patch',
     ],
     load: async () => (await import('./commands/snapshots/diff.ts')).diff,
   }),
   command({
     usage: 'find [glob]',
-    summary: 'search all sessions and their history for a file',
+    summary: 'search all sessions and their history for a file, or for what was said',
     options: {
       '--grep <text>': 'only files that contain this exact text, each with its first such line',
+      '--conversations': 'with --grep: search prompts and replies, not files',
       '-i, --ignore-case': 'let the text match in any letter case',
       ...PROJECT,
       ...JSON_FLAG,
@@ -85,14 +93,19 @@ export const SNAPSHOT_COMMANDS: CommandSpec[] = [
       'cr snapshots find verdicts',
       "cr snapshots find '*.py' --grep 'def score'",
       'cr snapshots find --grep timeout -i --project .',
+      'cr snapshots find --conversations --grep tariff',
     ],
     load: async () => (await import('./commands/snapshots/find.ts')).find,
   }),
   command({
     usage: 'push [session...]',
     summary: 'send sessions to the remote; by default, all with new work',
-    options: { '--all': 'also list the remote, and send again what it has lost', ...JSON_FLAG },
-    examples: ['cr snapshots push', 'cr snapshots push latest'],
+    options: {
+      '--all': 'also list the remote, and send again what it has lost',
+      '--force': "where both sides changed, make this machine's the newest",
+      ...JSON_FLAG,
+    },
+    examples: ['cr snapshots push', 'cr snapshots push latest', 'cr snapshots push 3f2a --force'],
     load: async () => (await import('./commands/snapshots/push.ts')).pushCommand,
   }),
   command({
@@ -127,7 +140,7 @@ export const SNAPSHOT_COMMANDS: CommandSpec[] = [
   }),
   command({
     usage: 'salvage [session...]',
-    summary: 'rebuild lost files from the Write and Edit calls in transcripts',
+    summary: 'rebuild lost files from the writes and edits in transcripts',
     options: { '--all': "every project's sessions, not only this one's", ...JSON_FLAG },
     examples: ['cr snapshots salvage', 'cr snapshots salvage --all'],
     load: async () => (await import('./commands/snapshots/salvage.ts')).salvage,
@@ -135,8 +148,8 @@ export const SNAPSHOT_COMMANDS: CommandSpec[] = [
   command({
     usage: 'verify [session...]',
     summary: 'read and check everything that is stored',
-    options: JSON_FLAG,
-    examples: ['cr snapshots verify'],
+    options: { '--remote': 'check the copies on the remote instead', ...JSON_FLAG },
+    examples: ['cr snapshots verify', 'cr snapshots verify --remote'],
     load: async () => (await import('./commands/snapshots/verify.ts')).verifyCommand,
   }),
   command({
@@ -155,11 +168,17 @@ export const SNAPSHOT_COMMANDS: CommandSpec[] = [
   command({
     usage: 'forget <session> [path...]',
     summary: 'erase a session, its conversation, or some paths from all its snapshots',
-    options: { '--conversation': 'erase the conversation, and keep the files', ...YES, ...JSON_FLAG },
+    options: {
+      '--conversation': 'erase the conversation, and keep the files',
+      '--everywhere': "also erase every other machine's copy on the remote",
+      ...YES,
+      ...JSON_FLAG,
+    },
     examples: [
       'cr snapshots forget 3f2a',
       'cr snapshots forget 3f2a scratchpad/token.txt --yes',
       'cr snapshots forget 3f2a --conversation',
+      'cr snapshots forget 3f2a --everywhere',
     ],
     load: async () => (await import('./commands/snapshots/forget.ts')).forget,
   }),

@@ -1,7 +1,7 @@
 import { sum } from '../base/lists.ts';
 import { printable } from '../base/text.ts';
 import { cutEnd, fitTitles, type WidthOf } from '../session/titles.ts';
-import { clearProgress, columnsOf, isTerminal, STDOUT, write } from './output.ts';
+import { asRows, clearProgress, columnsOf, isTerminal, STDOUT, write } from './output.ts';
 
 export interface Column {
   title: string;
@@ -41,12 +41,12 @@ export async function printTable(
       return alignRight ? padding + shown : i === columns.length - 1 ? shown : shown + padding;
     });
   });
-  const lines = [undefined, ...rows].map((_, line) => {
+  const lines = [undefined, ...rows].flatMap((_, line) => {
     const note = notes[line - 1];
-    return `${laidOut.map((cells) => cells[line]).join(GAP)}\n${note ? `    ${printable(note)}\n` : ''}`;
+    return [laidOut.map((cells) => cells[line]).join(GAP), ...(note ? [`    ${printable(note)}`] : [])];
   });
   clearProgress();
-  write(STDOUT, lines.join(''));
+  write(STDOUT, asRows(STDOUT, lines));
 }
 
 export async function measureFor(texts: string[]): Promise<WidthOf> {

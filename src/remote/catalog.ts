@@ -3,17 +3,20 @@
 import { CrError } from '../base/errors.ts';
 import { groupBy } from '../base/lists.ts';
 import { fold } from '../base/names.ts';
+import { shortId } from '../base/text.ts';
 import { tidy } from '../base/units.ts';
 import { isSessionId } from '../claude/paths.ts';
 import type { Context } from '../session/context.ts';
 import { wasForgotten } from '../session/erase/notes.ts';
-import { openNewest } from '../store/history.ts';
+import { findSession, savedSessionStores } from '../session/lookup.ts';
 import { type SessionStore, storeOf } from '../store/session-store.ts';
-import { type Copy, listFolders, readCopies } from './layout.ts';
+import { awaitedIn, type Copy, type Holdings, listFolders, readSummaries } from './layout.ts';
+import { newestVersion } from './local-version.ts';
 import { type Remote, remoteOf } from './rclone/remote.ts';
-import { readRecord, versionNow } from './records.ts';
+import { RemoteError } from './rclone/run.ts';
+import { dueErasures, readRecord, seenOn } from './records.ts';
 import { withStaging } from './staging.ts';
-import { contentOf, covers, type Standing, standingOf, type Version } from './version.ts';
+import { accountsFor, type Standing, standingOf } from './version.ts';
 
 export interface RemoteSession {
   id: string;
@@ -27,40 +30,62 @@ export interface RemoteSession {
   /** Whose copy is described, and all that have one. */
   machine: string;
   machines: string[];
-  here: Standing | 'forgotten';
+  here: Exclude<Standing, 'overruled'> | 'forgotten';
 }
 
-/** Newest first. Damaged and foreign files are named in `problems`. */
+/** Newest first. What cannot be read, is still arriving or is foreign is named in `problems`. */
 export async function listRemote(context: Context, problems: string[] = []): Promise<RemoteSession[]> {
-  const remote = remoteOf(context);
-  remote.assertMounted();
-  const { copies: folders, foreign } = await listFolders(remote);
-  problems.push(...foreign.map(describeForeign));
-  const all = await withStaging(context.store, (dir) => readCopies(remote, folders.values(), dir, problems));
-
   const sessions: RemoteSession[] = [];
-  for (const [id, copies] of groupBy(all, (copy) => copy.id)) {
-    const [{ title, project, files, bytes, machine, version }] = copies;
-    const ours = await localVersion(storeOf(context, id));
+  for (const [id, holdings] of await allHoldings(context, remoteOf(context), problems)) {
+    const { copies, rulings } = holdings;
+    const ours = await newestVersion(storeOf(context, id));
+    const { writer } = readRecord(storeOf(context, id));
+    for (const folder of awaitedIn(holdings, ours?.clock))
+      if (folder.writer !== writer) problems.push(folder.fault ?? describeArriving(folder));
+    if (!copies[0]) continue;
+    const { title, project, files, bytes, machine, version } = copies[0];
     const isRival = ({ version: other }: Copy): boolean =>
-      !covers(version.clock, other.clock) && standingOf(ours, other) === 'diverged';
-    const standing = copies.some(isRival) ? 'diverged' : standingOf(ours, version);
+      !accountsFor(version.clock, other.clock, rulings) && standingOf(ours, other, rulings) === 'diverged';
+    const standing = copies.some(isRival) ? 'diverged' : standingOf(ours, version, rulings);
+    const isForgotten = !ours && wasForgotten(context, id, 'session');
     sessions.push({
       ...{ id, title, project, savedAt: version.changedAt, files, bytes, machine },
       conversation: version.content.conversation !== undefined,
       machines: [...new Set(copies.map((copy) => copy.machine))],
-      here: !ours && wasForgotten(context, id, 'session') ? 'forgotten' : standing,
+      here: isForgotten ? 'forgotten' : standing === 'overruled' ? 'older' : standing,
     });
   }
   return sessions.sort((a, b) => b.savedAt - a.savedAt);
 }
 
+/** By session. Foreign files are named in `problems`. */
+async function allHoldings(context: Context, remote: Remote, problems: string[]): Promise<Map<string, Holdings>> {
+  const { copies, foreign } = await listFolders(remote);
+  if (copies.size === 0) await assertNotEmptied(context, remote);
+  problems.push(...foreign.map(describeForeign));
+  return withStaging(context.store, async (staging) => {
+    const holdingsIn = await readSummaries(remote, [...copies.values()], staging);
+    const sessions = [...groupBy(copies.values(), ({ id }) => id)];
+    return new Map(
+      sessions.map(([id, folders]) => [id, holdingsIn(folders, readRecord(storeOf(context, id)).rulings)]),
+    );
+  });
+}
+
+/** The mount point of an unplugged drive looks like an empty remote, also through crypt. */
+export async function assertNotEmptied(context: Context, remote: Remote): Promise<void> {
+  if ((await remote.folders('')).includes('sessions')) return;
+  const wasThere = (sessionStore: SessionStore): boolean => seenOn(remote, readRecord(sessionStore)) !== undefined;
+  if (savedSessionStores(context).some(wasThere) || dueErasures(context.store, remote).some(({ wasSeen }) => wasSeen))
+    throw new RemoteError(`the remote ${remote.name} has lost all that was there, as if its drive were not mounted`, [
+      'Mount it, or run `cr snapshots push --all` to fill it again.',
+    ]);
+}
+
 export const describeForeign = (file: string): string => `${file} is not one of cr's files, and is left alone`;
 
-async function localVersion(sessionStore: SessionStore): Promise<Version | undefined> {
-  const { manifest, entries } = await openNewest(sessionStore, [], 'all');
-  return manifest && versionNow(readRecord(sessionStore), manifest, contentOf(entries));
-}
+export const describeArriving = ({ id, machine = 'another machine' }: { id: string; machine?: string }): string =>
+  `a copy of session ${shortId(id)} from ${machine} is still arriving on the remote`;
 
 export const isStartOfId = (typed: string): boolean => /^[0-9a-f][0-9a-f-]{3,35}$/i.test(typed);
 
@@ -72,9 +97,11 @@ export async function completeId(remote: Remote, start: string): Promise<string 
   return onlyOne(ids, lower);
 }
 
-/** By an id, the start of one, a title or `latest`. */
-export async function findOnRemote(context: Context, remote: Remote, typed: string): Promise<string> {
+/** By an id, the start of one, a title, `latest` or `this`. */
+export async function findOnRemote(context: Context, typed: string): Promise<string> {
+  const remote = remoteOf(context);
   const query = fold(tidy(typed));
+  if (query === 'this') return findSession(context, query).id;
   const byId = isStartOfId(query) ? await completeId(remote, query) : undefined;
   if (byId) return byId;
   const all = await listRemote(context);

@@ -24,10 +24,11 @@ export async function setRemote(context: Context, typed: string): Promise<{ remo
   const remote = new Remote(typed, undefined, PATIENCE);
   if (remote.folder) checkFolder(context, typed, remote.folder);
   const save = await settingEditor(context.configFile);
+  if (remote.folder) makeRemoteFolder(remote.folder);
   const { isEncrypted } = await remote.open();
   await withStaging(context.store, (staging) => probe(remote, staging));
   save(remote.address);
-  writeHealth(context.store, { remote: remote.key, hasWorked: true });
+  writeHealth(context.store, { remote: remote.key });
   return { remote, isEncrypted };
 }
 
@@ -46,12 +47,18 @@ function checkFolder({ store, roots }: Context, typed: string, folder: string): 
     throw new CrError(`${folder} is inside ${risky}, and would be lost with it`, ['Choose a folder on another disk.']);
 }
 
+/** Only its last name is made. What is missing above that may be a drive that is not mounted. */
+function makeRemoteFolder(folder: string): void {
+  const parent = path.dirname(folder);
+  if (!fs.existsSync(parent)) throw new CrError(`the folder ${parent} is not there`, ['Mount it, or make it.']);
+  makeFolder(folder);
+}
+
 async function probe(remote: Remote, staging: string): Promise<void> {
   const token = crypto.randomUUID();
   const name = `.probe-${token}`;
   const [sent, received] = [path.join(staging, name), path.join(staging, 'received', name)];
   fs.writeFileSync(sent, token);
-  if (remote.folder) makeFolder(remote.folder);
   await remote.upload(staging, [name], '');
   await remote.download('', [name], path.dirname(received)).finally(() => remote.remove('', [name]));
   if (bestEffort(() => fs.readFileSync(received, 'utf8')) !== token)

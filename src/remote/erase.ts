@@ -1,10 +1,11 @@
-// Carries an erasure to this store's copy on the remote. Other machines' copies are theirs, and are only named.
+// Carries an erasure to the remote. Other machines' copies are theirs, and are only named unless the user says so.
 import { messageOf } from '../base/errors.ts';
-import { shortId, shownWord } from '../base/text.ts';
+import { shortId } from '../base/text.ts';
 import { SECOND } from '../base/units.ts';
 import type { Context } from '../session/context.ts';
 import { storeOf } from '../store/session-store.ts';
-import { listFolders, readCopies } from './layout.ts';
+import { assertNotEmptied } from './catalog.ts';
+import { type CopyFolder, holdingsOf, listFolders, removeCopies } from './layout.ts';
 import { push } from './push/push.ts';
 import { type Remote, remoteOf } from './rclone/remote.ts';
 import { readRecord } from './records.ts';
@@ -26,22 +27,41 @@ export async function eraseOnRemote(context: Context, ids: string[], namesOthers
     clearAbandonedStaging(context.store);
     const pushed = ids.filter((id) => readRecord(storeOf(context, id)).summaries.length > 0);
     for (const { id, error } of await push(context, remote, pushed))
-      if (error) warnings.push(`the remote copy of session ${shortId(id)} is not erased yet: ${error}`);
-    for (const id of namesOthers ? ids : []) otherCopies.push(...(await copiesOfOthers(context, remote, id)));
+      if (error) warnings.push(`the remote copy of session ${shortId(id)} is not up to date: ${messageOf(error)}`);
+    for (const id of namesOthers ? ids : []) {
+      const { writer } = readRecord(storeOf(context, id));
+      const folders = [...(await listFolders(remote, id)).copies.values()].filter((folder) => folder.writer !== writer);
+      const copies = await described(context, remote, folders);
+      if (copies.length > 0) warnings.push(describeOthers(id, copies));
+      otherCopies.push(...copies);
+    }
   } catch (error) {
     warnings.push(`the remote may still have what was erased here, until the next push: ${messageOf(error)}`);
   }
-  for (const { machine, path } of otherCopies)
-    warnings.push(
-      `${machine} has its own copy on the remote: forget it on that machine too, or run \`rclone purge ${shownWord(path)}\``,
-    );
   return { warnings, otherCopies };
 }
 
-async function copiesOfOthers(context: Context, remote: Remote, id: string): Promise<OtherCopy[]> {
-  const { writer } = readRecord(storeOf(context, id));
-  const folders = [...(await listFolders(remote, id)).copies.values()].filter((folder) => folder.writer !== writer);
-  const copies = await withStaging(context.store, (staging) => readCopies(remote, folders, staging, []));
+function describeOthers(id: string, copies: OtherCopy[]): string {
+  const [first, ...others] = new Set(copies.map(({ machine }) => machine));
+  const whose = others.length === 0 ? `${first} has its own copy` : `${first} and other machines have their own copies`;
+  return `${whose} on the remote: forget it there too, or erase the whole session with \`cr snapshots forget ${shortId(id)} --everywhere\``;
+}
+
+/** Erases every machine's copy of a session that this store no longer has, and returns them. */
+export async function eraseAllCopies(context: Context, id: string): Promise<OtherCopy[]> {
+  const remote = remoteOf(context, undefined, PATIENCE);
+  clearAbandonedStaging(context.store);
+  const folders = [...(await listFolders(remote, id)).copies.values()];
+  if (folders.length === 0) await assertNotEmptied(context, remote);
+  const copies = await described(context, remote, folders);
+  await removeCopies(remote, id, folders);
+  // With nothing left to erase, this only strikes off the note that our own copy is due.
+  await push(context, remote, []);
+  return copies;
+}
+
+async function described(context: Context, remote: Remote, folders: CopyFolder[]): Promise<OtherCopy[]> {
+  const { copies } = await withStaging(context.store, (staging) => holdingsOf(remote, folders, staging));
   return folders.map(({ dir }) => ({
     machine: copies.find((copy) => copy.dir === dir)?.machine ?? 'another machine',
     path: remote.shownPath(dir),

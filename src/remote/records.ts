@@ -9,13 +9,24 @@ import { bestEffort, unlessAbsent } from '../base/errors.ts';
 import { namesIn, PRIVATE_FILE, readRegularFile } from '../base/files.ts';
 import { isObject } from '../base/jsonc.ts';
 import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from '../base/shape.ts';
-import type { Manifest } from '../store/manifest.ts';
+import type { Context } from '../session/context.ts';
+import { withLock } from '../session/running.ts';
 import { assertSameRoot } from '../store/root.ts';
 import { seal, sha256, unseal } from '../store/seal.ts';
 import { forgottenDir, type SessionStore } from '../store/session-store.ts';
 import { isWriter } from './layout.ts';
 import type { Remote } from './rclone/remote.ts';
-import { type Clock, type Content, isClock, isUnchanged, isVersion, type Version } from './version.ts';
+import {
+  type Clock,
+  type Content,
+  covers,
+  isClock,
+  isContent,
+  isRuling,
+  isVersion,
+  type Ruling,
+  type Version,
+} from './version.ts';
 
 /** One for each session, in its folder. A session that is lost and saved again is thus a new writer. */
 export interface SyncRecord {
@@ -26,11 +37,22 @@ export interface SyncRecord {
   summaries: string[];
   /** What was last pushed or pulled. */
   version?: Version;
+  /** The snapshot here that `version` was taken from. */
+  snapshot?: number;
+  /** The content that it had when its clock last moved, before any erasure or expiry. */
+  origin?: Content;
   /** Written before a pull commits, so that a crash just after does not make the pulled work look like ours. */
   arriving?: Version;
   /** Other machines' diverging work, and the snapshots that hold it. */
   setAside: { clock: Clock; snapshot: number }[];
+  rulings?: Ruling[];
+  /** See deletions.ts. */
+  deletions?: string[];
+  /** The first two runs that worked on the session here. */
+  runs?: string[];
   pushed?: Pushed;
+  /** The work that this store last sent to, or took from, the remote with that key. */
+  seen?: { remote: string; clock: Clock };
 }
 
 export interface Pushed {
@@ -40,6 +62,8 @@ export interface Pushed {
   files: string;
   /** A hash for each manifest, since `forget` rewrites them under the same name. */
   manifests: Record<string, string>;
+  /** The copy failed `verify --remote`, so all of it is to be sent again. */
+  isDamaged?: true;
 }
 
 const isSyncRecord = shaped<SyncRecord>({
@@ -47,9 +71,23 @@ const isSyncRecord = shaped<SyncRecord>({
   writer: isWriter,
   summaries: listOf(isText),
   version: optional(isVersion),
+  snapshot: optional(isCount),
+  origin: optional(isContent),
   arriving: optional(isVersion),
   setAside: listOf(shaped({ clock: isClock, snapshot: isCount })),
-  pushed: optional(shaped<Pushed>({ remote: isText, snapshot: isCount, files: isText, manifests: isObject })),
+  rulings: optional(listOf(isRuling)),
+  deletions: optional(listOf(isText)),
+  runs: optional(listOf(isText)),
+  pushed: optional(
+    shaped<Pushed>({
+      remote: isText,
+      snapshot: isCount,
+      files: isText,
+      manifests: isObject,
+      isDamaged: oneOf(undefined, true),
+    }),
+  ),
+  seen: optional(shaped({ remote: isText, clock: isClock })),
 });
 
 export const recordsDir = (store: string): string => path.join(store, 'remote');
@@ -74,7 +112,7 @@ function readSealed<T>(file: string, isSound: (value: unknown) => value is T): T
   return isSound(value) ? value : undefined;
 }
 
-export const asNewWriter = (record: Pick<SyncRecord, 'version' | 'arriving' | 'setAside'>): SyncRecord => ({
+export const asNewWriter = (record: Omit<SyncRecord, 'writer' | 'summaries'>): SyncRecord => ({
   ...record,
   writer: crypto.randomBytes(8).toString('hex'),
   summaries: [],
@@ -89,11 +127,21 @@ export function readRecord({ root, syncFile }: SessionStore): SyncRecord {
 export const writeRecord = ({ root, syncFile }: SessionStore, record: SyncRecord): void =>
   replaceFile(syncFile, seal({ ...record, store: identityOf(root) }));
 
-/** The version of the newest snapshot. Work that is not pushed yet goes to `writer`, by default one that nobody has seen. */
-export function versionNow(record: SyncRecord, manifest: Manifest, content: Content, writer = 'unpushed'): Version {
-  const known = [record.arriving, record.version].find((version) => version && isUnchanged(content, version.content));
-  if (known) return { ...known, content };
-  return { clock: { ...record.version?.clock, [writer]: manifest.number }, content, changedAt: manifest.time };
+/** Keeps a pull and a push from changing the newest snapshot or the record between the reading of one and of the other. */
+export const withRecord = <T>(context: Context, id: string, remote: Remote, action: () => Promise<T>): Promise<T> =>
+  withLock(context, `${id}.sync`, action, remote.signal);
+
+/** The latest snapshot that holds another machine's diverging work, or the one that holds `work`. */
+export function setAsideIn(sessionStore: SessionStore, work: Clock = {}): number | undefined {
+  const { snapshots } = sessionStore.numbers();
+  const { setAside } = readRecord(sessionStore);
+  return setAside.findLast(({ clock, snapshot }) => covers(clock, work) && snapshots.includes(snapshot))?.snapshot;
+}
+
+/** The work that this store knows the remote to have had. Earlier releases recorded only that it had some. */
+export function seenOn({ key }: Remote, { seen, pushed }: SyncRecord): Clock | undefined {
+  if (seen?.remote === key) return seen.clock;
+  return pushed?.remote === key ? {} : undefined;
 }
 
 /** What a push sends. Packs above the newest snapshot belong to a save that has not committed. */
@@ -105,26 +153,34 @@ export function committedFiles(sessionStore: SessionStore) {
   return { files: committed, newest, hash: sha256(names.join()) };
 }
 
+export interface Erasure {
+  id: string;
+  writer: string;
+  /** The remote is known to have had the session. */
+  wasSeen: boolean;
+  /** The note that it is due. */
+  file: string;
+}
+
 /** `SessionStore.remove` leaves a session's record among the notes, where it stays until the remote copy is erased. */
-export function dueErasures(store: string, remote: Remote): { id: string; file: string; writer: string }[] {
+export function dueErasures(store: string, remote: Remote): Erasure[] {
   return namesIn(forgottenDir(store)).flatMap((name) => {
     const file = path.join(forgottenDir(store), name);
     const record = readSealed(file, isSyncRecord);
     const isDue = record && record.store === identityOf(store) && (record.pushed?.remote ?? remote.key) === remote.key;
-    return isDue ? { id: name.split('.')[0] as string, file, writer: record.writer } : [];
+    if (!isDue) return [];
+    return { id: name.split('.')[0] as string, file, writer: record.writer, wasSeen: !!seenOn(remote, record) };
   });
 }
 
 /** How pushing last went, since most pushes run where nobody sees them. */
 export interface Health {
   remote: string;
-  hasWorked?: true;
   failure?: { since: number; reason: string };
 }
 
 const isHealth = shaped<Health>({
   remote: isText,
-  hasWorked: oneOf(undefined, true),
   failure: optional(shaped({ since: isTime, reason: isText })),
 });
 

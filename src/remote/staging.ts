@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { claim, holderOf, release } from '../base/claim.ts';
+import { claim, release, whoHolds } from '../base/claim.ts';
 import { bestEffort } from '../base/errors.ts';
 import { namesIn, PRIVATE_DIR, removeTree, uniqueSuffix } from '../base/files.ts';
 import { makeRecordsDir, recordsDir } from './records.ts';
@@ -23,9 +23,11 @@ export async function withStaging<T>(store: string, use: (dir: string) => Promis
 
 /** What a killed transfer left takes space, and may hold bytes that have since been forgotten. */
 export function clearAbandonedStaging(store: string): void {
-  for (const name of namesIn(recordsDir(store)).filter((name) => name.startsWith(PREFIX))) {
+  for (const name of namesIn(recordsDir(store)).filter(
+    (name) => name.startsWith(PREFIX) && !name.endsWith('.clearing'),
+  )) {
     const dir = path.join(recordsDir(store), path.basename(name, CLAIM));
-    if (holderOf(dir + CLAIM) === undefined) discard(dir);
+    if (whoHolds(dir + CLAIM) === 'nobody') discard(dir);
   }
 }
 

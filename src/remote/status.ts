@@ -19,7 +19,8 @@ export function unpushedSessions(context: Context, remote: Remote) {
       const there = pushed?.remote === remote.key ? pushed : undefined;
       if (newest === 0 || there?.files === hash) return [];
       const manifest = bestEffort(() => readHead(sessionStore).manifest);
-      const hasNewWork = there?.snapshot !== newest && (!there || !addsNoWork(sessionStore, there.snapshot));
+      const hasNewWork =
+        !there || there.isDamaged || (there.snapshot !== newest && !addsNoWork(sessionStore, there.snapshot));
       return { id: sessionStore.id, time: manifest?.time ?? 0, hasNewWork };
     })
     .sort((a, b) => b.time - a.time);
@@ -33,12 +34,6 @@ function addsNoWork(sessionStore: SessionStore, number: number): boolean {
   const isPassive = ({ cause, pinned, number: own }: Manifest): boolean =>
     cause === 'pull' || (cause === 'restore' && !pinned.includes(own - 1));
   return areAllThere && later.every(isPassive);
-}
-
-/** The snapshot that holds another machine's diverging work, for as long as this one has not switched to it. */
-export function setAsideIn(sessionStore: SessionStore): number | undefined {
-  const snapshot = readRecord(sessionStore).setAside.at(-1)?.snapshot;
-  return sessionStore.numbers().snapshots.find((number) => number === snapshot);
 }
 
 export const isBehind = (context: Context, remote: Remote): boolean =>

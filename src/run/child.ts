@@ -1,14 +1,26 @@
 import childProcess, { type ChildProcess, type SpawnOptions } from 'node:child_process';
 import fs from 'node:fs';
+import os from 'node:os';
+import { clock } from '../base/clock.ts';
 import { bestEffort, CrError, codeOf, EXIT } from '../base/errors.ts';
 import { outputOf, procStat } from '../base/processes.ts';
+import { SECOND } from '../base/units.ts';
 import { descriptorsNamedIn } from '../claude/args.ts';
+import type { Exit } from '../claude/metadata.ts';
 import type { Env } from '../claude/paths.ts';
 
 export type Ending = { code: number } | { signal: NodeJS.Signals };
 
-/** A claude that handles a signal exits with 128 and its number. */
-export const isCutOff = (ending: Ending): boolean => 'signal' in ending || ending.code > 128;
+/** A claude that ends later than this after a signal has survived it. */
+const TIME_TO_OBEY = 30 * SECOND;
+
+/** `sent` is a signal that cr has just passed on. A claude that handles one exits with 128 and its number. */
+export function exitOf(ending: Ending, sent: string | undefined): Exit {
+  if ('signal' in ending) return ending;
+  const [handled] = Object.entries(os.constants.signals).find(([, number]) => number === ending.code - 128) ?? [];
+  const signal = sent ?? handled;
+  return signal ? { signal } : { status: ending.code };
+}
 
 /** Windows runs a `.cmd` file through cmd.exe, which would otherwise interpret the arguments. */
 export async function spawnProgram(program: string, args: string[], options: SpawnOptions): Promise<ChildProcess> {
@@ -43,25 +55,34 @@ export async function startChild(
   return { child, ended };
 }
 
-/** `hurry` is called when the machine may be going down, and `stop` on a Ctrl-C that comes after claude has ended. */
-export function relaySignals(running: () => ChildProcess | undefined, saving?: { hurry(): void; stop(): void }): void {
+/**
+ * `hurry` is called when the machine may be going down, and `stop` on a Ctrl-C that comes after claude has ended.
+ * Returns a function that names the signal, if one has just told the run to end.
+ */
+export function relaySignals(
+  running: () => ChildProcess | undefined,
+  saving: { hurry(): void; stop(): void },
+): () => string | undefined {
+  let last: { signal: string; time: number } | undefined;
   const isWindows = process.platform === 'win32';
   for (const signal of ['SIGTERM', 'SIGHUP'] as const) {
     process.on(signal, () => {
       // On Windows the console has told claude itself, and kill() would end it on the spot.
       if (!isWindows) running()?.kill(signal);
-      saving?.hurry();
+      last = { signal, time: clock.steady() };
+      saving.hurry();
     });
   }
   for (const signal of ['SIGINT', isWindows ? 'SIGBREAK' : 'SIGQUIT'] as const) {
     process.on(signal, () => {
       const child = running();
-      if (!child) saving?.stop();
+      if (!child) saving.stop();
       else if (!cameFromTerminal()) child.kill(signal);
     });
   }
   if (!isWindows)
     for (const signal of ['SIGUSR1', 'SIGUSR2'] as const) process.on(signal, () => running()?.kill(signal));
+  return () => (last && clock.steady() - last.time < TIME_TO_OBEY ? last.signal : undefined);
 }
 
 /** Whether the terminal sent this SIGINT or SIGQUIT, and so has sent it to claude too. A raw terminal sends none. */

@@ -5,6 +5,7 @@ import { enclosingClaude } from '../claude/hook-input.ts';
 import type { Env } from '../claude/paths.ts';
 import { findClaude, namesProgram } from '../claude/program.ts';
 import { ownScript } from '../session/context.ts';
+import type { Print } from './notifier.ts';
 
 const DEPTH_VARIABLE = 'CR_DEPTH';
 const MAX_DEPTH = 10;
@@ -17,22 +18,21 @@ export interface Launch {
   env: Env;
   /** The user typed `claude`, so claude's own hints lead to cr too. */
   isAliased: boolean;
+  /** The user looks at claude's own screen, in a terminal or an editor, and not at stderr. */
+  hasScreen: boolean;
 }
 
-/** How the wrapper reaches the user, before claude starts and after it ends. Nothing is said twice. */
+/** How the wrapper writes to its stderr. Nothing is said twice. */
 export interface Reporter {
-  warn(message: string): void;
-  /** Also shown under `-p`. */
-  say(message: string): void;
-  /** Shown in an interactive run only. */
-  tell(message: string): void;
+  print: Print;
+  /** The same bar for each label. */
   progress(label: string): Progress;
+  clearProgress(): void;
 }
 
-export function launchFor(typed: string[], isAliased: boolean): Launch {
-  const [program = '', ...words] = namesProgram(typed, ownScript())
-    ? typed
-    : [findClaude(process.env, ownScript()), ...typed];
+export function launchFor(typed: string[], isAliased: boolean, isInTerminal: boolean): Launch {
+  const isInEditor = namesProgram(typed, ownScript());
+  const [program = '', ...words] = isInEditor ? typed : [findClaude(process.env, ownScript()), ...typed];
   // With a real claude in between, this is a nested run and no loop.
   const enclosing = `/${enclosingClaude(process.env) ?? ''}`;
   const inherited = process.env[DEPTH_VARIABLE] ?? '';
@@ -40,5 +40,6 @@ export function launchFor(typed: string[], isAliased: boolean): Launch {
   if (depth >= MAX_DEPTH)
     throw new CrError(`${program} keeps starting cr again`, ['Set CR_CLAUDE to the real claude.']);
   const env = { ...process.env, [DEPTH_VARIABLE]: `${depth + 1}${enclosing}` };
-  return { program, words, args: readArgs(words), env, isAliased };
+  const args = readArgs(words);
+  return { program, words, args, env, isAliased, hasScreen: !args.print && (isInTerminal || isInEditor) };
 }

@@ -1,26 +1,57 @@
 // What the agent and the user are told. File names are data: quoted, and bounded in length and number.
+
 import path from 'node:path';
+import { clock } from '../base/clock.ts';
 import { describeUnrestored, isSerious, type Omission } from '../base/errors.ts';
 import { count, printable, shortId } from '../base/text.ts';
-import { formatAge, formatSize, isoTime } from '../base/units.ts';
+import { formatAge, formatSize, isoTime, localTime } from '../base/units.ts';
 import { SCRATCHPAD } from '../claude/paths.ts';
+import type { Failure } from '../session/failures.ts';
 import type { DatedFile, RestoreReport } from '../session/restore/report.ts';
-import type { Note } from './journal.ts';
+import { describeRemade } from '../session/save.ts';
+import type { Notice } from './journal.ts';
 
 const MAX_NAMES = 10;
+const MAX_WARNINGS = 5;
 const MAX_NAME_LENGTH = 120;
 const MAX_REASON_LENGTH = 300;
 const MAX_PATH_LENGTH = 1000;
 const FROM = 'Note from cr, the tool that backs up this session’s temp folder:';
 
-const note = (id: string, forAgent: string[], forUser: (string | false)[]): Note => ({
-  id,
-  forAgent: [FROM, ...forAgent].join('\n'),
-  forUser: forUser.some(Boolean) ? `cr: ${forUser.filter(Boolean).join('; ')}` : '',
-});
+const fromCr = (...lines: string[]): string => [FROM, ...lines].join('\n');
 
-/** Undefined when nothing happened. */
-export function restoreNote(report: RestoreReport, id: string, folder: string, parent?: string): Note | undefined {
+/** The first few lines of a list, and how many more there are. */
+export const capped = (lines: string[], next = ''): string[] =>
+  lines.length > MAX_WARNINGS + 1
+    ? [...lines.slice(0, MAX_WARNINGS), `and ${lines.length - MAX_WARNINGS} more like that${next}`]
+    : lines;
+
+const warnings = (lines: string[], next?: string): Notice[] =>
+  capped(lines, next).map((forUser) => ({ level: 'warning', forUser }));
+
+export function restoreNotices(report: RestoreReport, id: string, folder: string, parent?: string): Notice[] {
+  const next = `; \`cr restore ${shortId(parent ?? id)}\` names them all`;
+  const kept = report.kept.map(({ path, reason }) => `kept the live ${path}: ${reason}`);
+  return [
+    ...restoreSummary(report, id, folder, parent),
+    ...olderWarnings(report.dated),
+    ...warnings([...new Set(report.problems)], next),
+    ...warnings(missingFrom(report).map(describeUnrestored), next),
+    ...warnings(kept, next),
+  ];
+}
+
+const olderWarnings = (dated: DatedFile[]): Notice[] =>
+  warnings(
+    dated
+      .filter(({ kind }) => kind === 'older')
+      .map(
+        ({ path, time }) =>
+          `${path} is as it was at ${localTime(time)} (${formatAge(time)}); no later whole copy was saved`,
+      ),
+  );
+
+function restoreSummary(report: RestoreReport, id: string, folder: string, parent: string | undefined): Notice[] {
   const { files, elsewhere, kept, problems, dated, prunedWorktrees } = report;
   const missing = missingFrom(report);
   const lines = parent && files > 0 ? forkLines(report, folder) : restoredLines(report, folder, parent);
@@ -29,19 +60,19 @@ export function restoreNote(report: RestoreReport, id: string, folder: string, p
   lines.push(...datedLines(parent ?? id, dated), ...worktreeLines(report));
   if (missing.length > 0) lines.push(`Could not be restored: ${names(missing)}.`);
   if (problems[0]) lines.push(`Some files may not be as expected: ${quote(problems[0], MAX_REASON_LENGTH)}.`);
-  if (lines.length === 0) return undefined;
+  if (lines.length === 0) return [];
 
   const restored = parent
     ? `copied ${count(files, 'file')} from the parent session`
     : `restored ${count(files || elsewhere, 'file')}`;
   const size = files > 0 ? ` (${formatSize(report.bytes)})` : '';
-  return note(id, lines, [
-    files + elsewhere > 0 && `${restored}${size}, saved ${formatAge(report.savedAt ?? Date.now())}`,
-    dated.length > 0 && `${count(dated.length, 'file')} older than that or unfinished`,
+  const unfinished = dated.filter(({ kind }) => kind === 'writing').length;
+  const forUser = [
+    files + elsewhere > 0 && `${restored}${size}, saved ${formatAge(report.savedAt ?? clock.now())}`,
+    unfinished > 0 && `${count(unfinished, 'file')} may be unfinished`,
     prunedWorktrees.length > 0 && `git has dropped ${count(prunedWorktrees.length, 'worktree')} in it`,
-    missing.length > 0 && `${countPaths(missing)} could not be restored`,
-    (missing.length > 0 || problems.length > 0) && `\`cr restore ${shortId(id)}\` shows what is wrong`,
-  ]);
+  ];
+  return [{ level: 'news', id, forAgent: fromCr(...lines), forUser: forUser.filter(Boolean).join('; ') }];
 }
 
 const missingFrom = ({ failed, unsaved }: RestoreReport): Omission[] => failed.concat(unsaved.filter(isSerious));
@@ -94,78 +125,83 @@ const worktreeLines = ({ prunedWorktrees }: RestoreReport): string[] =>
         `The git worktree ${quote(path, MAX_PATH_LENGTH)} has its files, but its repository no longer lists it, so git there fails or acts on another worktree. To mend that, put its branch in place of BRANCH and run: ${quote(mend, 4 * MAX_PATH_LENGTH)}`,
     );
 
-export const restoreWarnings = (report: RestoreReport): string[] => [
-  ...new Set(report.problems),
-  ...missingFrom(report).map(describeUnrestored),
-  ...report.kept.map(({ path, reason }) => `kept the live ${path}: ${reason}`),
-];
-
 /** For a new conversation under the id of one that is gone. The agent has no history that names the files. */
-export const leftoversNote = (id: string, folder: string, files: number): Note =>
-  note(
-    id,
-    [`An earlier conversation, which is gone, left ${count(files, 'file')} in ${quote(folder, MAX_PATH_LENGTH)}.`],
-    [],
-  );
+export const leftoversNotice = (id: string, folder: string, files: number): Notice => ({
+  level: 'news',
+  id,
+  forAgent: fromCr(
+    `An earlier conversation, which is gone, left ${count(files, 'file')} in ${quote(folder, MAX_PATH_LENGTH)}.`,
+  ),
+});
 
 export const salvageHint = (id: string, files: number): string =>
   `this session has no snapshot, but \`cr snapshots salvage ${shortId(id)}\` can rebuild ${count(files, 'lost file')} from its transcript`;
 
-export const salvageNote = (id: string, files: number): Note =>
-  note(
-    id,
-    [`${count(files, 'scratchpad file')} that this session wrote earlier no longer exist, and there is no snapshot.`],
-    [salvageHint(id, files)],
-  );
+export const salvageNotice = (id: string, files: number): Notice => ({
+  level: 'warning',
+  id,
+  forUser: salvageHint(id, files),
+  forAgent: fromCr(
+    `${count(files, 'scratchpad file')} that this session wrote earlier no longer exist, and there is no snapshot.`,
+  ),
+});
 
-export const failureNote = (id: string, reason: string): Note =>
-  note(
-    id,
-    [
-      `The session’s saved files could not be restored (${quote(reason, MAX_REASON_LENGTH)}), so files that earlier messages name may be missing.`,
-    ],
-    [`the saved files could not be restored: ${printable(reason)}`],
-  );
+export const failureNotice = (id: string, reason: string): Notice => ({
+  level: 'warning',
+  id,
+  forUser: `session ${id} was not restored: ${reason}`,
+  forAgent: fromCr(
+    `The session’s saved files could not be restored (${quote(reason, MAX_REASON_LENGTH)}), so files that earlier messages name may be missing.`,
+  ),
+});
 
-export const healNote = (
+export const unsavedWorkNotice = (id: string, { since, reason }: Failure): Notice => ({
+  level: 'warning',
+  id,
+  forUser: `work on ${shortId(id)} from ${localTime(since)} on may be missing, since saves failed from then: ${reason}`,
+  forAgent: fromCr(
+    `Saves failed from ${timeOf(since)} on. Files that were written from about then may be missing, or older than earlier messages say.`,
+  ),
+});
+
+export const healNotices = (
   id: string,
   files: number,
   savedAt: number,
   failed: Omission[],
-  dated: DatedFile[] = [],
-): Note =>
-  note(
-    id,
-    [
+  dated: DatedFile[],
+): Notice[] => [
+  {
+    level: 'news',
+    forUser: `the temp folder was wiped; ${count(files, 'file')} put back`,
+    forAgent: fromCr(
       `The temp folder was wiped while this session ran. ${count(files, 'file')} came back as last saved, at or before ${timeOf(savedAt)}.`,
       'Background jobs that were writing to wiped files no longer reach them, and may no longer be running.',
       ...datedLines(id, dated),
       ...(failed.length > 0 ? [`Could not be restored: ${names(failed)}.`] : []),
-    ],
-    [
-      `the temp folder was wiped; ${count(files, 'file')} put back`,
-      failed.length > 0 && `${countPaths(failed)} could not be: ${printable(failed[0]?.reason ?? '')}`,
-    ],
-  );
+    ),
+  },
+  ...olderWarnings(dated),
+  ...warnings(failed.map(({ path, reason }) => `not put back after a wipe: ${path}: ${reason}`)),
+];
 
-export const remadeNote = (id: string, paths: string[]): Note =>
-  note(
-    id,
-    [
-      `Smaller than before the temp folder was wiped, so perhaps made again from nothing: ${listed(paths, (path) => quote(path))}.`,
-      `\`cr snapshots log ${shortId(id)} NAME\` lists the earlier versions, which are kept.`,
-    ],
-    [`${count(paths.length, 'file')} smaller than before the wipe; the earlier versions are kept`],
-  );
+/** Healing touches no file that exists, so the agent may be about to trust one that has lost its start. */
+export const remadeNotice = (id: string, paths: string[]): Notice => ({
+  level: 'warning',
+  forUser: describeRemade(id, paths),
+  forAgent: fromCr(
+    `Smaller than before the temp folder was wiped, so perhaps made again from nothing: ${listed(paths, (path) => quote(path))}.`,
+    `\`cr snapshots log ${shortId(id)} NAME\` lists the earlier versions, which are kept.`,
+  ),
+});
 
-export const gaveUpNote = (id: string): Note =>
-  note(
-    id,
-    ['The temp folder keeps being wiped, so its files are no longer put back. They are still in the snapshot.'],
-    [
-      `the temp folder keeps being wiped, so cr has stopped refilling it; \`cr restore ${shortId(id)}\` brings the files back`,
-    ],
-  );
+export const gaveUpNotice = (id: string): Notice => ({
+  level: 'warning',
+  forUser: `the temp folder keeps being wiped, so cr has stopped refilling it; \`cr restore ${shortId(id)}\` brings the files back`,
+  forAgent: fromCr(
+    'The temp folder keeps being wiped, so its files are no longer put back. They are still in the snapshot.',
+  ),
+});
 
 const timeOf = (time: number): string => isoTime(time).replace(/\.\d+/, '');
 
@@ -177,9 +213,6 @@ function names(omissions: Omission[]): string {
     .filter(Boolean)
     .join(', and ');
 }
-
-const countPaths = (omissions: Omission[]): string =>
-  `${omissions.some(({ path }) => path === '.') ? 'at least ' : ''}${count(omissions.length, 'path')}`;
 
 const listed = <T>(items: T[], describe: (item: T) => string): string =>
   items.slice(0, MAX_NAMES).map(describe).join(', ') +

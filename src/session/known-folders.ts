@@ -14,11 +14,18 @@ export const knownFolders = (context: Context, id: string, manifest: Manifest | 
   ]),
 ];
 
-/** The remembered folders that can be filled. A temp folder that is itself gone, such as an ended job's, is not made again. */
-export const refillableFolders = (id: string, manifest: Manifest): string[] =>
-  manifest.homes
+const LATEST_REFILLED = 3;
+
+/**
+ * The remembered folders that the conversation is likely to name: the first and the latest few. A temp folder that is
+ * itself gone, such as an ended job's, is not made again.
+ */
+export function refillableFolders(id: string, manifest: Manifest): string[] {
+  const dirs = manifest.homes
     .map(({ dir }) => dir)
     .filter((dir) => looksLikeLiveFolder(dir, id) && fs.existsSync(path.dirname(tempRootOf(dir))));
+  return [...dirs.slice(0, 1), ...dirs.slice(1).slice(-LATEST_REFILLED)];
+}
 
 /** Under the session's own project, in today's temp root. */
 export const defaultFolder = (context: Context, id: string, manifest: Manifest | undefined): string =>

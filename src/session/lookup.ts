@@ -1,6 +1,7 @@
-// Finds a saved session by what a person calls it: an id, the start of one, a title, `latest`, or a pasted path.
+// Finds a saved session by what a person calls it: an id, the start of one, a title, `latest`, `this` or a pasted path.
 
 import fs from 'node:fs';
+import path from 'node:path';
 import { bestEffort, CrError, messageOf } from '../base/errors.ts';
 import { namesIn, readableNamesIn } from '../base/files.ts';
 import { fold } from '../base/names.ts';
@@ -8,12 +9,13 @@ import { shortId, shownWord } from '../base/text.ts';
 import { formatAge, MINUTE, tidy } from '../base/units.ts';
 import { metadataOf, readMetadata, type SessionMetadata } from '../claude/metadata.ts';
 import { idInPath, isSessionId, sameSlug, slugOfFolder } from '../claude/paths.ts';
-import { findAllLiveFolders, withLiveFoldersListed } from '../claude/temp-folders.ts';
+import { findAllLiveFolders, looksLikeLiveFolder, withLiveFoldersListed } from '../claude/temp-folders.ts';
 import { listTranscripts, withTranscriptsListed } from '../claude/transcripts.ts';
 import { type Manifest, readHead } from '../store/manifest.ts';
 import { hasHadFiles, recency } from '../store/recency.ts';
 import { allSessionStores, type SessionStore, storeOf } from '../store/session-store.ts';
 import type { Context } from './context.ts';
+import { conversationState, isOfThisProfile } from './conversation/conversation.ts';
 import { titlesOf } from './titles.ts';
 
 export interface Session {
@@ -51,10 +53,15 @@ export const savedSessions = (context: Context, by: Lookup['latestBy'] = 'files'
     .filter(({ manifest, problems }) => manifest || problems.length > 0)
     .sort((a, b) => rankOf(b, by) - rankOf(a, by));
 
-export function passes({ time, manifest }: Session, { slug, since = 0 }: SessionFilter): boolean {
+/** When its files or its conversation last gained something. */
+export const lastWorkOf = ({ time, manifest }: Session): number =>
+  Math.max(time, metadataOf(manifest).transcriptTime ?? 0);
+
+export function passes(session: Session, { slug, since = 0 }: SessionFilter): boolean {
+  const { manifest } = session;
   const metadata = metadataOf(manifest);
   const slugs = [metadata.slug ?? '', ...(manifest?.homes ?? []).map(({ dir }) => slugOfFolder(dir))];
-  return (!slug || slugs.some((own) => sameSlug(own, slug))) && Math.max(time, metadata.transcriptTime ?? 0) >= since;
+  return (!slug || slugs.some((own) => sameSlug(own, slug))) && lastWorkOf(session) >= since;
 }
 
 /** For work on many sessions: temp folders and transcripts are listed once, and not searched for again for each. */
@@ -65,8 +72,12 @@ export const withSessionsListed = <T>(context: Context, work: () => Promise<T>):
 export function findSession(context: Context, typed: string, lookup: Lookup = {}): SessionStore {
   const { unsaved = new Map<string, number>(), latestBy } = lookup;
   const query = fold(tidy(typed));
-  const given = idInPath(`/${typed.trim()}`);
+  const given = query === 'this' ? ownSession(context) : idInPath(`/${typed.trim()}`);
   if (given && (unsaved.has(given) || storeOf(context, given).exists())) return storeOf(context, given);
+  if (given && query === 'this')
+    throw new UnknownSessionError(`this session, ${shortId(given)}, is not saved yet`, [
+      '`cr save this` saves it now.',
+    ]);
   // The usual short id needs no titles, and so no manifests.
   const ids = /^[0-9a-f]{8}/.test(query) ? [...savedSessionStores(context).map(({ id }) => id), ...unsaved.keys()] : [];
   const [only, another] = new Set(ids.filter((id) => id.startsWith(query)));
@@ -79,6 +90,11 @@ export function findSession(context: Context, typed: string, lookup: Lookup = {}
   const all = withUnsaved(context, saved, unsaved);
   const matches = all.filter((session) => query && (session.id.startsWith(query) || titleOf(session) === query));
   const [match] = matches;
+  if (!match && query === 'this')
+    throw new UnknownSessionError(
+      '"this" names a session only from inside it: in a command that its agent runs, or in its temp folder',
+      suggestions(all, ''),
+    );
   if (!match) {
     const problem = `no ${unsaved.size > 0 ? '' : 'saved '}session matches "${typed}"`;
     const elsewhere = context.config.remote ? [REMOTE_HINT] : [];
@@ -90,6 +106,27 @@ export function findSession(context: Context, typed: string, lookup: Lookup = {}
     'Give one of these ids.',
   ]);
 }
+
+/** The session that this command is run from: by its agent, or from inside its temp folder. */
+export function ownSession({ env, cwd }: Context): string | undefined {
+  const given = env.CLAUDE_CODE_SESSION_ID?.trim();
+  if (isSessionId(given)) return given.toLowerCase();
+  for (let dir = cwd; dir !== path.dirname(dir); dir = path.dirname(dir)) {
+    const id = path.basename(dir).toLowerCase();
+    if (isSessionId(id) && looksLikeLiveFolder(dir, id)) return id;
+  }
+  return undefined;
+}
+
+/** For `--resume latest`. The newest snapshot may be of a folder with no conversation, or of another account's. */
+export const latestConversation = (context: Context): string | undefined =>
+  savedSessions(context)
+    .flatMap(({ id, manifest }) => (manifest ? { id, manifest, rank: conversationRank(manifest) } : []))
+    .sort((a, b) => b.rank - a.rank)
+    .find(({ id, manifest }) => {
+      const state = conversationState(context, id, manifest);
+      return state === 'live' || (state === 'saved' && isOfThisProfile(context, manifest));
+    })?.id;
 
 /** For `Lookup.unsaved`: every session that claude has a temp folder or a conversation of, with its files' last use. */
 export function unsavedSessions(context: Context): Map<string, number> {

@@ -1,8 +1,8 @@
 // Which sessions `cr save` covers, and the save of one of them.
-import type { Progress } from '../base/event-loop.ts';
 import { sameSlug, slugOfFolder } from '../claude/paths.ts';
 import { findAllLiveFolders, findLiveFolders } from '../claude/temp-folders.ts';
 import { listTranscripts } from '../claude/transcripts.ts';
+import type { SaveRequest } from '../snapshot/save/request.ts';
 import type { Context } from './context.ts';
 import { saveSession } from './save.ts';
 
@@ -13,20 +13,7 @@ export function presentSessions(context: Context, scope: 'project' | 'all'): Set
   return new Set([...folders.keys(), ...transcripts.map(({ id }) => id)]);
 }
 
-export interface ManualSave {
-  /** `--all` may be cron, which knows no more than cr does about why a file has gone. */
-  isUsersWord: boolean;
-  /** The marker is about to go, which must not revoke what was deleted before. */
-  settlesDeletions: boolean;
-  signal: AbortSignal;
-  onProgress: Progress;
-}
-
-export function saveByHand(context: Context, id: string, options: ManualSave) {
+export function saveByHand(context: Context, id: string, request: SaveRequest) {
   const isHere = findLiveFolders(context.roots, id).some((folder) => sameSlug(slugOfFolder(folder), context.slug));
-  return saveSession(context, id, {
-    ...options,
-    cause: 'manual',
-    cwd: isHere ? context.cwd : undefined,
-  });
+  return saveSession(context, id, { ...request, hints: { cwd: isHere ? context.cwd : undefined } });
 }

@@ -6,7 +6,6 @@ import { lstatIfPresent } from '../base/files.ts';
 import { OWN_PREFIX, onDisk } from '../base/names.ts';
 import { metadataOf } from '../claude/metadata.ts';
 import { sameSlug } from '../claude/paths.ts';
-import { liveSessions } from '../claude/pid-files.ts';
 import { findAllLiveFolders, findLiveFolders, isTrustedFolder, looksLikeLiveFolder } from '../claude/temp-folders.ts';
 import { hasItsMarker } from '../snapshot/marker.ts';
 import { isCurrent } from '../store/entry.ts';
@@ -18,13 +17,13 @@ import type { Context } from './context.ts';
 import { conversationState } from './conversation/conversation.ts';
 import { defaultFolder } from './known-folders.ts';
 import { lastUsed, type Session, type SessionFilter } from './lookup.ts';
+import { type RunState, runStateReader } from './return/run-state.ts';
 import { watchedSessions } from './running.ts';
 
-export type LiveState = 'intact' | 'partly gone' | 'gone';
+/** `behind`: it lacks only what no folder here has held yet, as after a pull. */
+export type LiveState = 'intact' | 'behind' | 'partly gone' | 'gone';
 
-export interface Status {
-  /** Unset for a session whose last run cr did not see. */
-  state: 'running' | 'ended' | 'cut off' | undefined;
+export interface Status extends RunState {
   conversation: 'live' | 'saved' | 'none';
   /** Unset for a session that has only ever had a conversation. */
   live: LiveState | undefined;
@@ -34,14 +33,13 @@ export interface Status {
 
 /** Finds out once which sessions are running, so it serves one command. */
 export function statusReader(context: Context): (id: string, manifest: Manifest | undefined) => Promise<Status> {
-  const open = new Set(liveSessions(context.configDir).map(({ id }) => id));
+  const runStateOf = runStateReader(context);
   const watched = watchedSessions(context);
   return async (id, manifest) => {
-    const { lastRun } = metadataOf(manifest);
-    // A fork's run also watches its parent, which has ended all the same.
-    const isRunning = open.has(id) || (watched.has(id) && lastRun === 'open');
+    const run = runStateOf(id, manifest);
+    const isRunning = run.state === 'running';
     return {
-      state: isRunning ? 'running' : lastRun === 'open' ? 'cut off' : lastRun,
+      ...run,
       conversation: conversationState(context, id, manifest),
       live: manifest && hasHadFiles(manifest) ? await liveState(context, id, manifest, isRunning) : undefined,
       unsaved: manifest && !watched.has(id) ? await unsavedFiles(context, id, manifest) : [],
@@ -99,8 +97,10 @@ async function liveState(context: Context, id: string, manifest: Manifest, isRun
   const isPresent = (path: string): boolean =>
     dirs.some((root) => bestEffort(() => lstatIfPresent(onDisk(`${root}/${path}`))));
   const saved = entries.filter((entry) => isCurrent(entry) && entry.type !== 'dir');
-  const present = saved.filter(({ path }) => isPresent(path)).length;
-  return present === saved.length ? 'intact' : present === 0 ? 'gone' : 'partly gone';
+  const missing = saved.filter(({ path }) => !isPresent(path));
+  if (missing.length === 0) return 'intact';
+  if (missing.every(({ seen }) => seen.length === 0)) return 'behind';
+  return missing.length === saved.length ? 'gone' : 'partly gone';
 }
 
 function countFiles(dir: string): number {

@@ -1,5 +1,6 @@
 // Keeping history small: as time passes, and when the newest version needs the room.
 
+import { clock } from '../base/clock.ts';
 import { isExpected, messageOf } from '../base/errors.ts';
 import { sum } from '../base/lists.ts';
 import { log } from '../base/log.ts';
@@ -8,8 +9,9 @@ import { shortId } from '../base/text.ts';
 import { formatSize, MINUTE, MiB } from '../base/units.ts';
 import type { SaveResult } from '../snapshot/save/request.ts';
 import type { Entry } from '../store/entry.ts';
-import { readHead } from '../store/manifest.ts';
+import { readHead, readManifests } from '../store/manifest.ts';
 import type { PruneOptions } from '../store/prune.ts';
+import { defaultHistorySize, hasOutlived, isOutlived, numbersToKeep } from '../store/retention.ts';
 import { allSessionStores, type SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 
@@ -24,6 +26,16 @@ export function isThinningDue({ manifest, committed, addedBytes }: SaveResult): 
   );
 }
 
+/** For a session that makes no saves of its own to set off its thinning. */
+export function hasHistoryToLose({ config }: Context, sessionStore: SessionStore): boolean {
+  const manifests = readManifests(sessionStore);
+  const [newest] = manifests;
+  if (!newest) return false;
+  if (hasOutlived(newest.parts, clock.now())) return true;
+  if (numbersToKeep(manifests, clock.now()).size < manifests.length) return true;
+  return sessionStore.storedBytes() > newest.bytes + (config.maxHistorySize ?? defaultHistorySize(newest));
+}
+
 /** Returns a warning if it fails. */
 export async function thin(
   context: Context,
@@ -34,6 +46,7 @@ export async function thin(
   if (signal?.aborted) return [];
   const { minFreeSpace, maxHistorySize } = context.config;
   try {
+    await expireDeletedFiles(sessionStore);
     await (await import('../store/prune.ts')).prune(sessionStore, { minFreeSpace, maxHistorySize, signal, ...options });
     return [];
   } catch (error) {
@@ -76,7 +89,7 @@ export async function makeRoom(context: Context, own: SessionStore, sizes: numbe
   };
   for (const [store, bytes] of spare)
     if (freed < needed && bytes > 0) await giveUp(store, Math.max(0, bytes - (needed - freed)));
-  if (freed === 0 && deleted > 0 && (await dropDeletedFiles(own))) {
+  if (freed === 0 && deleted > 0 && (await dropDeletedFiles(own, (entry) => !mayBeRevoked(entry)))) {
     await giveUp(own, 0);
     warnings.push('the last versions of deleted files were erased to make room');
   }
@@ -84,15 +97,23 @@ export async function makeRoom(context: Context, own: SessionStore, sizes: numbe
   return freed > 0 ? warnings : undefined;
 }
 
-async function dropDeletedFiles(sessionStore: SessionStore): Promise<boolean> {
+/** Every save does this too, but a session that has ended makes none. */
+export async function expireDeletedFiles(sessionStore: SessionStore): Promise<void> {
+  const { manifest, problems } = readHead(sessionStore);
+  if (manifest && problems.length === 0 && hasOutlived(manifest.parts, clock.now()))
+    await dropDeletedFiles(sessionStore, (entry) => isOutlived(entry, clock.now()));
+}
+
+const mayBeRevoked = ({ doubt, deletedAt = 0 }: Entry): boolean =>
+  doubt !== undefined && Math.abs(clock.now() - deletedAt) < MINUTE / 2;
+
+async function dropDeletedFiles(sessionStore: SessionStore, goes: (deleted: Entry) => boolean): Promise<boolean> {
   const { amend } = await import('../store/amend.ts');
-  const mayBeRevoked = ({ doubt, deletedAt = 0 }: Entry): boolean =>
-    doubt !== undefined && Math.abs(Date.now() - deletedAt) < MINUTE / 2;
-  const manifest = await amend(sessionStore, {}, async ({ entries }) => {
-    const kept = entries.filter((entry) => entry.state !== 'deleted' || mayBeRevoked(entry));
-    return kept.length < entries.length
-      ? { entries: kept, fields: { cause: 'checkpoint', saved: 'nothing' } }
-      : undefined;
+  const amended = await amend(sessionStore, {}, async ({ manifest, entries }) => {
+    const kept = entries.filter((entry) => entry.state !== 'deleted' || !goes(entry));
+    if (!manifest || kept.length === entries.length) return undefined;
+    // It keeps its time, or the session would look as if it had been used.
+    return { entries: kept, fields: { cause: 'checkpoint', saved: 'nothing', time: manifest.time } };
   });
-  return manifest !== undefined;
+  return amended !== undefined;
 }

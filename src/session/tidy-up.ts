@@ -1,61 +1,68 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { clock } from '../base/clock.ts';
 import { bestEffort } from '../base/errors.ts';
+import { needsBreak, takeBreak } from '../base/event-loop.ts';
 import { lstatIfPresent, PRIVATE_DIR, PRIVATE_FILE } from '../base/files.ts';
 import { sum } from '../base/lists.ts';
 import { log } from '../base/log.ts';
 import { formatSize, HOUR } from '../base/units.ts';
-import { findLiveFolders } from '../claude/temp-folders.ts';
-import { readHead, readManifests } from '../store/manifest.ts';
-import { numbersToKeep } from '../store/retention.ts';
-import { allSessionStores, type SessionStore } from '../store/session-store.ts';
+import { readHead } from '../store/manifest.ts';
+import { allSessionStores, emptyTrash, type SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 import { expireConversations } from './conversation/expiry.ts';
+import { useOfSession } from './erase/in-use.ts';
 import { noteForgotten } from './erase/notes.ts';
 import { removeSession } from './erase/remove.ts';
-import { clearDeadClaims, runningSessions } from './running.ts';
-import { thin } from './thinning.ts';
+import { knownFolders } from './known-folders.ts';
+import { clearDeadClaims } from './running.ts';
+import { hasHistoryToLose, thin } from './thinning.ts';
 
 const SESSIONS_QUICK_TO_MEASURE = 100;
 const THINNING_MS = 500;
 
-/** Tidies the store after a commit, and otherwise hourly. What is costly happens at most hourly. Returns warnings. */
-export async function tidyStore(context: Context, hasCommitted: boolean): Promise<string[]> {
+/**
+ * Tidies the store after a commit, and otherwise hourly. What is costly happens at most hourly. Returns warnings.
+ * Thinning goes on until `signal`, and without one for as long as somebody who is waiting would not notice.
+ */
+export async function tidyStore(context: Context, hasCommitted: boolean, signal?: AbortSignal): Promise<string[]> {
   const isHourUp = isDue(context);
   const sessionStores = hasCommitted || isHourUp ? allSessionStores(context.store) : [];
   if (sessionStores.length === 0) return [];
-  if (isHourUp) markTidied(context);
   if (sessionStores.length > SESSIONS_QUICK_TO_MEASURE && !isHourUp) return [];
-  if (context.config.forgetAfter) forgetExpired(context, sessionStores);
-  if (isHourUp) clearDeadClaims(context);
-  if (isHourUp) await thinEnded(context, sessionStores);
-  const notices = isHourUp ? await expireConversations(context) : [];
+  if (isHourUp) markTidied(context);
+  if (context.config.forgetAfter) await forgetExpired(context, sessionStores);
+  const notices = isHourUp ? await tidyHourly(context, sessionStores, signal) : [];
   const warning = sizeWarning(context, storeBytes(sessionStores));
   return warning ? [...notices, warning] : notices;
 }
 
-/** A session that has ended makes no saves of its own to set off its thinning. The order varies so that each gets a turn. */
-async function thinEnded(context: Context, sessionStores: SessionStore[]): Promise<void> {
-  const end = Date.now() + THINNING_MS;
+async function tidyHourly(context: Context, sessionStores: SessionStore[], signal?: AbortSignal): Promise<string[]> {
+  clearDeadClaims(context);
+  bestEffort(() => emptyTrash(context.store));
+  const notices = await expireConversations(context, signal);
+  const stop = signal ?? AbortSignal.timeout(THINNING_MS);
+  // The order varies so that each gets a turn.
   const start = Math.floor(Math.random() * sessionStores.length);
   for (const sessionStore of [...sessionStores.slice(start), ...sessionStores.slice(0, start)]) {
-    if (Date.now() > end) return;
-    const manifests = bestEffort(() => readManifests(sessionStore)) ?? [];
-    if (numbersToKeep(manifests, Date.now()).size < manifests.length)
-      await thin(context, sessionStore, AbortSignal.timeout(THINNING_MS));
+    if (needsBreak()) await takeBreak();
+    if (stop.aborted) break;
+    if (bestEffort(() => hasHistoryToLose(context, sessionStore))) await thin(context, sessionStore, stop);
   }
+  return notices;
 }
 
 export const isPastForgetAfter = ({ config }: Context, sessionStore: SessionStore): boolean =>
-  !!config.forgetAfter && isOlderThan(sessionStore, Date.now() - config.forgetAfter);
+  !!config.forgetAfter && isOlderThan(sessionStore, clock.now() - config.forgetAfter);
 
-function forgetExpired(context: Context, sessionStores: SessionStore[]): void {
-  const running = runningSessions(context);
+async function forgetExpired(context: Context, sessionStores: SessionStore[]): Promise<void> {
   // A session whose folder is still there would only be saved again.
-  const isInUse = (id: string): boolean => running.has(id) || findLiveFolders(context.roots, id).length > 0;
-  for (const sessionStore of sessionStores.filter(
-    (sessionStore) => isPastForgetAfter(context, sessionStore) && !isInUse(sessionStore.id),
-  )) {
+  const hasFolder = (sessionStore: SessionStore): boolean =>
+    knownFolders(context, sessionStore.id, readHead(sessionStore).manifest).some(fs.existsSync);
+  for (const sessionStore of sessionStores) {
+    if (needsBreak()) await takeBreak();
+    if (!isPastForgetAfter(context, sessionStore)) continue;
+    if (hasFolder(sessionStore) || useOfSession(context, sessionStore.id)) continue;
     noteForgotten(context, sessionStore.id, 'session');
     bestEffort(() => removeSession(context, sessionStore));
     log(`forgot ${sessionStore.id}, as the forgetAfter setting asks`);
@@ -79,7 +86,7 @@ export function isOlderThan(sessionStore: SessionStore, time: number): boolean {
 const stampFile = ({ state }: Context): string => path.join(state, 'tidied');
 
 const isDue = (context: Context): boolean =>
-  Math.abs(Date.now() - (bestEffort(() => lstatIfPresent(stampFile(context))?.mtimeMs) ?? 0)) >= HOUR;
+  Math.abs(clock.now() - (bestEffort(() => lstatIfPresent(stampFile(context))?.mtimeMs) ?? 0)) >= HOUR;
 
 function markTidied(context: Context): void {
   bestEffort(() => {

@@ -1,21 +1,16 @@
 import { isUtf8 } from 'node:buffer';
 import fs from 'node:fs';
 import path from 'node:path';
-import { replaceFile, writeNewFile } from '../base/durable.ts';
+import { replaceFile } from '../base/durable.ts';
 import { bestEffort, CrError, messageOf, unlessAbsent } from '../base/errors.ts';
 import { lstatIfPresent, PRIVATE_DIR, readRegularFile, realPath, removeFile } from '../base/files.ts';
 import { parseHandEdited, tryParseObject } from '../base/jsonc.ts';
 import { type HookGroup, hookGroups } from '../claude/hooks.ts';
-import {
-  disablesHooks,
-  policyAgainstHooks,
-  projectSettingsFiles,
-  readSettings,
-  userSettingsFile,
-} from '../claude/settings.ts';
+import { userSettingsFile } from '../claude/settings.ts';
 import { hookCommand, writeFiles } from '../run/hooks/command.ts';
 import { type Context, ownScript } from '../session/context.ts';
 import { clearNodeCopies, ensureNodeAt, lastingNode } from './lasting-node.ts';
+import { markInstalled } from './missed-sessions.ts';
 import { withHooks, withoutHooks } from './settings-edit.ts';
 
 const EMPTY = '{}\n';
@@ -31,24 +26,21 @@ export async function editUserHooks(context: Context, isRemoval: boolean): Promi
   const { configDir, store, state } = context;
   const file = userSettingsFile(configDir);
   const node = lastingNode(state);
-  const target = { node, cr: ownScript(), store: process.env.CR_STORE ? store : undefined };
+  const target = { node, cr: ownScript(), bin: folderOfCommand(), store: process.env.CR_STORE ? store : undefined };
   const { call, files } = hookCommand(target, configDir);
   if (!isRemoval) ensureNodeAt(node);
   const edit = await editSettings(file, hookGroups(call), isRemoval);
   clearNodeCopies(state, isRemoval ? undefined : node);
   if (isRemoval) for (const name of Object.keys(files)) removeFile(path.join(configDir, name));
   const isScriptNew = !isRemoval && writeFiles(configDir, files);
+  if (!isRemoval) markInstalled(configDir);
   return { ...edit, file, changed: edit.changed || isScriptNew };
 }
 
-/** What keeps the hooks in the user's settings from running, if anything does. */
-export function hooksObstacle({ managed, configDir, cwd }: Context): string | undefined {
-  const policy = policyAgainstHooks(managed);
-  if (policy) return `your organisation's policy sets ${policy}`;
-  if (disablesHooks(readSettings(userSettingsFile(configDir)))) return 'disableAllHooks is set';
-  const inProject = Object.assign({}, ...projectSettingsFiles(cwd).map(readSettings));
-  return disablesHooks(inProject) ? "disableAllHooks is set in this project's settings" : undefined;
-}
+const folderOfCommand = (): string | undefined =>
+  (process.env.PATH ?? '')
+    .split(path.delimiter)
+    .find((dir) => path.isAbsolute(dir) && fs.existsSync(path.join(dir, 'cr')));
 
 async function editSettings(
   file: string,
@@ -57,7 +49,7 @@ async function editSettings(
 ): Promise<Omit<HooksEdit, 'file'>> {
   const before = unlessAbsent(() => readRegularFile(file));
   const { bom, text } = await parsed(before, file);
-  const backups = backupsOf(file);
+  const backups = [firstBackupOf(file), latestBackupOf(file)].filter(fs.existsSync);
   let after: string;
   try {
     after = bom + (isRemoval ? withoutHooks(text) : withHooks(text, groups));
@@ -73,8 +65,7 @@ async function editSettings(
         .findLast((old) => isOriginalOf(old, bom + text, groups)) ?? after;
 
   fs.mkdirSync(path.dirname(file), PRIVATE_DIR);
-  const backup = before && backupName(file, backups.length);
-  if (backup) writeNewFile(backup, before);
+  const backup = before && backUp(file, before);
   // Writing to where a link leads keeps a dotfile manager's link a link.
   const target =
     !before && lstatIfPresent(file)?.isSymbolicLink()
@@ -109,10 +100,14 @@ function isOriginalOf(old: string, current: string, groups: Record<string, HookG
 const untouched = (problem: string): CrError =>
   new CrError(problem, ['The file was left untouched. Fix it and run the command again.']);
 
-const backupName = (file: string, index: number): string => `${file}.cr-backup${index === 0 ? '' : `-${index + 1}`}`;
+const firstBackupOf = (file: string): string => `${file}.cr-backup`;
+const latestBackupOf = (file: string): string => `${file}.cr-backup-latest`;
 
-function backupsOf(file: string): string[] {
-  const backups: string[] = [];
-  while (fs.existsSync(backupName(file, backups.length))) backups.push(backupName(file, backups.length));
-  return backups;
+/** Keeps the file as cr first found it, and as it was before the latest edit. Returns the copy's name. */
+function backUp(file: string, bytes: Buffer): string {
+  const backup = fs.existsSync(firstBackupOf(file)) ? latestBackupOf(file) : firstBackupOf(file);
+  replaceFile(backup, bytes);
+  // Earlier releases kept every backup, by number.
+  for (let n = 2; fs.existsSync(`${firstBackupOf(file)}-${n}`); n++) removeFile(`${firstBackupOf(file)}-${n}`);
+  return backup;
 }

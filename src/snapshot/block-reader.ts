@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import { waitFor } from '../base/event-loop.ts';
 import { readAt } from '../base/files.ts';
 import { CHUNK_BYTES } from '../store/draft.ts';
 
@@ -28,7 +29,7 @@ export class BlockReader {
     const length = fetched + readAt(this.fd, block.subarray(fetched), this.position + fetched).length;
     this.position += length;
     if (length < block.length) this.end = this.position; // the file has shrunk
-    this.ahead = this.isDone ? undefined : this.fetch(this.nextBuffer());
+    this.ahead = this.isDone ? undefined : waitFor(this.fetch(this.nextBuffer()));
     return block.subarray(0, length);
   }
 

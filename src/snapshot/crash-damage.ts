@@ -6,24 +6,31 @@ import type { History } from '../store/history.ts';
 import type { LiveEntry } from './live-entry.ts';
 
 /**
- * A power cut can leave a file with its time and without its last bytes. Whoever shortens a file on purpose moves its
- * time on, so a strict prefix of the saved version that is no newer was cut short.
+ * A power cut can leave a file with its time, and with nothing or zeros in place of its last bytes. Whoever does that on
+ * purpose moves its time on, so such a remnant of the saved version that is no newer was cut short.
  */
 export async function isCutShort(history: History, file: string, live: LiveEntry, saved: Entry): Promise<boolean> {
-  if (live.type !== 'file' || saved.type !== 'file' || live.size >= saved.size || live.mtime > saved.mtime)
-    return false;
-  let position = 0;
+  if (live.type !== 'file' || saved.type !== 'file') return false;
+  if (live.size > saved.size || live.mtime > saved.mtime) return false;
+  const read = (position: number, length: number): Buffer =>
+    withFile(onDisk(file), READ_WITHOUT_WAITING, (fd) => readAt(fd, Buffer.allocUnsafe(length), position));
   try {
+    const isShorter = live.size < saved.size;
+    if (!isShorter && (live.size === 0 || read(live.size - 1, 1)[0] !== 0)) return false;
+    let position = 0;
+    let isZeroed = false;
     for await (const data of history.content(saved)) {
-      const length = Math.min(data.length, live.size - position);
-      const read = withFile(onDisk(file), READ_WITHOUT_WAITING, (fd) =>
-        readAt(fd, Buffer.allocUnsafe(length), position),
-      );
-      if (!read.equals(data.subarray(0, length))) return false;
-      position += length;
-      if (position === live.size) break;
+      const found = read(position, Math.min(data.length, live.size - position));
+      if (isZeroed || !found.equals(data.subarray(0, found.length))) {
+        const left = found.findLastIndex((byte) => byte !== 0) + 1;
+        if (left > 0 && isZeroed) return false;
+        if (!found.subarray(0, left).equals(data.subarray(0, left))) return false;
+        isZeroed = true;
+      }
+      position += data.length;
+      if (position >= live.size) break;
     }
-    return true;
+    return isShorter || isZeroed;
   } catch (error) {
     if (isExpected(error)) return false;
     throw error;

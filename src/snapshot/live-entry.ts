@@ -1,10 +1,18 @@
 import type { Stats } from 'node:fs';
+import { clock } from '../base/clock.ts';
 import { type Entry, sightingIn } from '../store/entry.ts';
 
 /** Something in a live folder, as lstat described it. Times are microseconds. */
 export interface LiveEntry extends Pick<Entry, 'path' | 'type' | 'mode' | 'mtime' | 'size' | 'hardlink' | 'sparse'> {
   ctime: number;
   inode: number;
+}
+
+/** Something live that is new, or not as it was saved. */
+export interface Change extends LiveEntry {
+  /** The version that this folder last held. */
+  held?: Entry;
+  current?: Entry;
 }
 
 /** In place of an inode, so that the next save reads the file again. */
@@ -57,7 +65,7 @@ export const entryOf = (live: LiveEntry, folder: number, chunks: string[], targe
 export const TICK_MS = 15;
 const COARSE_TICK_MS = 2000;
 
-export const changedWithin = (live: LiveEntry, ms: number): boolean => Math.abs(Date.now() - live.ctime / 1000) <= ms;
+export const changedWithin = (live: LiveEntry, ms: number): boolean => Math.abs(clock.now() - live.ctime / 1000) <= ms;
 
 /** Whether a write just now could leave the stamp as it is. */
 export const isFresh = (live: LiveEntry): boolean =>

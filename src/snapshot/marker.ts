@@ -1,7 +1,9 @@
 // An empty file that looks older than everything around it. A cleaner that takes anything takes it too,
 // while an agent that deletes its own files leaves it alone. Reading it would refresh its atime: only lstat it.
+
 import fs from 'node:fs';
 import path from 'node:path';
+import { clock } from '../base/clock.ts';
 import { bestEffort } from '../base/errors.ts';
 import { lstatIfPresent, withFile } from '../base/files.ts';
 import { OWN_PREFIX } from '../base/names.ts';
@@ -38,5 +40,5 @@ export function birthOf(dir: string): string | undefined {
 /** No earlier than the marker went, since that moved the time of the nearest folder that is left. */
 export function markerGoneAt(dir: string): number {
   const parent = path.dirname(dir);
-  return bestEffort(() => lstatIfPresent(dir))?.mtimeMs ?? (parent === dir ? Date.now() : markerGoneAt(parent));
+  return bestEffort(() => lstatIfPresent(dir))?.mtimeMs ?? (parent === dir ? clock.now() : markerGoneAt(parent));
 }

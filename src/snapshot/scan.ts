@@ -1,11 +1,11 @@
 import fs from 'node:fs';
 import { bestEffort, CrError, isAbsence, isExpected, type Omission, reasonOf } from '../base/errors.ts';
 import { needsBreak, takeBreak } from '../base/event-loop.ts';
-import { decodeName, isAtOrUnder, OWN_PREFIX, onDisk } from '../base/names.ts';
+import { decodeName, isAtOrUnder, OWN_PREFIX, onDisk, parentOf } from '../base/names.ts';
 import { describe, type LiveEntry } from './live-entry.ts';
 import { Scope } from './scope.ts';
 import { Source } from './source.ts';
-import { databaseOf, isDatabaseFile, isGitLeftover, repositoryOf } from './sqlite-and-git.ts';
+import { hasRole, Known, type Unit } from './units.ts';
 
 export interface Scan {
   found: LiveEntry[];
@@ -16,14 +16,19 @@ export interface Scan {
   trees: string[];
   /** Whether something went between being listed and being looked at. */
   isShaky: boolean;
+  known: Known;
+  /** When the file that has gone unused for longest was last read or changed, in milliseconds. */
+  oldestUse: number;
 }
 
-export type IsExcluded = (path: string, isFolder: boolean) => boolean;
+export type IsExcluded = (path: string, isFolder: boolean, unit?: Unit) => boolean;
 
 export interface ScanOptions {
   /** No more folders are entered after this many entries. */
   most: number;
   isExcluded?: IsExcluded;
+  /** What is known of the folders above the scope. The scan adds to it. */
+  known?: Known;
   /** A folder with more entries beneath it than this is left out, and named in `trees`. */
   treeSize?: number;
   /** Called before a folder is listed. */
@@ -32,20 +37,29 @@ export interface ScanOptions {
 }
 
 const SMALLEST_TREE = 50;
+const MAY_BE_ABSENT = { throwIfNoEntry: false } as const;
+
+/** Joined, since V8 would keep the pieces of a template beside the whole, for each of a great many paths. */
+const pathIn = (folder: string, name: string): string => (folder ? [folder, name].join('/') : name);
 
 export async function exclusion(patterns: string[]): Promise<IsExcluded | undefined> {
   if (patterns.length === 0) return undefined;
   const { default: ignore } = await import('ignore');
   const rulesOf = (some: string[]) =>
     ignore({ ignorecase: false, allowRelativePaths: true }).add(some.map((pattern) => pattern.normalize()));
-  // `build` is meant for the working tree, and must not cost the repository its branch of that name.
+  // `build` or `*.log` is meant for other files, and must not cost a repository its branch or a database its log.
   const [rules, gitRules] = [rulesOf(patterns), rulesOf(patterns.filter((pattern) => pattern.includes('.git/')))];
-  return (path, isFolder) => {
+  const byNameAlone = new Known(() => false);
+  return (path, isFolder, unit = byNameAlone.folderAround(path)) => {
     const name = (isFolder ? `${path}/` : path).normalize();
-    const repository = repositoryOf(path)?.normalize();
-    return repository ? rules.ignores(`${repository}/`) || gitRules.ignores(name) : rules.ignores(name);
+    if (!unit || !hasRole('vital', path, unit)) return rules.ignores(name);
+    if (unit.make === 'file') return rules.ignores(unit.name.normalize());
+    return rules.ignores(`${unit.name.normalize()}/`) || gitRules.ignores(name);
   };
 }
+
+export const nothingKnown = (source: Source): Known =>
+  new Known((path) => source.mountOf(path) !== undefined && bestEffort(() => source.hasFolder(path)) === true);
 
 export const scan = (root: string, isExcluded?: IsExcluded): Promise<Scan> =>
   scanScope(new Source(root), new Scope(), { most: Number.POSITIVE_INFINITY, isExcluded });
@@ -64,7 +78,7 @@ export async function scanScope(source: Source, scope: Scope, options: ScanOptio
 }
 
 class Scanner {
-  readonly result: Scan = { found: [], unknown: new Set(), skipped: [], trees: [], isShaky: false };
+  readonly result: Scan;
   private readonly source: Source;
   private readonly scope: Scope;
   private readonly options: ScanOptions;
@@ -74,63 +88,81 @@ class Scanner {
     this.source = source;
     this.scope = scope;
     this.options = options;
+    const known = options.known ?? nothingKnown(source);
+    this.result = { found: [], unknown: new Set(), skipped: [], trees: [], isShaky: false, known, oldestUse: Infinity };
   }
 
   async start(path: string): Promise<void> {
     this.isExcluded = this.source.mountOf(path)?.isWhole ? undefined : this.options.isExcluded;
     const file = this.source.fileOf(path);
     if (path === '') return this.enter(path, file.slice(0, -1));
+    if (bestEffort(() => this.source.statsOf(path) === undefined)) return;
     const isReachable = bestEffort(() => this.source.isReachable(path));
     if (isReachable === undefined) this.result.unknown.add(path);
-    const { isShaky } = this.result;
-    const isFolder = isReachable && this.look(path, file);
+    if (!isReachable) return;
+    const { isShaky, known } = this.result;
+    known.addPath(path);
+    const around = known.folderAround(`${parentOf(path)}/`);
+    const isFolder = this.look(path, file, around);
     this.result.isShaky = isShaky;
-    if (isFolder) await this.enter(path, file);
+    if (isFolder) await this.enter(path, file, around);
   }
 
-  /** Returns whether it is a folder to enter. */
-  private look(path: string, file: string): boolean {
+  /** Returns whether it is a folder to enter. `around` is the folder unit that it lies beneath. */
+  private look(path: string, file: string, around: Unit | undefined): boolean {
     const { result } = this;
     try {
-      const named = databaseOf(file);
-      const database = named && isDatabaseFile(named) ? databaseOf(path) : undefined;
-      // Locks and indexes mean nothing without the process that made them, and are never saved.
-      const isLeftover =
-        isGitLeftover(path) || (named && path.endsWith('-shm') && (database || fs.existsSync(onDisk(`${named}-wal`))));
-      const stats = fs.lstatSync(onDisk(file), { throwIfNoEntry: false });
+      const unit = around ?? result.known.fileAround(path);
+      const isLeftover = unit !== undefined && hasRole('leftover', path, unit);
+      const stats = fs.lstatSync(onDisk(file), MAY_BE_ABSENT);
       if (!stats) result.isShaky ||= !isLeftover;
       else if (this.scope.except.has(path)) result.trees.push(path);
       else if (isLeftover && stats.isFile()) return false;
-      else if (!this.isExcluded?.(database ?? path, stats.isDirectory())) {
-        const live = describe(path, stats);
-        if (live) result.found.push(live);
-        else result.skipped.push({ path, reason: 'sockets, FIFOs and devices hold no data', harmless: true });
-        return live?.type === 'dir';
-      }
+      else if (!this.isExcluded?.(path, stats.isDirectory(), this.unlessOrphan(unit))) return this.add(path, stats);
     } catch (error) {
-      this.giveUp(path, error);
+      this.markUnknown(path, error);
     }
     return false;
   }
 
-  private async enter(folder: string, file: string): Promise<void> {
-    const { found } = this.result;
+  /** A file that is only named like a log is excluded by its own name. */
+  private unlessOrphan(unit: Unit | undefined): Unit | undefined {
+    const isOrphan = unit?.make === 'file' && !(this.source.mountOf(unit.name) && this.source.statsOf(unit.name));
+    return isOrphan ? undefined : unit;
+  }
+
+  private add(path: string, stats: fs.Stats): boolean {
+    const { result } = this;
+    const live = describe(path, stats);
+    if (live) result.found.push(live);
+    else result.skipped.push({ path, reason: 'sockets, FIFOs and devices hold no data', harmless: true });
+    if (live?.type === 'file')
+      result.oldestUse = Math.min(result.oldestUse, Math.max(stats.atimeMs, stats.mtimeMs, stats.ctimeMs));
+    return live?.type === 'dir';
+  }
+
+  private async enter(folder: string, file: string, around?: Unit): Promise<void> {
+    const { found, known } = this.result;
     const { treeSize = Number.POSITIVE_INFINITY } = this.options;
     const start = found.length;
-    const isTooLarge = (): boolean => found.length - start > treeSize && !repositoryOf(folder);
+    // A unit can be a tree, but no part of one can.
+    const isTooLarge = (): boolean => found.length - start > treeSize && !around;
     // A top folder is never a tree, or nothing would be left to save quickly. Its larger subfolders are.
     const mayBeTree = folder.includes('/');
     const subfolders: string[] = [];
-    for (const name of this.list(folder, file)) {
+    const names = this.list(folder, file);
+    for (const name of names) known.add(folder, name);
+    const unit = around ?? known.folderAround(`${folder}/`);
+    for (const name of names) {
       if (!folder && name.startsWith(OWN_PREFIX)) continue;
       if (found.length % 64 === 0 && needsBreak()) await takeBreak();
-      if (this.look(folder ? `${folder}/${name}` : name, `${file}/${name}`)) subfolders.push(name);
+      if (this.look(pathIn(folder, name), `${file}/${name}`, unit)) subfolders.push(name);
       if (mayBeTree && isTooLarge()) return this.leaveOut(folder, start);
     }
     for (const name of subfolders) {
-      const path = folder ? `${folder}/${name}` : name;
+      const path = pathIn(folder, name);
       const before = found.length;
-      await this.enter(path, `${file}/${name}`);
+      await this.enter(path, `${file}/${name}`, unit);
       if (!folder || !isTooLarge()) continue;
       if (mayBeTree) return this.leaveOut(folder, start);
       if (found.length - before >= SMALLEST_TREE) this.leaveOut(path, before);
@@ -144,7 +176,7 @@ class Scanner {
     result.trees = [...result.trees.filter((tree) => !isAtOrUnder(tree, folder)), folder];
   }
 
-  /** Sorted, so that git's loose objects are listed before the packs that they move to. */
+  /** Sorted, so that two scans can be compared. */
   private list(folder: string, file: string): string[] {
     const { most, signal, onFolder } = this.options;
     if (signal?.aborted) return [];
@@ -157,12 +189,12 @@ class Scanner {
       const isExact = !names.some((name) => name.includes('\ufffd'));
       return (isExact ? names : fs.readdirSync(onDisk(file), 'buffer').map(decodeName)).sort();
     } catch (error) {
-      this.giveUp(folder, error);
+      this.markUnknown(folder, error);
       return [];
     }
   }
 
-  private giveUp(path: string, error: unknown): void {
+  private markUnknown(path: string, error: unknown): void {
     if (!isExpected(error)) throw error;
     this.result.isShaky ||= isAbsence(error);
     if (isAbsence(error)) return;

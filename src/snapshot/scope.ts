@@ -8,7 +8,7 @@ export class Scope {
 
   constructor(only: Iterable<string> = [''], except: Iterable<string> = []) {
     const given = new Set(only);
-    this.only = new Set([...given].filter((path) => path === '' || !covers(given, parentOf(path))));
+    this.only = new Set([...given].filter((path) => path === '' || !liesIn(given, parentOf(path))));
     this.except = new Set(except);
   }
 
@@ -17,7 +17,7 @@ export class Scope {
   }
 
   has(path: string): boolean {
-    return covers(this.only, path) && (this.except.size === 0 || !covers(this.except, path));
+    return liesIn(this.only, path) && (this.except.size === 0 || !liesIn(this.except, path));
   }
 
   without(paths: string[]): Scope {
@@ -39,5 +39,6 @@ export class Scope {
 /** A save with no scope looks at everything. */
 export const startsAtTop = ({ scope }: { scope?: Scope }): boolean => scope?.startsAtTop ?? true;
 
-export const covers = (paths: Set<string>, path: string): boolean =>
-  paths.has('') || paths.has(path) || (path !== '' && covers(paths, parentOf(path)));
+/** Whether `path` is one of `paths`, or beneath one. */
+export const liesIn = (paths: Set<string>, path: string): boolean =>
+  paths.has('') || paths.has(path) || (path !== '' && liesIn(paths, parentOf(path)));

@@ -1,6 +1,9 @@
 import type { Stats } from 'node:fs';
 import { lstatIfPresent } from '../base/files.ts';
 import { isAtOrUnder, onDisk, parentOf } from '../base/names.ts';
+import type { Entry } from '../store/entry.ts';
+import type { History } from '../store/history.ts';
+import type { LiveEntry } from './live-entry.ts';
 
 /** A file or folder on disk, and the path under which a listing has it. */
 export interface Mount {
@@ -10,6 +13,17 @@ export interface Mount {
   keepsAbsent?: boolean;
   /** The exclude setting does not apply to it. */
   isWhole?: boolean;
+  /**
+   * For a file that should only grow, in place of the rule for crash damage. Asked once it is read and does not begin
+   * with the current version.
+   */
+  weigh?(found: {
+    history: History;
+    file: string;
+    live: LiveEntry;
+    held: Entry | undefined;
+    current: Entry;
+  }): Promise<{ wins: boolean; notice?: string }>;
 }
 
 /** Where a listing's paths lie on disk: in one live folder, or in several mounts. */

@@ -3,6 +3,7 @@ import type { Entry } from './entry.ts';
 import { History } from './history.ts';
 import { type Manifest, readHead } from './manifest.ts';
 import { hasAllPacks } from './packs/inventory.ts';
+import { finishPublishing } from './publish.ts';
 import type { SessionStore } from './session-store.ts';
 
 export interface Base {
@@ -24,6 +25,7 @@ export function amend(
   return retryIfOvertaken(async () => {
     const history = new History(sessionStore);
     const head = readHead(sessionStore);
+    finishPublishing(sessionStore, head.manifest?.number);
     const { entries: all } = await history.listing(head.manifest, 'all');
     const entries = all.filter((entry) => entry.state !== 'displaced');
     const draft = new Draft(history, head, options);
@@ -38,6 +40,10 @@ export function amend(
     }
   });
 }
+
+/** Commits a snapshot that differs from the newest only by its number, and by what that one displaced. */
+export const addUnchanged = (sessionStore: SessionStore, options: Pick<DraftOptions, 'minFreeSpace'>) =>
+  amend(sessionStore, options, async ({ entries }) => ({ entries, fields: { cause: 'pull', saved: 'nothing' } }));
 
 export const withPin = (manifest: Manifest | undefined, number = manifest?.number): number[] =>
   [...new Set([...(manifest?.pinned ?? []), number])].filter((pin) => pin !== undefined);

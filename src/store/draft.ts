@@ -45,8 +45,8 @@ export async function* inBlocks(source: AsyncIterable<Buffer> | Iterable<Buffer>
 
 type Carried = 'about' | 'homes' | 'pinned' | 'drops' | 'skipped' | 'pending';
 
-/** Those that are not given are the parent's, except for `run`, `holds` and `savedAt`. */
-export interface Fields extends Partial<Pick<Manifest, Carried | 'run' | 'holds' | 'savedAt'>> {
+/** Those that are not given are the parent's, except for `run`, `holds` and the times. */
+export interface Fields extends Partial<Pick<Manifest, Carried | 'run' | 'holds' | 'time' | 'savedAt'>> {
   cause: Cause;
   /** By default the cause decides. */
   saved?: Saved;

@@ -30,6 +30,10 @@ export interface LiveFolder {
   /** When the latest wipe was first seen, and when it was last seen to take something. */
   wipedSince?: number;
   wipedAt?: number;
+  /** Why that counted as a wipe. */
+  wipeReason?: string;
+  /** `cr` itself has emptied it. */
+  freed?: true;
   doubt?: Doubt;
 }
 
@@ -176,6 +180,8 @@ const isManifest = shaped<Manifest>({
       plantedAt: optional(isTime),
       wipedSince: optional(isTime),
       wipedAt: optional(isTime),
+      wipeReason: optional(isText),
+      freed: oneOf(undefined, true),
       doubt: optional(shaped<Doubt>({ id: isCount, latest: isTime, run: optional(isText), birth: isText })),
     }),
   ),

@@ -1,9 +1,10 @@
 import path from 'node:path';
+import { clock } from '../base/clock.ts';
 import { syncFolder } from '../base/durable.ts';
 import { CrError } from '../base/errors.ts';
 import { lstatIfPresent, removeTree } from '../base/files.ts';
 import { sum } from '../base/lists.ts';
-import { isRunning } from '../base/processes.ts';
+import { isSignerAlive } from '../base/process-name.ts';
 import { shortId } from '../base/text.ts';
 import { DAY } from '../base/units.ts';
 import { History } from './history.ts';
@@ -11,7 +12,8 @@ import { type Manifest, readHead, readManifests } from './manifest.ts';
 import { UNNUMBERED } from './packs/pack-writer.ts';
 import { type RepackOptions, repack } from './packs/repack.ts';
 import { keyOf } from './part.ts';
-import { defaultHistorySize, numbersToKeep } from './retention.ts';
+import { finishPublishing } from './publish.ts';
+import { aroundRecentDrops, defaultHistorySize, numbersToKeep } from './retention.ts';
 import type { SessionStore } from './session-store.ts';
 
 export interface PruneOptions extends RepackOptions {
@@ -52,10 +54,8 @@ export async function prune(sessionStore: SessionStore, options: PruneOptions = 
   const numbers = new Set([...snapshots, ...manifests.map((manifest) => manifest.number)]);
   const removed = [...numbers].filter((number) => !kept.has(number)).sort((a, b) => a - b);
   if (options.dryRun) return removed;
-  removeAbandonedFiles(sessionStore, Math.max(limit, ...removed), options.purge);
-  for (const number of removed) removeTree(sessionStore.fileFor(number, 'snapshot'));
-  // A snapshot that came back after a power cut would name chunks that are about to go.
-  if (removed.length > 0) syncFolder(sessionStore.dir);
+  finishPublishing(sessionStore, newest?.number);
+  removeSnapshots(sessionStore, kept, Math.max(limit, ...removed), options.purge);
   const isSound = [...live.data].every((id) => history.data.locate(id));
   await repack(sessionStore, history.data, 'pack', live.data, limit, { ...options, isSound });
   await repack(sessionStore, history.lists, 'list', live.lists, limit, { ...options, isSound });
@@ -83,8 +83,9 @@ async function chooseKept(history: History, manifests: Manifest[], options: Prun
   const [newest] = manifests;
   if (!newest) return { kept, live };
   const byNumber = new Map(manifests.map((manifest) => [manifest.number, manifest]));
-  const required = new Set([newest.number, ...newest.pinned, ...(options.isShortOfRoom ? [] : (newest.drops ?? []))]);
-  const wanted = options.purge ? byNumber.keys() : numbersToKeep(manifests, Date.now());
+  const drops = options.isShortOfRoom ? [] : aroundRecentDrops(manifests, clock.now());
+  const required = new Set([newest.number, ...newest.pinned, ...drops]);
+  const wanted = options.purge ? byNumber.keys() : numbersToKeep(manifests, clock.now());
   let budget = options.maxHistorySize ?? defaultHistorySize(newest);
   for (const number of new Set([...required, ...wanted])) {
     const manifest = byNumber.get(number);
@@ -151,11 +152,26 @@ class LiveChunks {
   }
 }
 
-/** Must come before any snapshot is removed: `publish` relies on it. A writer whose temp file goes tries again. */
-function removeAbandonedFiles(sessionStore: SessionStore, limit: number, purge = false): void {
+/**
+ * Removes those up to `last` that are not kept. A manifest comes into place from a temp file, after a check, so temp files
+ * go first: then `publish` cannot reuse a number. The second round is for `forget`, which may have seen a snapshot just
+ * before it went. By then it has either put its rewritten one there, or lost the temp file with which to do so.
+ */
+function removeSnapshots(sessionStore: SessionStore, kept: Set<number>, last: number, purge = false): void {
+  for (let round = 1; round <= 2; round++) {
+    removeAbandonedFiles(sessionStore, last, purge);
+    for (const number of sessionStore.numbers().snapshots.reverse())
+      if (number <= last && !kept.has(number)) removeTree(sessionStore.fileFor(number, 'snapshot'));
+  }
+  // A snapshot that came back after a power cut would name chunks that are about to go, whoever removed it.
+  syncFolder(sessionStore.dir);
+}
+
+/** A writer whose temp file goes tries again. One that may be alive elsewhere has a day from its last write. */
+function removeAbandonedFiles(sessionStore: SessionStore, limit: number, purge: boolean): void {
   for (const { file, number } of sessionStore.files('tmp')) {
-    const writer = Number(path.basename(file).split('-')[1]);
-    const isOver = number === UNNUMBERED ? purge || !isRunning(writer) : number <= limit;
-    if (isOver || Date.now() - (lstatIfPresent(file)?.mtimeMs ?? 0) > DAY) removeTree(file);
+    const suffix = path.basename(file, '.tmp').replace(/^\d+-/, '');
+    const isOver = number === UNNUMBERED ? purge || isSignerAlive(suffix) === 'no' : number <= limit;
+    if (isOver || clock.now() - (lstatIfPresent(file)?.mtimeMs ?? 0) > DAY) removeTree(file);
   }
 }

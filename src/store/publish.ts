@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { syncFolder, writeNewFile } from '../base/durable.ts';
+import { syncFolder, syncFoldersAbove, writeNewFile } from '../base/durable.ts';
 import { bestEffort, CrError, codeOf } from '../base/errors.ts';
 import { lacksHardLinks, PRIVATE_DIR, PRIVATE_FILE, removeFile, removeTree, rename } from '../base/files.ts';
 import { encodeManifest, type Manifest } from './manifest.ts';
@@ -20,6 +20,8 @@ export function publish(sessionStore: SessionStore, manifest: Manifest, onVisibl
   const { number } = manifest;
   const temp = sessionStore.fileFor(number, 'tmp');
   sessionStore.create();
+  // Whoever made the folder may have been killed before syncing its name.
+  if (number === 1) syncFoldersAbove(sessionStore.dir);
   try {
     writeNewFile(temp, encodeManifest(manifest));
     syncFolder(sessionStore.dir); // the names of the packs must be durable before a manifest needs them
@@ -29,6 +31,16 @@ export function publish(sessionStore: SessionStore, manifest: Manifest, onVisibl
   } finally {
     bestEffort(() => removeFile(temp));
   }
+  bestEffort(() => markLast(sessionStore, number));
+}
+
+/**
+ * A writer that was killed just after its link() leaves a snapshot that a power cut can still take. So this comes before
+ * anything rests on the newest snapshot: a report that nothing has changed, or the removal of a live file or an older one.
+ */
+export function finishPublishing(sessionStore: SessionStore, number: number | undefined): void {
+  if (!number || fs.existsSync(sessionStore.fileFor(number, 'last'))) return;
+  syncFolder(sessionStore.dir);
   bestEffort(() => markLast(sessionStore, number));
 }
 
@@ -63,7 +75,7 @@ function linkAsNumber(sessionStore: SessionStore, temp: string, number: number):
   }
 }
 
-/** An empty file that remembers the number, so that the loss of the newest snapshot is noticed. */
+/** An empty file that remembers the number, so that the loss of the newest snapshot is noticed. It follows the sync. */
 function markLast(sessionStore: SessionStore, number: number): void {
   fs.writeFileSync(sessionStore.fileFor(number, 'last'), '', PRIVATE_FILE);
   for (const last of sessionStore.files('last')) if (last.number < number) removeFile(last.file);

@@ -1,6 +1,8 @@
 // Which session was saved last. A clock can be set back, so the store keeps a count of its own that only rises.
+
 import fs from 'node:fs';
 import path from 'node:path';
+import { clock } from '../base/clock.ts';
 import { bestEffort } from '../base/errors.ts';
 import { withFile } from '../base/files.ts';
 import { isTime } from '../base/shape.ts';
@@ -14,7 +16,7 @@ export const recency = (manifest: Manifest | undefined, of: 'files' | 'any'): nu
   manifest?.order?.[of] ?? manifest?.savedAt ?? 0;
 
 export function timesAfter(parent: Manifest | undefined, saved: Saved, root: string) {
-  const time = Date.now();
+  const time = clock.now();
   const any =
     saved === 'nothing' ? recency(parent, 'any') : nextOrder(root, Math.max(time, recency(parent, 'any') + 1));
   const files = saved === 'files' ? any : recency(parent, 'files');

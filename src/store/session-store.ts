@@ -1,9 +1,10 @@
 import fs from 'node:fs';
 import path from 'node:path';
-import { makeFolder } from '../base/durable.ts';
+import { makeFolder, syncFolder } from '../base/durable.ts';
 import { bestEffort } from '../base/errors.ts';
 import { lstatIfPresent, namesIn, PRIVATE_FILE, removeFile, removeTree, rename, uniqueSuffix } from '../base/files.ts';
 import { sum } from '../base/lists.ts';
+import { signedSuffix } from '../base/process-name.ts';
 import { assertSameRoot } from './root.ts';
 
 /** `pack` files hold the chunks of files, and `list` files those of listings, so that one fault cannot take both. */
@@ -66,7 +67,8 @@ export class SessionStore {
   }
 
   fileFor(number: number, kind: FileKind): string {
-    const suffix = kind === 'snapshot' || kind === 'last' ? '' : `-${uniqueSuffix()}`;
+    const unique = kind === 'tmp' ? signedSuffix() : uniqueSuffix();
+    const suffix = kind === 'snapshot' || kind === 'last' ? '' : `-${unique}`;
     return `${this.dir}${path.sep}${String(number).padStart(6, '0')}${suffix}.${kind}`;
   }
 
@@ -99,10 +101,20 @@ export class SessionStore {
       const forgotten = forgottenDir(this.root);
       makeFolder(forgotten);
       rename(this.syncFile, path.join(forgotten, `${this.id}.${uniqueSuffix()}`));
+      syncFolder(forgotten);
     }
     rename(this.dir, path.join(sessions, `${TRASH}${uniqueSuffix()}`));
-    for (const name of namesIn(sessions)) if (name.startsWith(TRASH)) removeTree(path.join(sessions, name));
+    syncFolder(sessions);
+    emptyTrash(this.root);
   }
+}
+
+/** Also finishes removals that were cut off. */
+export function emptyTrash(root: string): void {
+  const sessions = path.join(root, 'sessions');
+  const names = namesIn(sessions).filter((name) => name.startsWith(TRASH));
+  for (const name of names) removeTree(path.join(sessions, name));
+  if (names.length > 0) syncFolder(sessions);
 }
 
 export const allSessionStores = (store: string): SessionStore[] =>

@@ -2,7 +2,8 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { afterEach, expect, vi } from 'vitest';
-import { claim, holderOf, release } from '../../src/base/claim.ts';
+import { claim, release, whoHolds } from '../../src/base/claim.ts';
+import { ownPlace } from '../../src/base/process-name.ts';
 import { test } from '../helpers/box.js';
 import { actAs } from '../helpers/platform.js';
 
@@ -26,10 +27,10 @@ const anHourAgo = (file) => fs.utimesSync(file, new Date(Date.now() - 36e5), new
 test.for(PLATFORMS)('on %s a claim keeps others out until its process ends', async (platform, { box }) => {
   const [file, holder] = [path.join(box.tmp, 'claim'), box.start('sleep', ['600'])];
   actWithoutProc(platform);
-  expect([claim(file, holder.pid), claim(file), holderOf(file)]).toEqual([true, false, holder.pid]);
+  expect([claim(file, holder.pid), claim(file), whoHolds(file)]).toEqual([true, false, holder.pid]);
   holder.kill();
   await holder.done;
-  expect([holderOf(file), claim(file), holderOf(file)]).toEqual([undefined, true, process.pid]);
+  expect([whoHolds(file), claim(file), whoHolds(file)]).toEqual(['nobody', true, process.pid]);
   release(file);
 });
 
@@ -38,7 +39,7 @@ test.for(PLATFORMS)('on %s a reused process id does not keep a claim', (platform
   actWithoutProc(platform);
   fs.writeFileSync(file, `${stranger.pid} ${platform === 'win32' ? '' : 1}`);
   anHourAgo(file);
-  expect([holderOf(file), claim(file), holderOf(file)]).toEqual([undefined, true, process.pid]);
+  expect([whoHolds(file), claim(file), whoHolds(file)]).toEqual(['nobody', true, process.pid]);
   release(file);
 });
 
@@ -49,7 +50,7 @@ test.for(PLATFORMS)('on %s a claim lasts as long as its process', (platform, { b
   claim(file);
   anHourAgo(file);
   vi.advanceTimersByTime(10_000);
-  expect(holderOf(file)).toBe(process.pid);
+  expect(whoHolds(file)).toBe(process.pid);
   release(file);
 });
 
@@ -60,7 +61,76 @@ test('on win32 a claim from before a restart does not count, however recent', ({
   fs.utimesSync(file, new Date(Date.now() - 60_000), new Date(Date.now() - 60_000));
   const uptime = vi.spyOn(os, 'uptime');
   uptime.mockReturnValue(90);
-  expect(holderOf(file)).toBe(stranger.pid);
+  expect(whoHolds(file)).toBe(stranger.pid);
   uptime.mockReturnValue(30);
-  expect(holderOf(file)).toBeUndefined();
+  expect(whoHolds(file)).toBe('nobody');
+});
+
+const [MACHINE, BOOT, NAMESPACE] = ownPlace().split('_');
+const NO_SUCH_PID = 2 ** 22 + 1;
+
+test.for([
+  ['another container', `${MACHINE}_${BOOT}_other`],
+  ['another machine', `other_${BOOT && 'other'}_${NAMESPACE}`],
+])(
+  'promise 10: a claim from %s counts for as long as it is renewed, whatever its pid is here',
+  ([, place], { box }) => {
+    const file = path.join(box.tmp, 'claim');
+    for (const pid of [NO_SUCH_PID, process.pid]) {
+      fs.writeFileSync(file, `${pid} 1 ${place}`);
+      expect([whoHolds(file), claim(file)]).toEqual(['unknown', false]);
+    }
+    anHourAgo(file);
+    expect([whoHolds(file), claim(file), whoHolds(file)]).toEqual(['nobody', true, process.pid]);
+    release(file);
+  },
+);
+
+test.runIf(BOOT)('a claim from an earlier boot is dead, even if its pid and start have come round again', ({ box }) => {
+  const file = path.join(box.tmp, 'claim');
+  claim(file);
+  fs.writeFileSync(file, fs.readFileSync(file, 'latin1').replace(`_${BOOT}_`, '_earlier_'));
+  expect(whoHolds(file)).toBe('nobody');
+});
+
+test('a claim as earlier releases wrote it is read', ({ box }) => {
+  const file = path.join(box.tmp, 'claim');
+  claim(file);
+  fs.writeFileSync(file, fs.readFileSync(file, 'latin1').split(' ', 2).join(' '));
+  expect(whoHolds(file)).toBe(process.pid);
+});
+
+test('promise 10: of two that find a claim dead, only one gets it, whenever the other comes', ({ box }) => {
+  const [file, rival] = [path.join(box.tmp, 'claim'), box.start('sleep', ['600'])];
+  const read = fs.lstatSync;
+  let step = 1;
+  for (; ; step++) {
+    fs.writeFileSync(file, `${NO_SUCH_PID} 1`);
+    let [calls, rivalWon] = [0, undefined];
+    const spy = vi.spyOn(fs, 'lstatSync').mockImplementation((...args) => {
+      const stats = read(...args);
+      // This process's own right to clear the file would let the rival in, since here both are one process.
+      if (++calls === step) rivalWon = !fs.existsSync(`${file}.clearing`) && claim(file, rival.pid);
+      return stats;
+    });
+    const won = claim(file);
+    spy.mockRestore();
+    if (rivalWon === undefined) break;
+    expect([won, whoHolds(file)], `step ${step}`).toEqual([!rivalWon, rivalWon ? rival.pid : process.pid]);
+    release(file);
+  }
+  expect(step).toBeGreaterThan(2);
+  release(file);
+
+  fs.writeFileSync(file, `${NO_SUCH_PID} 1`);
+  claim(`${file}.clearing`, rival.pid);
+  expect(claim(file), 'while the rival is clearing it').toBe(false);
+});
+
+test('a holder whose claim lapsed does not release that of its successor', ({ box }) => {
+  const file = path.join(box.tmp, 'claim');
+  claim(file);
+  fs.writeFileSync(file, '7 1 another_machine_');
+  release(file);
+  expect(whoHolds(file)).toBe('unknown');
 });

@@ -37,3 +37,24 @@ test('forgetAfter refuses a bare M, and forgets nothing', async ({ box }) => {
   expect(config.forgetAfter).toBeUndefined();
   expect(problems[0]).toMatch(/"forgetAfter" is "1M" .*"6mo".*ambiguous/);
 });
+
+test.for([
+  ['a syntax error', '{"keepConversations": false "maxHistorySize": "9GB"}'],
+  ['wrong values', '{"keepConversations": "no", "maxHistorySize": "lots"}'],
+  ['misspelled keys', '{"keepConversation": false, "maxHistory": "9GB"}'],
+  ['a file that cannot be read', { link: '.' }],
+  ['a link to a volume that is away', { link: 'unmounted/config.json' }],
+  ['a crash that cut the file short', '{"maxEntries": 5, "keep'],
+  ['a crash that zeroed it', '\0'.repeat(50)],
+])('promise 10: after %s, no default erases history or saves conversations', async ([, content], { box }) => {
+  const { config, problems } = await load(box, content);
+  expect(config).toMatchObject({ keepConversations: 'unknown', maxHistorySize: Number.POSITIVE_INFINITY });
+  expect(problems.at(-2)).toContain('history has no size limit until');
+  expect(problems.at(-1)).toContain('no conversation is saved until');
+});
+
+test('promise 10: a folder that is a broken link hides the settings, and a missing one has none', async ({ box }) => {
+  writeTree(box.home, { linked: { link: 'unmounted' } });
+  expect((await loadConfig(`${box.home}/linked/cr/config.json`)).config.keepConversations).toBe('unknown');
+  expect(await loadConfig(`${box.home}/missing/cr/config.json`)).toEqual({ config: DEFAULT_CONFIG, problems: [] });
+});

@@ -35,6 +35,7 @@ test('a path is contained only if it is plainly relative', () => {
 test('Windows alone forbids some names', () => {
   const forbidden = ['a\\b', 'a:b', 'what?', 'a*', '<a>', 'a|b', '"a"', 'a\nb', 'dot./a', 'a ', 'a/NUL', 'com1/a'];
   const allowed = ['a b/.c', 'null', 'my-con', 'aux.c', "it's 100%", '日本語'];
+  actAs('linux');
   expect(forbidden.filter(isWritableName)).toEqual(forbidden);
   actAs('win32');
   expect([...forbidden, ...allowed].filter(isWritableName)).toEqual(allowed);

@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
-import { printable, shownWord, wrapWords } from '../../src/base/text.ts';
+import { printable, shownWord } from '../../src/base/text.ts';
+import { padAtEdges, wrapWords } from '../../src/base/wrap.ts';
 import { test, testWith } from '../helpers/box.js';
 
 test('controls and raw bytes are shown escaped', () => {
@@ -49,3 +50,28 @@ test.each([
 ])('%j wraps between words, and keeps commands whole', (text, lines) => {
   expect(wrapWords(text, 10)).toEqual(lines);
 });
+
+test.each([
+  ['in /a/My Work/b.txt, now', ['in', '/a/My Work/b.txt,', 'now']],
+  ['a/b.txt: c/d.txt', ['a/b.txt:', 'c/d.txt']],
+  ['日本語日本 word', ['日本語日本', 'word']],
+])('%j keeps a path whole, and counts wide letters twice', (text, lines) => {
+  expect(wrapWords(text, 10)).toEqual(lines);
+});
+
+test.each([
+  ['fits whole', 'fits whole'],
+  ['cr --resume 1234', 'cr        --resume  1234'],
+  ['cd much-too-long-for-a-row', 'cd much-too-long-for-a-row'],
+  [String.raw`cd 'a'\''s b c d' x`, String.raw`cd 'a'\''s b c d' x`],
+])('the command %j stays one line, with no word across an edge', (line, padded) => {
+  expect(padAtEdges(line, 10)).toBe(padded);
+});
+
+test.skipIf(process.platform === 'win32').for(['bash', 'fish'])(
+  'a word that is shown for %s runs nothing in plain sh',
+  async (shell, { box }) => {
+    const shown = shownWord("\n'; echo ran; '", `/bin/${shell}`, 'linux');
+    expect((await box.sh(`true ${shown}`)).stdout).toBe('');
+  },
+);

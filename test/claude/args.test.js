@@ -1,5 +1,6 @@
+import path from 'node:path';
 import { expect } from 'vitest';
-import { readArgs, withResumeValue } from '../../src/claude/args.ts';
+import { launchOf, readArgs, withResumeForContinue, withResumeValue } from '../../src/claude/args.ts';
 import { test } from '../helpers/box.js';
 
 test.for([
@@ -39,3 +40,41 @@ test.for([
 ])('in %j the value of --resume alone is replaced', ([words, expected]) =>
   expect(withResumeValue(words, 'ID')).toEqual(expected),
 );
+
+test.for([
+  ['-c', '--resume ID'],
+  ['-pc go', '--resume ID -p go'],
+  ['-cp go', '--resume ID -p go'],
+  ['--name -c --continue -- -c', '--name -c --resume ID -- -c'],
+  ['-c -r other', '--resume ID -r ID'],
+])('`%s` becomes `%s`', ([typed, expected]) =>
+  expect(withResumeForContinue(typed.split(' '), 'ID').join(' ')).toBe(expected),
+);
+
+test.for([
+  ['--resume', true],
+  ['-r --model opus', true],
+  ['-r x', false],
+  ['-c -r', false],
+  ['--model opus', false],
+])('whether `%s` opens the picker', ([typed, picks]) => expect(readArgs(typed.split(' ')).picks).toBe(picks));
+
+test.for([
+  [['-p', 'secret', '--model', 'opus[1m]', 'secret'], ['--model', 'opus[1m]'], []],
+  [['--permission-mode=plan', '--resume', 'secret'], ['--permission-mode', 'plan'], []],
+  [
+    ['--add-dir', 'a', '/b', '--dangerously-skip-permissions'],
+    ['--add-dir', path.resolve('/p/a'), path.resolve('/b'), '--dangerously-skip-permissions'],
+    [],
+  ],
+  [['--allowedTools', 'Bash,Edit', '--tools', ''], ['--allowedTools', 'Bash,Edit', '--tools', ''], []],
+  [['--disallowedTools', 'Edit', 'Bash(curl -u secret)'], [], ['--disallowedTools']],
+  [['--allowedTools', 'Bash', 'log in with secret'], [], ['--allowedTools']],
+  [['--settings', '{"env":{"K":"secret"}}', '--mcp-config=secret'], [], ['--settings', '--mcp-config']],
+  [['--append-system-prompt', '--model', 'secret'], [], ['--append-system-prompt']],
+  [['--new-flag', 'secret', '--secret', '--', '--model', 'secret'], [], []],
+  [['--model'], [], []],
+])('of %j, only flags that hold no secret are kept', ([words, flags, omitted]) => {
+  expect(launchOf(words, '/p')).toEqual({ flags, omitted });
+  expect(launchOf(flags, '/elsewhere').flags).toEqual(flags);
+});

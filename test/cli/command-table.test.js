@@ -6,6 +6,7 @@ import { REPO } from '../../scripts/sandbox.mjs';
 import { nameOf } from '../../src/cli/command-spec.ts';
 import { COMMANDS } from '../../src/cli/command-table.ts';
 import { ID, test } from '../helpers/box.js';
+import { prompt } from '../helpers/rows.js';
 
 const commandsIn = (specs, words = []) =>
   specs
@@ -35,6 +36,7 @@ const WITH_REMOTE = {
   'snapshots push': [],
   'snapshots --remote': [],
   'snapshots pull': [ID],
+  'snapshots verify --remote': [],
 };
 
 describe.concurrent('every command', () => {
@@ -55,6 +57,8 @@ describe.concurrent('every command', () => {
     const offered = async (...words) => (await box.cr('setup', 'complete', '--', ...words)).stdout.match(/^\S+/gm);
     expect(await offered('snapshots')).toEqual(expect.arrayContaining(['show', 'cp', 'push', '--since']));
     expect(await offered('snapshots', 'cp', '--at', '3')).toEqual(expect.arrayContaining(['latest', ID, '--force']));
+    expect(await offered('snapshots', '--state')).toContain('cut-off');
+    expect(await offered('restore')).toEqual(expect.arrayContaining(['this', '--conversation']));
     expect(await offered('save')).toContain('--free');
   });
 
@@ -74,13 +78,15 @@ describe.concurrent('every command', () => {
       prune: ['--older-than', '0s', '--dry-run'],
       forget: [ID, 'a', '--yes'],
     };
-    box.transcript([]);
+    box.transcript([prompt('hello')]);
     for (const text of ['one', 'two']) await box.saved({ 'scratchpad/a': text, 'scratchpad/b': 'b' });
     for (const { words } of commandsIn(COMMANDS).filter(({ options }) => options?.['--json'])) {
       if (!(words.join(' ') in WITH_REMOTE))
         await expectDocumentedJson({ box, expect }, words.join(' '), OPERANDS[words.at(-1)]);
     }
     for (const row of ['save --free', 'restore --all']) await expectDocumentedJson({ box, expect }, row);
+    await expectDocumentedJson({ box, expect }, 'restore --conversation', [ID]);
+    await expectDocumentedJson({ box, expect }, 'snapshots find --conversations', ['--grep', 'hello']);
   });
 
   test.runIf(process.env.CI || RCLONE)('has them with a remote too', async ({ box, expect }) => {

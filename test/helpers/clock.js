@@ -1,36 +1,27 @@
-import fs from 'node:fs';
+// Lets time pass at once. A file that is written afterwards is as new as it would really be.
 import { afterEach, beforeEach } from 'vitest';
+import { clock } from '../../src/base/clock.ts';
+import movedTime from './moved-time.cjs';
 
-const realNow = Date.now;
-const LONGEST_TICK_MS = 11;
+export { BoxClock } from './box-clock.js';
 
-/**
- * Returns a function that lets time pass at once for the tests of this file. The times that the system gives files
- * follow, so a file that is written afterwards is as new as it would really be.
- */
+const { moveTime, stepAfter } = movedTime;
+
+/** For code that the tests of this file call in their own process, one test at a time. Returns `pass(ms)`. */
 export function useMovableClock() {
+  const { steady } = clock;
   let steps;
-  const offsetAt = (time) => steps.findLast(({ at }) => at <= time).offset;
-  const moved = (stats) => {
-    if (!stats || typeof stats.ctimeMs !== 'number') return stats;
-    if (stats.isDirectory()) stats.mtimeMs += offsetAt(stats.mtimeMs);
-    stats.ctimeMs += offsetAt(stats.ctimeMs);
-    return stats;
-  };
-  const real = { lstatSync: fs.lstatSync, fstatSync: fs.fstatSync };
+  let undo;
   beforeEach(() => {
-    steps = [{ at: Number.NEGATIVE_INFINITY, offset: 0 }];
-    Date.now = () => realNow() + steps.at(-1).offset;
-    for (const [name, stat] of Object.entries(real)) fs[name] = (...args) => moved(stat(...args));
+    steps = [];
+    undo = moveTime(() => steps);
+    clock.steady = () => steady() + (steps.at(-1)?.offset ?? 0);
   });
   afterEach(() => {
-    Date.now = realNow;
-    Object.assign(fs, real);
+    undo();
+    clock.steady = steady;
   });
   return (ms) => {
-    if (ms === 0) return;
-    steps.push({ at: realNow() + 1, offset: steps.at(-1).offset + ms });
-    // File times lag by up to a tick, and must fall after the step.
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, LONGEST_TICK_MS + 1);
+    if (ms > 0) steps.push(stepAfter(steps, ms));
   };
 }

@@ -2,7 +2,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 
-const { CR_STORE, FAULT, FAULT_AT, FAULT_TRACE, PEAK_FILE } = process.env;
+const { CR_STORE, FAULT, FAULT_AT, FAULT_TRACE, FAULT_UNDER = CR_STORE, PEAK_FILE } = process.env;
 const real = { ...fs };
 const files = new Map();
 const trace = [];
@@ -13,7 +13,7 @@ const failure = (code) => Object.assign(new Error(`${code}: injected, write`), {
 function intercept(name, label, fileOf) {
   fs[name] = (...args) => {
     const file = fileOf(...args);
-    if (file && String(file).startsWith(CR_STORE)) {
+    if (file && String(file).startsWith(FAULT_UNDER)) {
       trace.push(`${label} ${path.extname(String(file)) || 'folder'}`);
       if (FAULT === 'no-links' && label === 'link') throw failure('EPERM');
       const isFailing = ++calls >= Number(FAULT_AT);

@@ -14,26 +14,24 @@ import { SessionStore } from '../../src/store/session-store.ts';
 
 export const storeOf = (box) => new SessionStore(box.store, box.session.split('/').at(-1));
 
-/** By default as `cr save` does it. */
-export const saveNow = (sessionStore, dirs, { config, activity = 'vouched', mounts, ...request } = {}) =>
-  save(sessionStore, {
-    cause: 'manual',
-    preferred: 'scratchpad',
-    settlesDeletions: true,
-    locate: () => ({ dirs: [dirs].flat(), mounts, about: {}, activity: () => activity }),
+function saveAs(intent, sessionStore, dirs, { config, activity, mounts, signal, onProgress, baseCache, ...slice }) {
+  const subject = {
     config: { ...DEFAULT_CONFIG, ...config },
-    ...request,
-  });
+    order: { first: 'scratchpad', last: 'tasks' },
+    locate: () => ({ dirs: [dirs].flat(), mounts, about: {}, activity: () => activity }),
+  };
+  return save(sessionStore, subject, { intent, slice, control: { signal, onProgress, baseCache } });
+}
 
-/** As a run's loop does it. */
-export const checkpointNow = (sessionStore, dirs, request) =>
-  saveNow(sessionStore, dirs, {
-    cause: 'checkpoint',
-    run: 'a run',
-    settlesDeletions: false,
-    activity: 'working',
-    ...request,
-  });
+/** As `cr save` does it. The options are those of the slice and the control, and `config`, `activity` and `mounts`. */
+export const saveNow = (sessionStore, dirs, { intent = { kind: 'manual', isVouched: true }, ...options } = {}) =>
+  saveAs(intent, sessionStore, dirs, { activity: 'vouched', ...options });
+
+/** As a run does it: between its writers, unless it `expectsWriters`. */
+export function checkpointNow(sessionStore, dirs, given) {
+  const { run, expectsWriters, maxUnseenMs, ...options } = { run: 'a run', activity: 'working', ...given };
+  return saveAs({ kind: expectsWriters ? 'checkpoint' : 'exit', run, maxUnseenMs }, sessionStore, dirs, options);
+}
 
 export async function restoreNow(sessionStore, root, request = {}) {
   const { manifest, history, entries } = await openNewest(sessionStore);

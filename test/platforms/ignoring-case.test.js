@@ -15,7 +15,7 @@ const test = boxTest.extend({
     box.start('/usr/bin/python3', [fileURLToPath(new URL('ignoring-case.py', import.meta.url)), backing, volume]);
     await until(() => fs.existsSync(path.join(volume, 'MOUNTED')), 'the volume to be mounted');
     await use(volume);
-    await box.start('fusermount3', ['-uz', volume]).done;
+    await box.start('/usr/bin/fusermount3', ['-uz', volume]).done;
   },
 });
 

@@ -87,11 +87,14 @@ describe('with the real claude', () => {
 
   test('the claims of a killed cr end with it, whoever gets its process id', async () => {
     const claims = () => fs.readdirSync(windows.file(STATE, 'claims')).filter((name) => name.includes('.watched-'));
-    // It ends itself at once, as the Task Manager would, when it has a claim.
+    // The wrapper ends its host and itself at once, as the Task Manager would, when the host has a claim.
     const killer = `setInterval(() => {
       const dir = ${JSON.stringify(`${STATE}\\claims`)}, fs = require('fs');
-      if (!fs.existsSync(dir) || !fs.readdirSync(dir).some((name) => name.endsWith('.watched-' + process.pid))) return;
+      const claim = fs.existsSync(dir) && fs.readdirSync(dir).find((name) => name.includes('.watched-'));
+      // The host ties the claim to its life just after it writes it.
+      if (!claim || Date.now() - fs.statSync(dir + '/' + claim).mtimeMs < 200) return;
       fs.writeSync(2, 'killed');
+      process.kill(Number(claim.split('-').pop()), 'SIGKILL');
       process.kill(process.pid, 'SIGKILL');
     }, 1).unref();`;
     fs.writeFileSync(windows.file('C:\\killer.cjs'), killer);

@@ -39,6 +39,7 @@ export class Windows {
       WINESERVER: path.join(WINE_PROGRAMS, 'wineserver64'),
       WINEPATH: 'C:\\npm;C:\\nodejs',
       WINEDEBUG: '-all',
+      NO_COLOR: '1',
       WINEDLLOVERRIDES: 'mscoree=;mshtml=;winemenubuilder.exe=;winedbg.exe=',
     };
     const quietly = (program, ...args) => box.start(path.join(WINE_PROGRAMS, program), args, { stdio: 'ignore' }).done;
@@ -76,9 +77,10 @@ export class Windows {
 
   /** Node for Windows cannot write to a Unix pipe, so its output goes through files. */
   async run(program, ...args) {
+    const { cwd = 'C:\\My App' } = typeof args.at(-1) === 'object' ? args.pop() : {};
     const files = ['stdout', 'stderr'].map((name) => path.join(this.box.tmp, `${name}-${++this.runs}`));
     const fds = files.map((file) => fs.openSync(file, 'w'));
-    const options = { cwd: this.file('C:\\My App'), stdio: ['ignore', ...fds] };
+    const options = { cwd: this.file(cwd), stdio: ['ignore', ...fds] };
     const { code } = await this.box.start(path.join(WINE_PROGRAMS, 'wine64'), [program, ...args], options).done;
     for (const fd of fds) fs.closeSync(fd);
     const [stdout, stderr] = files.map((file) => fs.readFileSync(file, 'utf8').replaceAll('\r\n', '\n'));

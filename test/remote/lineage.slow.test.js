@@ -202,16 +202,18 @@ test('a pull and a restore are no work that the remote lacks, and a return to an
   expect(await lag()).toBe(true);
 });
 
-test('that both sides changed is told in claude once, and by show', async ({ machine }) => {
+test('that both sides changed is told at each resume until it is settled, and by show', async ({ machine }) => {
   const [a, b] = [machine(), machine()];
   await a.workAndPush({ 'a.txt': 'one' });
   await b.must('restore', ID);
   await b.workAndPush({ 'a.txt': 'theirs' });
   await a.work({ 'a.txt': 'ours' });
-  const resume = async () => (await a.agent('true', ['-r', ID]).done).stdout;
-  expect([await resume(), await resume()]).toEqual([expect.stringContaining('another machine has other work'), '']);
+  const resume = async () => (await a.agent('true', ['-r', ID]).done).stderr;
+  for (const told of [await resume(), await resume()]) expect(told).toContain('changed both here and on');
   await a.sh(/cr restore.*/.exec((await a.must('snapshots', 'show', ID)).stdout)[0]);
   expect(a.read(a.project, 'DIR/scratchpad/a.txt')).toBe('theirs');
+  await a.must('snapshots', 'push', ID, '--force');
+  expect(await resume()).not.toContain('warning');
 });
 
 test('restore --force does not overlook turns that were never saved', async ({ machine }) => {

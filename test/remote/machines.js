@@ -32,6 +32,14 @@ class Machine extends Box {
     super();
     this.env.CR_REMOTE = remote;
     this.scratchpad = path.join(this.session, 'scratchpad');
+    this.transcriptFile = path.join(
+      this.home,
+      '.claude/projects',
+      path.basename(path.dirname(this.session)),
+      `${ID}.jsonl`,
+    );
+    // rclone's own retries would make each lasting fault take a minute.
+    Object.assign(this.env, { RCLONE_RETRIES: '1', RCLONE_LOW_LEVEL_RETRIES: '1' });
     fs.symlinkSync(RCLONE, path.join(this.bin, 'rclone'));
   }
 
@@ -85,3 +93,12 @@ export function copiesIn(shared) {
 }
 
 export const said = (text) => ({ type: 'user', message: { role: 'user', content: text } });
+
+/** Two machines that have the same session live. */
+export async function pair(machine, files) {
+  const [a, b] = [machine(), machine()];
+  const transcript = a.transcript([said('first')]);
+  await a.workAndPush(files);
+  await b.must('restore', ID);
+  return { a, b, transcript };
+}

@@ -3,18 +3,9 @@ import path from 'node:path';
 import { describe } from 'vitest';
 import { ID } from '../helpers/box.js';
 import { readTree, writeTree } from '../helpers/tree.js';
-import { said, test } from './machines.js';
+import { pair, said, test } from './machines.js';
 
 const FILES = { 'a.txt': 'one', 'data/x.bin': 'data' };
-
-/** Two machines that have the same session live. */
-async function pair(machine) {
-  const [a, b] = [machine(), machine()];
-  const transcript = a.transcript([said('first')]);
-  await a.workAndPush(FILES);
-  await b.must('restore', ID);
-  return { a, b, transcript };
-}
 
 function age(file, days) {
   const time = Date.now() / 1000 - days * 86400;
@@ -28,7 +19,7 @@ describe.concurrent('conversations', () => {
     machine,
     expect,
   }) => {
-    const { a, b, transcript } = await pair(machine);
+    const { a, b, transcript } = await pair(machine, FILES);
     age(b.transcript([said('first'), said('on b')]), -1);
     await b.workAndPush({});
     await a.must('snapshots', 'pull', '--all');
@@ -42,9 +33,10 @@ describe.concurrent('conversations', () => {
   });
 
   test('promise 4: a fork is told of, and the side that loses can be fetched', async ({ machine, expect }) => {
-    const { a, b, transcript } = await pair(machine);
+    const { a, b, transcript } = await pair(machine, FILES);
     b.transcript([said('rewritten on b')]);
-    await b.workAndPush({});
+    expect((await b.cr('save', ID)).stderr).toContain('trimmed or rewritten');
+    await b.push();
     expect((await a.pull()).outcome).toBe('diverged');
     const { stderr } = await a.must('snapshots', 'pull', ID, '--force');
     expect(a.read(transcript)).toContain('rewritten on b');
@@ -62,11 +54,13 @@ describe.concurrent('conversations', () => {
     await a.workAndPush(FILES);
     await b.pull();
     b.transcript([said('copied to b by hand')]);
-    expect((await b.cr('save', ID)).stderr).toContain('the other is in snapshot');
+    const [, words] = /`cr (restore .*?)`/.exec((await b.cr('save', ID)).stderr);
+    await b.must(...words.split(' '));
+    expect(b.read(b.transcriptFile)).toContain('on a');
   });
 
   test('promise 4: an expired one overrules nothing', async ({ machine, expect }) => {
-    const { a, b, transcript } = await pair(machine);
+    const { a, b, transcript } = await pair(machine, FILES);
     age(b.transcript([said('first'), said('on b')]), 10);
     await b.workAndPush({ 'a.txt': 'two' });
     expireAfterAWeek(a);
@@ -93,8 +87,16 @@ describe.concurrent('conversations', () => {
     expect(a.read(transcript)).toContain('on b');
   });
 
+  test('promise 6: a machine that keeps none is told that its own may be behind', async ({ machine, expect }) => {
+    const { a, b } = await pair(machine, FILES);
+    b.transcript([said('first'), said('on b')]);
+    await b.workAndPush({});
+    a.configure({ keepConversations: false });
+    expect((await a.cr('restore', ID)).stderr).toContain('is not kept here');
+  });
+
   test('promise 7: a forgotten one stays away, while the files come', async ({ machine, expect }) => {
-    const { a, b, transcript } = await pair(machine);
+    const { a, b, transcript } = await pair(machine, FILES);
     await b.workAndPush({ 'a.txt': 'two' });
     fs.rmSync(transcript);
     await a.must('snapshots', 'forget', ID, '--conversation', '--yes');
@@ -105,14 +107,18 @@ describe.concurrent('conversations', () => {
 
 describe.concurrent('files', () => {
   test('promise 4: what another machine forgot is not deleted here', async ({ machine, expect }) => {
-    const { a, b } = await pair(machine);
+    const { a, b } = await pair(machine, FILES);
     await a.must('snapshots', 'forget', ID, 'data', '--yes');
+    expect((await b.pull()).outcome).toBe('current');
+    a.wipe();
+    await a.restored();
+    await a.workAndPush({ 'a.txt': 'two' });
     expect((await b.pull()).outcome).toBe('pulled');
-    expect(await b.restored()).toEqual(FILES);
+    expect(await b.restored()).toEqual({ ...FILES, 'a.txt': 'two' });
   });
 
   test('promise 4: what another machine excludes is not deleted here', async ({ machine, expect }) => {
-    const { a, b } = await pair(machine);
+    const { a, b } = await pair(machine, FILES);
     b.configure({ exclude: ['data'] });
     await b.workAndPush({ 'a.txt': 'two' });
     await a.pull();
@@ -120,7 +126,7 @@ describe.concurrent('files', () => {
   });
 
   test('promise 3: a deletion arrives though the newest listing no longer has it', async ({ machine, expect }) => {
-    const { a, b } = await pair(machine);
+    const { a, b } = await pair(machine, FILES);
     const many = Object.fromEntries(Array.from({ length: 2100 }, (_, i) => [`data/${i}`, '']));
     await b.workAndPush(many);
     await a.must('restore', ID);
@@ -135,7 +141,7 @@ describe.concurrent('files', () => {
   });
 
   test('a session that was forgotten and saved again takes pulls', async ({ machine, expect }) => {
-    const { a, b } = await pair(machine);
+    const { a, b } = await pair(machine, FILES);
     await a.must('snapshots', 'forget', ID, '--yes');
     await a.workAndPush({});
     await b.must('restore', ID);
@@ -145,7 +151,7 @@ describe.concurrent('files', () => {
   });
 
   test('restore --force replaces a spoiled file when the remote is ahead', async ({ machine, expect }) => {
-    const { a, b } = await pair(machine);
+    const { a, b } = await pair(machine, FILES);
     await b.workAndPush({ 'b.txt': 'new' });
     writeTree(a.scratchpad, { 'a.txt': 'spoiled' });
     await a.must('restore', ID, '--force');

@@ -78,7 +78,7 @@ describe.concurrent('around the wrapper', () => {
     'promise 2: if the wrapper is killed and claude %j lives on, saving goes on with no prompt',
     async ([args], { box, expect }) => {
       const agent = await box.liveAgent(WORK, args);
-      await until(() => box.processes().some(({ command }) => command.includes('take-over')));
+      await until(() => box.processes().some(({ command }) => command.includes('setup watch')));
       agent.kill('SIGKILL');
       await until(() => agent.signalCode);
       writeTree(box.session, { 'scratchpad/later': 'later' });

@@ -120,27 +120,23 @@ describe.concurrent('saving and resuming', () => {
   });
 
   test.for([
-    ['exit 1', 'ended'],
-    ['exit 143', 'cut off'],
-    ['kill -KILL $PPID', 'cut off'],
-  ])(
-    'after `%s` the session is listed as %s, and a signal skips tidying the store',
-    async ([ending, state], { box, expect }) => {
-      await box.agent(`${WORK}; ${ending}`).done;
-      expect(fs.existsSync(`${box.state}/tidied`)).toBe(state === 'ended');
-      expect((await box.json('snapshots')).sessions).toMatchObject([{ files: 2, state }]);
-    },
-  );
+    ['exit 1', 'ended', { status: 1 }],
+    ['exit 143', 'cut off', { signal: 'SIGTERM' }],
+    ['kill -KILL $PPID', 'cut off', { signal: 'SIGKILL' }],
+  ])('after `%s` the session is listed as %s, with how it ended', async ([ending, state, exit], { box, expect }) => {
+    await box.agent(`${WORK}; ${ending}`).done;
+    expect((await box.json('snapshots')).sessions).toMatchObject([{ files: 2, state, exit }]);
+  });
 
   test('with no hooks and no pid file, the folder that appeared is still saved', async ({ box, expect }) => {
     await box.agent(WORK, ['--bare'], { env: { STAND_IN_NO_PID_FILE: '1' } }).done;
     expect(await box.stored('a.txt')).toBe('data\n');
   });
 
-  test('a claude behind a shim gets one loop', async ({ box, expect }) => {
+  test('a claude behind a shim gets one host', async ({ box, expect }) => {
     box.claudeIs(`${fs.realpathSync(path.join(box.bin, 'claude'))} "$@"; exit $?`);
     const agent = await box.liveAgent(WORK);
-    expect(box.processes().filter(({ command }) => command.includes('setup watch'))).toEqual([]);
+    expect(box.processes().filter(({ command }) => command.includes('setup watch'))).toHaveLength(1);
     await agent.stop();
     expect(await box.stored('a.txt')).toBe('data\n');
   });

@@ -34,11 +34,7 @@ test("hooks that were moved in among the user's own are removed alone", () => {
 });
 
 test.each(['linux', 'win32'])('on %s the hooks of a cr that has moved are replaced', (platform) => {
-  const moved = withHooks(withHooks('{}', groupsFor('/cr', '/', platform)), groupsFor('/new/cr', '/new/cr', platform));
-  expect(callsIn(JSON.parse(moved)).map((call) => JSON.stringify(call).includes('/new/cr'))).toEqual([
-    true,
-    true,
-    true,
-  ]);
+  const moved = withHooks(withHooks('{}', groupsFor('/cr', '/', platform)), groupsFor('/moved/cr', '/moved', platform));
+  expect(callsIn(JSON.parse(moved)).map((call) => JSON.stringify(call).includes('moved'))).toEqual([true, true, true]);
   expect(withoutHooks(moved)).toBe('{}');
 });

@@ -1,5 +1,5 @@
 import fs from 'node:fs';
-import { describe, expect } from 'vitest';
+import { expect } from 'vitest';
 import { Draft } from '../../src/store/draft.ts';
 import { folderEntry } from '../../src/store/entry.ts';
 import { History } from '../../src/store/history.ts';
@@ -8,48 +8,8 @@ import { seal } from '../../src/store/seal.ts';
 import { verify } from '../../src/store/verify.ts';
 import { ID, test } from '../helpers/box.js';
 import { storeOf } from '../helpers/store.js';
-import { describeTree, filesOf, flipByte, noise, readTree, writeTree } from '../helpers/tree.js';
-
-const text = (size, seed) => noise(size, seed).toString('hex');
-const FIRST = { 'scratchpad/old': text(400, 1) };
-const SECOND = { ...FIRST, 'scratchpad/small': text(400, 2), 'scratchpad/large': text(1_600_000, 3) };
-const HARMS = {
-  flipped: (file) => flipByte(file),
-  truncated: (file) => fs.truncateSync(file, fs.statSync(file).size >> 1),
-  removed: (file) => fs.rmSync(file),
-};
-
-describe.concurrent.for(['.pack', '.list', '.snapshot'])('the newest %s file', (ending) => {
-  test.for(Object.keys(HARMS))(
-    'when %s, is reported, yields no wrong byte, and is repaired from the live files',
-    async (harm, { box, expect }) => {
-      await box.saved(FIRST);
-      await box.saved({
-        'scratchpad/small': SECOND['scratchpad/small'],
-        'scratchpad/large': SECOND['scratchpad/large'],
-      });
-      HARMS[harm](filesOf(box.sessionStore, ending).at(-1));
-
-      const report = await box.cr('snapshots', 'verify');
-      expect(report.code).toBe(1);
-      expect(report.stdout).toMatch(
-        ending === '.pack' ? /scratchpad\/large \(snapshot 2\): its stored data/ : /snapshot 2 is (damaged|missing)/,
-      );
-      const restored = await box.cr('restore', ID, '--to', 'out');
-      expect(restored.code).toBe(3);
-      expect(restored.stderr).toMatch(ending === '.pack' ? /not restored: scratchpad\/large/ : /snapshot 1/);
-      const survivors =
-        ending === '.pack' && harm !== 'removed' ? ['scratchpad/old', 'scratchpad/small'] : ['scratchpad/old'];
-      expect(readTree(`${box.project}/out`)).toEqual(Object.fromEntries(survivors.map((name) => [name, SECOND[name]])));
-
-      await box.cr('save');
-      expect((await box.cr('restore', ID, '--to', 'out')).code).toBe(0);
-      expect(readTree(`${box.project}/out`)).toEqual(SECOND);
-      await box.cr('snapshots', 'prune', '--damaged', '--yes');
-      expect((await box.cr('snapshots', 'verify')).code).toBe(0);
-    },
-  );
-});
+import { describeTree, filesOf, flipByte, writeTree } from '../helpers/tree.js';
+import { FIRST, SECOND } from './fault-cases.js';
 
 test('damage that could not be repaired is not built on when the same bytes come again', async ({ box }) => {
   await box.saved(FIRST);

@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { expect, vi } from 'vitest';
 import { DEFAULT_CONFIG } from '../../src/base/config.ts';
 import { saveSession } from '../../src/session/save.ts';
+import { isThinningDue, thin } from '../../src/session/thinning.ts';
 import { verify } from '../../src/store/verify.ts';
 import { ID, testWith } from '../helpers/box.js';
 import { randomSource, storeOf } from '../helpers/store.js';
@@ -28,7 +29,9 @@ testWith('zstd')(
       );
       fs.appendFileSync(`${box.session}/tasks/run.output`, lines.join(''));
       vi.setSystemTime(Date.now() + seconds * 1000);
-      await saveSession(context, ID, { cause: 'checkpoint', run: 'night' });
+      const saved = await saveSession(context, ID, { intent: { kind: 'checkpoint', run: 'night' } });
+      // As a run's schedule does.
+      if (isThinningDue(saved)) await thin(context, storeOf(box));
     }
     const archive = Number((await box.sh('tar c . | zstd -3 | wc -c', { cwd: box.session })).stdout);
     expect(storeOf(box).storedBytes() / archive).toBeLessThan(2);

@@ -3,7 +3,7 @@ import { expect, vi } from 'vitest';
 import { DEFAULT_CONFIG } from '../../src/base/config.ts';
 import { saveSession } from '../../src/session/save.ts';
 import { prune } from '../../src/store/prune.ts';
-import { numbersToKeep } from '../../src/store/retention.ts';
+import { aroundRecentDrops, numbersToKeep } from '../../src/store/retention.ts';
 import { allSessionStores, SessionStore } from '../../src/store/session-store.ts';
 import { verify } from '../../src/store/verify.ts';
 import { ID, OTHER_ID, test } from '../helpers/box.js';
@@ -34,7 +34,7 @@ test('history is dense for minutes and sparser with age, however often it is thi
   expect(kept.length).toBeLessThan(130);
 });
 
-test("each run's last snapshot stays for a week, and the one before a drop and the newest for ever", () => {
+test("each run's last snapshot stays for a week, the one before a drop for 30 days, and the newest for ever", () => {
   const snapshots = ['c', 'b', 'b', 'a', 'a'].map((run, i) => ({
     number: 5 - i,
     time: 1000 - i,
@@ -43,7 +43,14 @@ test("each run's last snapshot stays for a week, and the one before a drop and t
     drops: [1],
   }));
   expect([...numbersToKeep(snapshots, 6 * DAY)].sort()).toEqual([1, 2, 4, 5]);
-  expect([...numbersToKeep(snapshots, 999 * DAY)].sort()).toEqual([1, 5]);
+  expect([...numbersToKeep(snapshots, 29 * DAY)].sort()).toEqual([1, 2, 5]);
+  expect([...numbersToKeep(snapshots, 31 * DAY)].sort()).toEqual([5]);
+});
+
+test('the 30 days of a drop begin with the drop, however old the snapshot before it is', () => {
+  const snapshots = [100 * DAY, 1000, 999].map((time, i) => ({ number: 3 - i, time, pinned: [], drops: [2] }));
+  expect(aroundRecentDrops(snapshots, 129 * DAY)).toEqual([2, 3]);
+  expect(aroundRecentDrops(snapshots, 131 * DAY)).toEqual([]);
 });
 
 test('the snapshot before a large drop is kept', async ({ box }) => {
@@ -55,16 +62,14 @@ test('the snapshot before a large drop is kept', async ({ box }) => {
 
 test('history is bounded in bytes, and pinned snapshots stay all the same', async ({ box }) => {
   for (let version = 1; version <= 8; version++) {
-    if (version === 2) {
-      box.wipe();
-      await saveNow(storeOf(box), box.session);
-      await resumeNow(storeOf(box), box.session);
-    }
+    // A file that is made again after a wipe pins the snapshot with its last version.
+    if (version === 2) box.wipe();
     writeTree(box.session, { 'scratchpad/model': noise(MiB, version) });
     await saveNow(storeOf(box), box.session);
+    if (version === 2) await resumeNow(storeOf(box), box.session);
   }
   await prune(storeOf(box), { maxHistorySize: 2.5 * MiB });
-  expect(storeOf(box).numbers().snapshots).toEqual([10, 9, 8, 3, 2, 1]);
+  expect(storeOf(box).numbers().snapshots).toEqual([9, 8, 7, 1]);
   expect(Math.round(storeOf(box).storedBytes() / MiB)).toBe(4);
 });
 
@@ -95,7 +100,9 @@ test.for([
   for (let version = 1; version <= 5; version++) {
     const [id, tree] = step(version);
     writeTree(box.homeOf(id), tree);
-    const result = await saveSession(contextOf(box, { minFreeSpace: 0 }), id, { cause: 'manual', isUsersWord: true });
+    const result = await saveSession(contextOf(box, { minFreeSpace: 0 }), id, {
+      intent: { kind: 'manual', isVouched: true },
+    });
     expect([result.skipped, result.manifest.bytes]).toEqual([[], 2 * MiB]);
   }
   expect(await verify(storeOf(box))).toMatchObject({ problems: [], files: [] });
@@ -105,7 +112,7 @@ test('history is not given up for a file that could not fit anyway', async ({ bo
   limitVolume(box, MiB, onTestFinished);
   for (const content of [noise(99_000, 1), noise(99_000, 2), noise(9 * MiB)]) {
     writeTree(box.session, { 'scratchpad/a': content });
-    await saveSession(contextOf(box, { minFreeSpace: 0 }), ID, { cause: 'manual' });
+    await saveSession(contextOf(box, { minFreeSpace: 0 }), ID, { intent: { kind: 'manual', isVouched: false } });
   }
   expect(storeOf(box).numbers().snapshots).toContain(1);
 });

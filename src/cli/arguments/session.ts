@@ -1,13 +1,16 @@
 // The one place where a typed SESSION, which may be a pasted path, and its PATHs are read.
 
 import path from 'node:path';
-import { UsageError } from '../../base/errors.ts';
+import { clock } from '../../base/clock.ts';
+import { CrError, UsageError } from '../../base/errors.ts';
 import { realPath } from '../../base/files.ts';
 import { isAtOrUnder } from '../../base/names.ts';
 import { shortId, shownWord } from '../../base/text.ts';
+import { tidy } from '../../base/units.ts';
 import { idInPath, SCRATCHPAD, slugOf } from '../../claude/paths.ts';
 import type { Context } from '../../session/context.ts';
-import { findSession, type Lookup, type SessionFilter } from '../../session/lookup.ts';
+import { useOfSession } from '../../session/erase/in-use.ts';
+import { findSession, type Lookup, ownSession, type SessionFilter, withTitle } from '../../session/lookup.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import type { Exactness } from './paths.ts';
 import { parseWhen } from './time.ts';
@@ -79,6 +82,15 @@ export function resolveWholeSession(context: Context, typed: string, lookup: Loo
   ]);
 }
 
+/** An agent that says `latest` means its own session, but another that runs beside it may have saved last. */
+export function rejectAnotherAgent(context: Context, typed: string, sessionStore: SessionStore): void {
+  const own = tidy(typed) === 'latest' && ownSession(context);
+  if (!own || own === sessionStore.id || !useOfSession(context, sessionStore.id)) return;
+  throw new CrError(`"latest" is another session that is running, ${withTitle(sessionStore)}`, [
+    `Nothing was changed. Say \`this\` for your own session, or ${shortId(sessionStore.id)} for that one.`,
+  ]);
+}
+
 export function rejectAllWithNames(all: boolean | undefined, names: string[]): void {
   if (all && names.length > 0) throw new UsageError('give sessions or --all, not both');
 }
@@ -94,6 +106,6 @@ export function sessionFilter({ project, since }: { project?: string; since?: st
   if (project === '') throw new UsageError('--project needs a folder');
   return {
     slug: project && slugOf(realPath(path.resolve(project))),
-    since: since === undefined ? undefined : parseWhen(since, new Date(), 'first'),
+    since: since === undefined ? undefined : parseWhen(since, new Date(clock.now()), 'first'),
   };
 }

@@ -1,3 +1,4 @@
+import { clock } from '../../base/clock.ts';
 import { UsageError } from '../../base/errors.ts';
 import { parseDuration, tidy } from '../../base/units.ts';
 
@@ -9,7 +10,7 @@ const DAY_AND_TIME =
   /^(?:(today|yesterday)|(\d{4})[-/](\d\d?)[-/](\d\d?))?(?:^|$|[ t]| at )(?:(\d\d?):(\d\d)(?::(\d\d)(\.\d+)?)? ?(am|pm)? ?(z|utc|[+-]\d\d:?\d\d)?)?$/;
 
 /** The first or last instant of the time that `text` names: a day lasts until midnight, and a minute for all its seconds. */
-export function parseWhen(text: string, now = new Date(), edge: Edge = 'last'): number {
+export function parseWhen(text: string, now = new Date(clock.now()), edge: Edge = 'last'): number {
   const typed = tidy(text);
   const ago = typed === 'now' ? 0 : parseDuration(typed.replace(/ ago$/, '').replace(/^an? /, '1 '));
   const time = ago === undefined ? typed && onTheCalendar(typed, now, edge) : now.getTime() - ago;

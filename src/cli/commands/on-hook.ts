@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import { clock } from '../../base/clock.ts';
 import { CrError, codeOf, EXIT, messageOf } from '../../base/errors.ts';
 import { sleep } from '../../base/event-loop.ts';
 import { log } from '../../base/log.ts';
@@ -28,7 +29,7 @@ export async function onHook([flag, store]: string[]): Promise<number> {
 /** process.stdin would cost each hook the loading of Node's network modules. */
 async function readInput(): Promise<string> {
   const buffer = Buffer.allocUnsafe(MAX_INPUT_BYTES);
-  const end = Date.now() + INPUT_TIMEOUT;
+  const end = clock.now() + INPUT_TIMEOUT;
   for (let filled = 0; filled < buffer.length; ) {
     try {
       const count = fs.readSync(0, buffer, filled, buffer.length - filled, null);
@@ -36,7 +37,7 @@ async function readInput(): Promise<string> {
       filled += count;
     } catch (error) {
       if (codeOf(error) === 'EOF') return buffer.toString('utf8', 0, filled);
-      if (codeOf(error) !== 'EAGAIN' || Date.now() > end) throw error;
+      if (codeOf(error) !== 'EAGAIN' || clock.now() > end) throw error;
       await sleep(1);
     }
   }

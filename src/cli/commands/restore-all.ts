@@ -7,6 +7,7 @@ import { type Session, withSessionsListed } from '../../session/lookup.ts';
 import { folderRestorer, type Outcome, sessionsWithFiles } from '../../session/restore/all.ts';
 import { titlesOf } from '../../session/titles.ts';
 import { sessionFilter } from '../arguments/session.ts';
+import { stateTest } from '../arguments/state.ts';
 import { omissionsJson, print, printJson, reportError, say } from '../output.ts';
 import { progress } from '../progress.ts';
 import { nameFaults } from '../restore-report.ts';
@@ -15,6 +16,7 @@ import { measureFor } from '../table.ts';
 interface Options {
   project?: string;
   since?: string;
+  state?: string;
   dryRun?: boolean;
   json?: boolean;
 }
@@ -23,7 +25,7 @@ const TITLE_WIDTH = 32;
 
 export async function restoreAll(context: Context, options: Options): Promise<number> {
   const { dryRun = false, json } = options;
-  const sessions = sessionsWithFiles(context, sessionFilter(options));
+  const sessions = sessionsWithFiles(context, sessionFilter(options)).filter(stateTest(context, options.state));
   const titles = titlesOf(sessions, TITLE_WIDTH, await measureFor(sessions.map(({ title = '' }) => title)));
   const restoreFolder = folderRestorer(context, dryRun);
   const rows: ReturnType<typeof toJson>[] = [];

@@ -6,6 +6,7 @@ import { count, shortId } from '../../base/text.ts';
 import { formatAge, formatSize, isoTime } from '../../base/units.ts';
 import { salvageHint } from '../../run/notes.ts';
 import type { Context } from '../../session/context.ts';
+import { wasPutBack } from '../../session/conversation/restore.ts';
 import { defaultFolder } from '../../session/known-folders.ts';
 import { findSession, savedSessions, UnknownSessionError, unsavedSessions } from '../../session/lookup.ts';
 import type { RestoreReport } from '../../session/restore/report.ts';
@@ -13,18 +14,27 @@ import { countSalvageable, restoreSession } from '../../session/restore/restore.
 import type { Entry } from '../../store/entry.ts';
 import { type Manifest, readManifests } from '../../store/manifest.ts';
 import { selectEntries } from '../arguments/paths.ts';
-import { rejectAllWithNames, rejectFlags, resolveTarget, type Target } from '../arguments/session.ts';
+import {
+  rejectAllWithNames,
+  rejectAnotherAgent,
+  rejectFlags,
+  resolveTarget,
+  type Target,
+} from '../arguments/session.ts';
 import { type Opened, openSnapshot } from '../arguments/snapshot.ts';
 import { omissionsJson, print, printJson, say } from '../output.ts';
 import { progress } from '../progress.ts';
 import { canAsk, pickSession } from '../prompts.ts';
 import { pullFirst } from '../remote-steps.ts';
-import { nameFaults, sayWhereReplacedIs } from '../restore-report.ts';
+import { nameFaults, pointToOlderVersions, sayWhereReplacedIs } from '../restore-report.ts';
+import { restoreOnlyConversation, sayWhereTranscriptIs } from './restore-conversation.ts';
 
 interface Options {
   all?: boolean;
   project?: string;
   since?: string;
+  state?: string;
+  conversation?: boolean;
   at?: string;
   to?: string;
   force?: boolean;
@@ -44,6 +54,9 @@ export async function restoreCommand(
   const typed = name ?? (await ask(context));
   if (!dryRun && at === undefined) await pullFirst(context, typed, { ignoresLive: force && !to });
   const { sessionStore, paths, exactnessOf } = await targetOf(context, typed, typedPaths, options);
+  if (force && !to) rejectAnotherAgent(context, typed, sessionStore);
+  if (options.conversation && paths.length > 0) throw new UsageError('give paths or --conversation, not both');
+  if (options.conversation) return restoreOnlyConversation(context, sessionStore, options);
   const { id } = sessionStore;
   const opened = await openSnapshot(sessionStore, at);
   const chosen = paths.length > 0 ? await selectEntries(opened, paths, exactnessOf) : undefined;
@@ -63,6 +76,7 @@ export async function restoreCommand(
   if (options.json) printJson(toJson(id, manifest, folder, report, options));
   else describe(id, manifest, folder, report, options);
   if (!chosen && manifest.files === 0) pointToFiles(opened);
+  if (at === undefined && !to) await pointToOlderVersions(opened, report, chosen);
   if (report.salvageable > 0) say(`cr: ${salvageHint(id, report.salvageable)}`);
   const exitCode = nameFaults(report, id, '', `kept the ${to ? 'existing' : 'live'} file`);
   if (report.kept.length > 0 && !force)
@@ -72,8 +86,11 @@ export async function restoreCommand(
 
 function checkFlags(options: Options, name: string | undefined): void {
   rejectAllWithNames(options.all, name === undefined ? [] : [name]);
-  if (options.all) rejectFlags(options, ['--at', '--to', '--force'], 'needs one session, and cannot go with --all');
-  else rejectFlags(options, ['--project', '--since'], 'goes with --all');
+  if (options.all)
+    rejectFlags(options, ['--at', '--to', '--force', '--conversation'], 'needs one session, and cannot go with --all');
+  else rejectFlags(options, ['--project', '--since', '--state'], 'goes with --all');
+  if (options.conversation)
+    rejectFlags(options, ['--to'], 'cannot go with --conversation, which has a place of its own');
   const { to } = options;
   if (to === '') throw new UsageError('--to needs a folder');
   if (to && bestEffort(() => !fs.statSync(to).isDirectory()))
@@ -141,14 +158,14 @@ function describe(
   const source = `snapshot ${manifest.number} (saved ${formatAge(manifest.savedAt)})`;
   const there = unchanged > 0 ? `; ${unchanged} already there` : '';
   print(`${verb} ${count(files, 'file')} (${formatSize(bytes)}) from ${source}${there}`, `  in ${folder}`);
-  if (conversation?.transcript === 'restored' || conversation?.transcript === 'advanced')
-    print(`${verb} the conversation too: cr --resume ${id}`);
+  if (conversation && wasPutBack(conversation)) print(`${verb} the conversation too: cr --resume ${id}`);
   if (left > 0) print(`Left alone: ${count(left, 'live file')} that this snapshot does not have`);
 
   const salvaged = report.written.filter((entry) => entry.salvaged).length;
   if (salvaged > 0)
     say(`${count(salvaged, 'file')} came from the transcript, without any later changes by shell commands.`);
   sayWhereReplacedIs(id, report.replaced.concat(removed), report.beforeForce);
+  if (conversation) sayWhereTranscriptIs(id, conversation);
   if (to && files === 1 && path.extname(to))
     say('--to names a folder. `cr snapshots cp` copies a file to a name of its own.');
 }

@@ -4,12 +4,14 @@ import { count, shortId } from '../../base/text.ts';
 import { formatSize } from '../../base/units.ts';
 import { metadataOf } from '../../claude/metadata.ts';
 import { assertTrusted } from '../../claude/temp-folders.ts';
+import { installedHooks } from '../../run/hooks/command.ts';
 import type { Context } from '../../session/context.ts';
-import type { Freed } from '../../session/free/free.ts';
+import type { Freed, FreeOptions } from '../../session/free/free.ts';
 import { findSession, unsavedSessions, withSessionsListed } from '../../session/lookup.ts';
 import { describeRemade } from '../../session/save.ts';
 import { presentSessions, saveByHand } from '../../session/save-by-command.ts';
 import { tidyStore } from '../../session/tidy-up.ts';
+import { hooksObstacle } from '../../setup/hooks-obstacle.ts';
 import { hasHadFiles } from '../../store/recency.ts';
 import { rejectAllWithNames, rejectFlags, resolveWholeSession } from '../arguments/session.ts';
 import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, reportError, say, warn } from '../output.ts';
@@ -36,21 +38,25 @@ export async function save(context: Context, options: Options, names: string[]):
   rejectAllWithNames(options.all, names);
   if (!options.free) rejectFlags(options, ['--dry-run'], 'goes with --free');
   assertTrusted(context.root);
-  const signal = stopOnSignals();
+  const shared = { signal: stopOnSignals(), seen: {} };
   const isChatty = !options.json && !options.quiet;
   const isNamed = names.length > 0;
   const outcomes: Outcome[] = [];
   await withSessionsListed(context, async () => {
     const ids = isNamed ? idsOf(context, options, names) : presentSessions(context, options.all ? 'all' : 'project');
     for (const id of ids) {
-      const outcome = await saveAndFree(context, options, id, signal);
+      const outcome = await saveAndFree(context, options, id, shared);
       if (isNamed || outcome.saved?.manifest || outcome.error || hasFreed(outcome)) outcomes.push(outcome);
       if (isChatty && (isNamed || outcome.saved?.isLive || hasFreed(outcome))) print(...linesOf(outcome, options));
       nameFaults(outcome, options);
     }
   });
-  const hasCommitted = outcomes.some(({ saved }) => saved?.committed);
-  if (!options.dryRun) for (const warning of await tidyStore(context, hasCommitted)) warn(warning);
+  const committed = new Set(outcomes.filter(({ saved }) => saved?.committed).map(({ id }) => id));
+  if (options.all && !options.dryRun) {
+    const missed = (await import('../../setup/missed-sessions.ts')).missedWarning(context, committed);
+    if (missed) warn(missed);
+  }
+  if (!options.dryRun) for (const warning of await tidyStore(context, committed.size > 0)) warn(warning);
 
   if (options.json) printJson({ dryRun: options.dryRun ?? false, sessions: outcomes.map(toJson) });
   else if (isChatty) sumUp(context, options, outcomes, isNamed);
@@ -65,22 +71,24 @@ function idsOf(context: Context, { free }: Options, names: string[]): Set<string
   return new Set(names.map((name) => resolve(name).id));
 }
 
-async function saveAndFree(context: Context, options: Options, id: string, signal: AbortSignal): Promise<Outcome> {
+async function saveAndFree(
+  context: Context,
+  options: Options,
+  id: string,
+  { signal, seen }: FreeOptions & { signal: AbortSignal },
+): Promise<Outcome> {
   const { all, free = false, dryRun } = options;
   const outcome: Outcome = { id, exitCode: EXIT.done };
   try {
-    const request = {
-      isUsersWord: !all,
-      settlesDeletions: free,
-      signal,
-      onProgress: progress(`Saving ${shortId(id)}`),
-    };
-    if (!dryRun) outcome.saved = await saveByHand(context, id, request);
+    const intent = { kind: 'manual', isVouched: !all, isBeforeFree: free } as const;
+    const control = { signal, onProgress: progress(`Saving ${shortId(id)}`) };
+    if (!dryRun) outcome.saved = await saveByHand(context, id, { intent, control });
     if (free) {
       const { freeSession } = await import('../../session/free/free.ts');
       outcome.freed = await freeSession(context, id, {
         dryRun,
         signal,
+        seen,
         onProgress: progress(`Checking ${shortId(id)}`),
       });
     }
@@ -163,12 +171,8 @@ function sumUp(context: Context, { all, free, dryRun }: Options, outcomes: Outco
   const freedBytes = formatSize(sum(outcomes, ({ freed }) => freed?.bytes ?? 0));
   if (free && !outcomes.some(({ freed }) => freed?.files))
     print(dryRun ? 'Nothing would be freed.' : 'Nothing was freed.');
-  else if (free)
-    print(
-      dryRun
-        ? `Would free ${freedBytes}.`
-        : `Freed ${freedBytes}. A resume, or \`cr restore\`, brings a session's files back.`,
-    );
+  else if (free && dryRun) print(`Would free ${freedBytes}.`);
+  else if (free) print(`Freed ${freedBytes}.`, ...waysBack(context));
   if (outcomes.length > 0) return;
   say(
     all
@@ -176,6 +180,16 @@ function sumUp(context: Context, { all, free, dryRun }: Options, outcomes: Outco
       : 'No session of this project has any files. `cr save --all` covers every project.',
   );
   if (!free) say('If they were wiped, `cr snapshots salvage` can rebuild some from transcripts.');
+}
+
+function waysBack(context: Context): string[] {
+  const hasHooks = installedHooks(context).length > 0 && !hooksObstacle(context);
+  return hasHooks
+    ? ["Any resume, or `cr restore`, brings a session's files back."]
+    : [
+        "`cr --resume` or `cr restore` brings a session's files back.",
+        'A plain `claude --resume` does so only with the hooks of `cr setup hooks`.',
+      ];
 }
 
 /** The first signal commits what has been read. A second one ends the process. */

@@ -8,6 +8,7 @@ import type { Entry } from '../../store/entry.ts';
 import { type History, openNewest } from '../../store/history.ts';
 import { type Manifest, manifestFile, readHead } from '../../store/manifest.ts';
 import { checkChunks } from '../../store/packs/check-chunks.ts';
+import { finishPublishing } from '../../store/publish.ts';
 import { SessionStore } from '../../store/session-store.ts';
 import { committedFiles } from '../records.ts';
 
@@ -29,6 +30,7 @@ export async function freeze(source: SessionStore, staging: string): Promise<Fro
   const hash = linkAll(source, sessionStore);
   const { manifest, history, entries } = await openNewest(sessionStore, problems, 'all');
   if (!manifest || problems.length > 0) throw damagedHere(source, problems[0] ?? 'it has no snapshot');
+  finishPublishing(source, manifest.number);
   return { sessionStore, history, manifest, entries, hash };
 }
 

@@ -1,6 +1,8 @@
 // How a hook reaches cr, from the user's settings and from the wrapper's plugin alike.
+
 import fs from 'node:fs';
 import path from 'node:path';
+import { clock } from '../../base/clock.ts';
 import { replaceFile } from '../../base/durable.ts';
 import { bestEffort } from '../../base/errors.ts';
 import { lstatIfPresent, namesIn, PRIVATE_DIR, removeTree } from '../../base/files.ts';
@@ -11,6 +13,7 @@ import { shortHash } from '../../claude/paths.ts';
 import { readSettings, userSettingsFile } from '../../claude/settings.ts';
 import { type Context, ownScript } from '../../session/context.ts';
 import { type HookTarget, nodeScript, shScript } from './script.ts';
+import { SKILLS } from './skill.ts';
 
 const HOOK_WORDS = ['setup', 'on-hook'];
 const SCRIPT_NAME = 'cr-on-hook';
@@ -26,17 +29,13 @@ export function hookCommand(
   platform = process.platform,
 ): { call: HookCall; files: Record<string, string> } {
   const words = [...HOOK_WORDS, ...(target.store ? ['--store', target.store] : [])];
+  const script = scriptIn(dir, platform);
+  const name = path.basename(script);
   // No one shell is sure to be there.
-  if (platform === 'win32') {
-    const name = `${SCRIPT_NAME}.cjs`;
-    return {
-      call: { command: target.node, args: [path.join(dir, name)] },
-      files: { [name]: nodeScript(target, words) },
-    };
-  }
-  const name = `${SCRIPT_NAME}.sh`;
+  if (platform === 'win32')
+    return { call: { command: target.node, args: [script] }, files: { [name]: nodeScript(target, words) } };
   // A hook that fails shows an error or blocks the prompt, which it must not do once cr is gone.
-  const command = `/bin/sh ${shellWord(path.join(dir, name))} 2>/dev/null || true`;
+  const command = `/bin/sh ${shellWord(script)} 2>/dev/null || true`;
   return { call: { command }, files: { [name]: shScript(target, words) } };
 }
 
@@ -46,6 +45,10 @@ export const callsCr = ({ command, args }: Partial<HookCall>): boolean =>
 
 export const installedHooks = ({ configDir }: Context): HookCall[] =>
   callsIn(readSettings(userSettingsFile(configDir))).filter(callsCr);
+
+/** The script that the hooks in the user's settings run. */
+export const scriptIn = (dir: string, platform = process.platform): string =>
+  path.join(dir, `${SCRIPT_NAME}.${platform === 'win32' ? 'cjs' : 'sh'}`);
 
 /** Returns whether any was missing or different. */
 export function writeFiles(dir: string, files: Record<string, string>): boolean {
@@ -63,11 +66,11 @@ export function writeFiles(dir: string, files: Record<string, string>): boolean 
 export function ensurePlugin(stateDir: string): string {
   const filesFor = (dir: string): Record<string, string> => {
     const { call, files } = hookCommand({ node: process.execPath, cr: ownScript() }, dir);
-    return { ...files, ...pluginFiles(call) };
+    return { ...files, ...pluginFiles(call, SKILLS) };
   };
   const dir = path.join(stateDir, 'plugins', shortHash(JSON.stringify(filesFor(''))));
   writeFiles(dir, filesFor(dir));
-  bestEffort(() => fs.utimesSync(dir, new Date(), new Date()));
+  bestEffort(() => fs.utimesSync(dir, new Date(clock.now()), new Date(clock.now())));
   return dir;
 }
 
@@ -76,7 +79,7 @@ export function clearOldPlugins(stateDir: string): void {
   bestEffort(() => {
     for (const name of namesIn(path.join(stateDir, 'plugins'))) {
       const dir = path.join(stateDir, 'plugins', name);
-      if (Date.now() - (lstatIfPresent(dir)?.mtimeMs ?? 0) > PLUGIN_LIFE) removeTree(dir);
+      if (clock.now() - (lstatIfPresent(dir)?.mtimeMs ?? 0) > PLUGIN_LIFE) removeTree(dir);
     }
   });
 }

@@ -1,93 +1,99 @@
+// A hook hands its work to the run's host. Like the wrapper, it touches neither the store nor the remote.
 import path from 'node:path';
-import { claim, holderOf } from '../../base/claim.ts';
-import { CrError, messageOf } from '../../base/errors.ts';
-import { log } from '../../base/log.ts';
-import { argumentsOf, startOf } from '../../base/processes.ts';
-import { readArgs } from '../../claude/args.ts';
+import { claim, whoHolds } from '../../base/claim.ts';
+import { clock } from '../../base/clock.ts';
+import { CrError } from '../../base/errors.ts';
+import { sleep } from '../../base/event-loop.ts';
+import { uniqueSuffix } from '../../base/files.ts';
+import { logFile } from '../../base/log.ts';
+import { type Folders, isInside, ownFolders } from '../../base/places.ts';
+import { startOf } from '../../base/processes.ts';
+import { printable } from '../../base/text.ts';
+import { localTime, SECOND } from '../../base/units.ts';
 import { type HookInput, hookOutput, redirectedRead, type SessionEvent } from '../../claude/hook-input.ts';
+import { PLUGIN_DIRS } from '../../claude/hooks.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
-import { asOnDisk } from '../../claude/temp-folders.ts';
-import { type Context, liveFolderFor, loadContext, runsDirOf } from '../../session/context.ts';
-import { takeTurn } from '../../session/running.ts';
-import { heal } from '../checkpoints/heal.ts';
-import { enterSession } from '../enter-session.ts';
-import { RUN_VARIABLE, Run, type Visit } from '../journal.ts';
-import { startWatcher } from '../start-watcher.ts';
+import { claudeConfigDir } from '../../claude/settings.ts';
+import { runsDirOf } from '../../session/context.ts';
+import { PATIENCE, Silence, spawnHost } from '../host-process.ts';
+import { type Notice, RUN_VARIABLE, Run } from '../journal.ts';
+import { Notifier } from '../notifier.ts';
+
+/** Even a host that has long been silent gets this long, since the machine may just have woken. */
+const SHORTEST_WAIT = 1.5 * SECOND;
+const MOST_LINES = 12;
 
 /** Claude waits for its hooks, so the files are back before the model is asked. Returns what to print. */
 export async function handleHook(input: HookInput): Promise<string> {
   if (input.event === 'PreToolUse') return redirectedRead(input.toolInput);
-  const context = await loadContext();
-  const claudePid = input.claudePid ?? liveSessions(context.configDir).find(({ id }) => id === input.id)?.pid;
+  const folders = ownFolders();
+  const configDir = claudeConfigDir();
+  const claudePid = input.claudePid ?? liveSessions(configDir).find(({ id }) => id === input.id)?.pid;
   if (!claudePid) throw new CrError('the claude that ran it is unknown');
-  const run = runOf(context, claudePid);
-  const { visits } = run.read();
-  const visit = visitOf(context, input, visits);
+  const run = runOf(folders, claudePid);
+  const notifier = new Notifier(run);
 
-  const last = visits.at(-1);
-  const isKnown =
-    last?.id === visit.id && last.folder === visit.folder && last.source === 'hook' && last.fork !== 'waiting';
-  if (!isKnown || holderOf(run.hostFile) === undefined) {
-    const args = readArgs(argumentsOf(claudePid));
-    context.savesNothing = args.noPersistence && args.print;
-    await enterSession(context, run, visit, args);
-    if (!context.savesNothing && holderOf(run.hostFile) === undefined) await startWatcher(context, run);
-  }
-  if (input.event === 'UserPromptSubmit') await healAll(context, run);
-  return deliverNotes(context, run, input);
+  const hook = uniqueSuffix();
+  const isHeard = run.add('call', { ...input, hook, configDir, hasPlugin: hasPlugin(folders) });
+  if (!run.isHosted && whoHolds(run.claudeFile) !== 'nobody') startHost(run, notifier);
+  if (!isHeard)
+    notifier.warn(`${folders.state} cannot be written, so this session may not be saved; is that disk full?`);
+  else if (!(await isAnswered(run, hook))) notifier.tellOfStall(folders);
+
+  if (run.read().untold.length > 0) run.add('take', { hook, id: input.id });
+  return outputFor(input, run.read().taken.get(hook) ?? []);
+}
+
+/** A short silence may be a wrapper's handing over to a new host. */
+function startHost(run: Run, notifier: Notifier): void {
+  const { lastPulse = clock.now() } = run;
+  if (run.read().visits.length > 0 && clock.now() - lastPulse > PATIENCE.hook)
+    notifier.warn(`the process that saves this run ended at ${localTime(lastPulse)}, and was replaced just now`);
+  run.pulse();
+  spawnHost(run);
 }
 
 /** A wrapper's run belongs to the first claude that reports to it. Nested and background ones inherit its name, and get their own. */
-function runOf(context: Context, claudePid: number): Run {
+function runOf(folders: Folders, claudePid: number): Run {
   const offered = process.env[RUN_VARIABLE];
-  if (offered && path.dirname(offered) === runsDirOf(context)) {
+  if (offered && path.dirname(offered) === runsDirOf(folders)) {
     const run = new Run(offered);
-    if (holderOf(run.claudeFile) === claudePid) return run;
+    if (whoHolds(run.claudeFile) === claudePid) return run;
     const isTaken = run.read().visits.some(({ source, pid = claudePid }) => source === 'hook' || pid !== claudePid);
-    if (holderOf(run.hostFile) && !isTaken && claim(run.claudeFile, claudePid)) return run;
+    if (run.isHosted && !isTaken && claim(run.claudeFile, claudePid)) return run;
     // This claude's other hook may have claimed it just now.
-    if (holderOf(run.claudeFile) === claudePid) return run;
+    if (whoHolds(run.claudeFile) === claudePid) return run;
   }
-  const run = new Run(path.join(runsDirOf(context), `${claudePid}-${startOf(claudePid) ?? 'claude'}`));
+  const dir = path.join(runsDirOf(folders), `${claudePid}-${startOf(claudePid) ?? 'claude'}`);
+  const earlier = new Run(dir);
   // A crash or a reboot left this one, and the pid has come round again.
-  if (holderOf(run.claudeFile) === undefined && run.read().visits.length > 0) run.remove();
-  claim(run.create().claudeFile, claudePid);
+  if (whoHolds(earlier.claudeFile) === 'nobody' && earlier.read().visits.length > 0) earlier.remove();
+  const run = new Run(dir).create();
+  claim(run.claudeFile, claudePid);
   return run;
 }
 
-function visitOf(context: Context, { id, folder, isFork, cwd = context.cwd }: SessionEvent, visits: Visit[]): Visit {
-  return {
-    id,
-    // The hook's cwd follows the shell's `cd`, so it is the last resort.
-    folder:
-      (folder && asOnDisk(folder)) ??
-      visits.findLast((visit) => visit.id === id)?.folder ??
-      liveFolderFor(context, id, cwd),
-    cwd,
-    source: 'hook',
-    configDir: context.configDir,
-    fork: isFork ? 'waiting' : undefined,
-  };
-}
+const hasPlugin = ({ state }: Folders): boolean =>
+  (process.env[PLUGIN_DIRS] ?? '').split(path.delimiter).some((dir) => dir && isInside(dir, state));
 
-async function healAll(context: Context, run: Run): Promise<void> {
-  const { visits } = run.read();
-  const ids = new Set(visits.flatMap(({ id, ancestors = [] }) => [id, ...ancestors]));
-  for (const id of ids) {
-    const folders = visits.filter((visit) => visit.id === id).map(({ folder }) => folder);
-    await heal(context, run, id, folders).catch((error) => log(`healing ${id} failed: ${messageOf(error)}`));
+async function isAnswered(run: Run, hook: string): Promise<boolean> {
+  let pulse = run.lastPulse;
+  let silence = new Silence(Math.min(Math.abs(clock.now() - (pulse ?? 0)), PATIENCE.hook - SHORTEST_WAIT));
+  for (let pause = 1; run.read().unanswered.has(hook); pause = Math.min(pause + 1, 25)) {
+    if (silence.measure() >= PATIENCE.hook) return false;
+    await sleep(pause);
+    if (run.lastPulse !== pulse) [pulse, silence] = [run.lastPulse, new Silence()];
   }
+  return true;
 }
 
-async function deliverNotes(context: Context, run: Run, { id, event }: SessionEvent): Promise<string> {
-  const untold = () => run.read().untold.filter((note) => note.id === id);
-  if (untold().length === 0) return '';
-  return takeTurn(context, run.name, async () => {
-    const notes = untold();
-    if (notes.length === 0) return '';
-    run.add('told', { id });
-    const joined = (part: 'forAgent' | 'forUser', between: string): string =>
-      [...new Set(notes.map((note) => note[part]))].filter(Boolean).join(between);
-    return hookOutput(event, joined('forAgent', '\n\n'), joined('forUser', '; '));
-  });
+function outputFor({ event }: SessionEvent, notices: Notice[]): string {
+  const forAgent = [...new Set(notices.flatMap((notice) => notice.forAgent ?? []))];
+  const lines = notices.flatMap(({ level, forUser }) =>
+    forUser ? `cr: ${level === 'warning' ? 'warning: ' : ''}${printable(forUser)}` : [],
+  );
+  // The latest say how things stand.
+  const earlier = lines.splice(0, lines.length - MOST_LINES).length;
+  if (earlier > 0) lines.unshift(`cr: ${earlier} earlier messages are in ${logFile()}`);
+  return forAgent.length + lines.length > 0 ? hookOutput(event, forAgent.join('\n\n'), lines.join('\n')) : '';
 }

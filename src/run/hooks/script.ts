@@ -1,4 +1,4 @@
-// The script that a hook runs. It finds cr again after a Node upgrade, and does nothing once cr is gone.
+// The script that a hook runs. It finds cr again after an upgrade, and does nothing once cr is gone.
 import os from 'node:os';
 import { isInside } from '../../base/places.ts';
 import { shellWord } from '../../base/text.ts';
@@ -6,19 +6,25 @@ import { shellWord } from '../../base/text.ts';
 export interface HookTarget {
   node: string;
   cr: string;
-  /** For programs that start claude without the user's shell variables. */
+  // These two are for programs that start claude without the user's shell variables.
   store?: string;
+  /** The folder on PATH that has the `cr` command. */
+  bin?: string;
 }
 
 const HEADING = 'Hands a Claude Code hook to cr, which wrote this file.';
 
-/** Homebrew, nvm, fnm, Volta and pnpm all keep each version in a folder that is named for it. */
+/** Found in cr's own script, and in the shims that package managers write for it. */
+const OWN_COMMAND = /cr-scratchpad|on-hook/;
+const SCRIPT_IN_SHIM = /"(?:%~?dp0%?\\)?([^"]*cr\.cjs)"/;
+
+/** Homebrew, nvm, fnm and Volta all keep each version in a folder that is named for it. */
 export function aroundVersion(file: string): { before: string; after: string } | undefined {
   const [, before, after] = /^(.*[/\\@]v?)\d[\d._]*([/\\].*)$/s.exec(file) ?? [];
   return before && after ? { before, after } : undefined;
 }
 
-export function shScript({ node, cr }: HookTarget, words: string[]): string {
+export function shScript({ node, cr, bin }: HookTarget, words: string[]): string {
   const rest = words.map(shellWord).join(' ');
   return `# ${HEADING}
 node=${shellWord(node)}
@@ -29,8 +35,14 @@ cr=${shellWord(cr)}
 [ -f "$cr" ] || for other in ${anyVersionOf(cr)}; do [ -O "$other" ] && cr=$other; done
 for other in ${anyVersionOf(node)}; do [ -O "$other" ] && set -- "$other" "$@"; done
 for node in "$node" "$@" node; do
-  case $("$node" --version) in v[2-9][0-9].*) exec "$node" "$cr" ${rest} ;; esac
+  case $("$node" --version) in v[2-9][0-9].*) break ;; esac
 done
+[ -f "$cr" ] && exec "$node" "$cr" ${rest}
+
+# Or else the command, unless it is another program of that name.
+PATH=$PATH:/usr/bin:/bin${bin ? `:${shellWord(bin)}` : ''}
+case $node in /*) PATH=\${node%/*}:$PATH ;; esac
+cr=$(command -v cr) && grep -qE '${OWN_COMMAND.source}' "$cr" && exec "$cr" ${rest}
 `;
 }
 
@@ -40,14 +52,27 @@ function anyVersionOf(file: string): string {
 }
 
 /** Windows does not say who owns a file, so other versions are looked for only in the user's own profile. */
-export function nodeScript({ cr }: HookTarget, words: string[]): string {
+export function nodeScript({ cr, bin = '' }: HookTarget, words: string[]): string {
   const { before = '', after = '' } = aroundVersion(cr) ?? {};
   const versions = before && isInside(before, os.homedir()) ? before.replace(/[^/\\]*$/, '') : '';
   return `// ${HEADING}
 const fs = require('node:fs');
-const versions = ${JSON.stringify(versions)};
-const others = fs.existsSync(versions) ? fs.readdirSync(versions) : [];
-const cr = [...others.map((name) => versions + name + ${JSON.stringify(after)}), ${JSON.stringify(cr)}].findLast(fs.existsSync);
+const path = require('node:path');
+const [own, versions, after, bin] = ${JSON.stringify([cr, versions, after, bin])};
+
+function inAnotherVersion() {
+  const names = fs.existsSync(versions) ? fs.readdirSync(versions) : [];
+  return names.map((name) => versions + name + after).findLast(fs.existsSync);
+}
+
+function behindCommand() {
+  const dirs = [...(process.env.PATH ?? '').split(path.delimiter), bin].filter(path.isAbsolute);
+  const shim = dirs.map((dir) => path.join(dir, 'cr.cmd')).find(fs.existsSync);
+  const [, script] = (shim && ${SCRIPT_IN_SHIM}.exec(fs.readFileSync(shim, 'utf8'))) || [];
+  return script && [path.resolve(shim, '..', script.replaceAll('\\\\', '/'))].find(fs.existsSync);
+}
+
+const cr = fs.existsSync(own) ? own : (inAnotherVersion() ?? behindCommand());
 process.argv = [process.execPath, cr, ...${JSON.stringify(words)}];
 if (cr) require(cr);
 `;

@@ -3,21 +3,21 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort, isExpected, messageOf } from '../../base/errors.ts';
-import { PRIVATE_DIR, withFile } from '../../base/files.ts';
+import { needsBreak, takeBreak } from '../../base/event-loop.ts';
+import { lstatIfPresent, PRIVATE_DIR, withFile } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { count, shortId } from '../../base/text.ts';
 import { CONVERSATION, DEFAULT_CLEANUP_DAYS, isConversationPath, isSubagentOutput } from '../../claude/conversation.ts';
-import { metadataOf } from '../../claude/metadata.ts';
 import { isSessionId } from '../../claude/paths.ts';
 import { listTranscripts } from '../../claude/transcripts.ts';
-import { forgetPaths, hasUnfinishedForget } from '../../store/forget.ts';
+import { finishPurging, forgetPaths, hasUnfinishedForget } from '../../store/forget.ts';
 import { History } from '../../store/history.ts';
 import { hasAttached, type Manifest, readHead, readManifests } from '../../store/manifest.ts';
 import { allSessionStores, storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { noteForgotten } from '../erase/notes.ts';
 import { removeSession } from '../erase/remove.ts';
-import { chosenExpiry, daysUnused, isExpired, type Keeping, keepingOf, profileOf } from './conversation.ts';
+import { daysUnused, isExpired, type Keeping, keepingOf, profileOf, vanishedEarly } from './conversation.ts';
 
 /** Erases a conversation from every snapshot. A session that never had anything else goes altogether. */
 export async function forgetConversation(context: Context, id: string): Promise<void> {
@@ -39,10 +39,12 @@ export async function forgetConversation(context: Context, id: string): Promise<
 }
 
 /** Erases the conversations that have outlived a chosen expiry. Returns what the user should be told. */
-export async function expireConversations(context: Context): Promise<string[]> {
+export async function expireConversations(context: Context, signal?: AbortSignal): Promise<string[]> {
   const notices: string[] = [];
   const erased: string[] = [];
   for (const { id, manifest, isLive } of savedConversations(context)) {
+    if (needsBreak()) await takeBreak();
+    if (signal?.aborted) break;
     if (isLive && context.config.keepConversations !== false) continue;
     if (isExpired(context, manifest)) await tryToForget(context, id, erased, notices);
     else if (isKeptUnasked(context, manifest) && isFirstTime(context)) notices.push(keptNotice(context, id));
@@ -52,7 +54,7 @@ export async function expireConversations(context: Context): Promise<string[]> {
     const [newest, ...older] = bestEffort(() => readManifests(sessionStore)) ?? [];
     if (!hasAttached(newest, CONVERSATION) && older.some((manifest) => hasAttached(manifest, CONVERSATION)))
       await tryToForget(context, sessionStore.id, erased, notices);
-    else await forgetPaths(sessionStore, () => false).catch((error) => log(messageOf(error)));
+    else await finishPurging(sessionStore).catch((error) => log(messageOf(error)));
   }
   for (const id of erased) log(`erased the conversation of ${id}, which the settings do not let cr keep`);
   if (erased.length > 0 && context.config.keepConversations === false)
@@ -75,12 +77,14 @@ function isFirstTime({ state }: Context): boolean {
 
 /** For `claude purge`, which leaves no trace: call this before it, and what it returns after. That gives lines to show. */
 export function watchPurge(context: Context): () => Promise<string[]> {
-  const before = liveIds(context.configDir);
+  const before = listTranscripts(context.configDir);
   return async () => {
+    // A folder that cannot be listed shows no transcripts either, so each must be known to be gone.
     const after = liveIds(context.configDir);
+    const purged = before.filter(({ id, file }) => !after.has(id) && bestEffort(() => !lstatIfPresent(file)));
     const isSaved = (id: string): boolean => storeOf(context, id).exists();
     const [erased, lines]: [string[], string[]] = [[], []];
-    for (const id of [...before].filter((id) => !after.has(id) && isSaved(id))) {
+    for (const id of new Set(purged.map(({ id }) => id).filter(isSaved))) {
       noteForgotten(context, id, 'conversation');
       await tryToForget(context, id, erased, lines);
     }
@@ -103,11 +107,8 @@ async function tryToForget(context: Context, id: string, erased: string[], failu
 
 /** `vanishedEarly` are the sessions whose conversation went before any clean-up would take it, and is still saved. */
 export function conversationFacts(context: Context): Keeping & { vanishedEarly: string[] } {
-  const isEarly = (manifest: Manifest): boolean =>
-    daysUnused(manifest) < (chosenExpiry(context, profileOf(context, manifest))?.days ?? DEFAULT_CLEANUP_DAYS);
-  // One that was only pulled has never lain in claude's folder here.
   const vanished = savedConversations(context).filter(
-    ({ manifest, isLive }) => !isLive && metadataOf(manifest).transcript && isEarly(manifest),
+    ({ manifest, isLive }) => !isLive && vanishedEarly(context, manifest),
   );
   return { ...keepingOf(context, context.configDir), vanishedEarly: vanished.map(({ id }) => id) };
 }

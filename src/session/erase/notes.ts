@@ -2,7 +2,7 @@
 
 import fs from 'node:fs';
 import path from 'node:path';
-import { makeFolder } from '../../base/durable.ts';
+import { makeFolder, syncFolder } from '../../base/durable.ts';
 import { bestEffort } from '../../base/errors.ts';
 import { PRIVATE_FILE, removeFile } from '../../base/files.ts';
 import { forgottenDir, storeOf } from '../../store/session-store.ts';
@@ -18,6 +18,7 @@ export function noteForgotten({ store, config }: Context, id: string, part: Part
   bestEffort(() => {
     makeFolder(forgottenDir(store));
     fs.writeFileSync(noteFile(store, id, part), '', PRIVATE_FILE);
+    syncFolder(forgottenDir(store));
   });
 }
 

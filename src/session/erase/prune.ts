@@ -3,8 +3,9 @@
 import { prune } from '../../store/prune.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
-import { runningSessions } from '../running.ts';
+import { expireDeletedFiles } from '../thinning.ts';
 import { isOlderThan } from '../tidy-up.ts';
+import { useOfSession } from './in-use.ts';
 import { noteForgotten } from './notes.ts';
 import { removeSession } from './remove.ts';
 
@@ -24,11 +25,9 @@ export interface Pruned {
   forgotten: boolean;
 }
 
-/** Those that have no snapshot since `before`, and are not running. */
+/** Those that have no snapshot since `before`, and are not in use. */
 export function expiredSessions(context: Context, sessionStores: SessionStore[], before: number): SessionStore[] {
-  const old = sessionStores.filter((sessionStore) => isOlderThan(sessionStore, before));
-  const running = runningSessions(context);
-  return old.filter(({ id }) => !running.has(id));
+  return sessionStores.filter((one) => isOlderThan(one, before) && !useOfSession(context, one.id));
 }
 
 export async function pruneSession(
@@ -47,6 +46,7 @@ export async function pruneSession(
     }
     return { id, removed, forgotten: true };
   }
+  if (!dryRun) await expireDeletedFiles(sessionStore);
   const { minFreeSpace, maxHistorySize } = context.config;
   return {
     id,

@@ -4,22 +4,23 @@ import { CrError, type Omission } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
 import { sum } from '../../base/lists.ts';
 import { NO_ROOM } from '../../base/space.ts';
-import { slugOfFolder } from '../../claude/paths.ts';
 import { liveSessions } from '../../claude/pid-files.ts';
 import { findLiveFolders } from '../../claude/temp-folders.ts';
 import { findTranscript } from '../../claude/transcripts.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { openNewest } from '../../store/history.ts';
 import { checkChunks } from '../../store/packs/check-chunks.ts';
+import { finishPublishing } from '../../store/publish.ts';
 import { storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
-import { profileOf } from '../conversation/conversation.ts';
-import { describeSaved, lastUsed, savedMetadata } from '../lookup.ts';
-import { runningSessions, takeTurn } from '../running.ts';
+import { useOfSession } from '../erase/in-use.ts';
+import { lastUsed, savedMetadata } from '../lookup.ts';
+import { withLock } from '../running.ts';
+import { recordFreed } from '../save.ts';
 import { isPastForgetAfter } from '../tidy-up.ts';
-import { type FreePlan, matchesStore, planFreeing, wouldBeSaved } from './plan.ts';
-import { claudesIn, processUsing } from './processes.ts';
-import { filesAside, finishRemoval, remove } from './remove.ts';
+import { type FolderUse, lookAtFolderUse } from './folder-use.ts';
+import { type FreePlan, matchesStore, planFreeing, removesAnything, wouldBeSaved } from './plan.ts';
+import { filesAside, finishRemoval, type Obstacle, remove } from './remove.ts';
 
 export interface Freed {
   files: number;
@@ -33,33 +34,37 @@ export interface FreeOptions {
   dryRun?: boolean;
   signal?: AbortSignal;
   onProgress?: Progress;
+  /** Shared by the sessions of one command, so that those that stay cost no listing of processes. */
+  seen?: { use?: FolderUse };
 }
 
 /** `leftOver` is what a killed run had moved aside. */
 type Plan = FreePlan & { leftOver: LiveEntry[] };
 
-/** The session must just have been saved. A resume takes the same turn, so it comes wholly before or wholly after. */
+/** The session must just have been saved. A resume takes the same lock, so it comes wholly before or wholly after. */
 export async function freeSession(context: Context, id: string, options: FreeOptions): Promise<Freed> {
   const folders = findLiveFolders(context.roots, id);
   const isEmptyLeftover = !storeOf(context, id).exists() && lastUsed(folders) === 0;
   if (folders.length === 0 || isEmptyLeftover) return { files: 0, bytes: 0, left: [] };
   const free = (): Promise<Freed> => freeFolders(context, id, folders, options);
-  return options.dryRun ? free() : takeTurn(context, id, free);
+  return options.dryRun ? free() : withLock(context, id, free);
 }
 
 async function freeFolders(context: Context, id: string, folders: string[], options: FreeOptions): Promise<Freed> {
-  const { dryRun, signal, onProgress } = options;
+  const { dryRun, signal, onProgress, seen = {} } = options;
   const freed: Freed = { files: 0, bytes: 0, left: [] };
-  const obstacleTo = (folder: string): string | undefined =>
-    signal?.aborted ? 'cr was stopped' : (useBySession(context, id) ?? useByProcess(folder));
-  const isLastCopy = isPastForgetAfter(context, storeOf(context, id));
-  const unused = folders.filter((folder) => {
-    const reason = isLastCopy
-      ? 'the forgetAfter setting would then erase its last copy'
-      : (obstacleTo(folder) ?? useByOtherProfile(context, id, folder));
-    if (reason) freed.left.push({ path: folder, reason, harmless: true });
-    return !reason;
-  });
+  const obstacleTo = async (folder: string): Promise<Obstacle | undefined> => {
+    const reason = signal?.aborted ? 'cr was stopped' : reasonToKeep(context, id);
+    if (reason) return { reason, harmless: true };
+    seen.use ??= await lookAtFolderUse();
+    return useByProcess(context, id, folder, seen.use);
+  };
+  const unused: string[] = [];
+  for (const folder of folders) {
+    const obstacle = await obstacleTo(folder);
+    if (obstacle) freed.left.push({ path: folder, ...obstacle });
+    else unused.push(folder);
+  }
   if (unused.length === 0) return freed;
 
   const plans = dryRun
@@ -67,9 +72,15 @@ async function freeFolders(context: Context, id: string, folders: string[], opti
     : await checkedPlans(context, id, unused, onProgress);
   for (const plan of plans) {
     const { folder } = plan;
+    if (!dryRun && removesAnything(plan)) await recordFreed(context, id, folder);
+    // Only a listing from after the files were moved aside shows that nothing has one of them open.
+    const askAgain = (): Promise<Obstacle | undefined> => {
+      seen.use = undefined;
+      return obstacleTo(folder);
+    };
     const { removed, left } = dryRun
-      ? { removed: plan.units.flat(), left: [] }
-      : await remove(plan, () => obstacleTo(folder));
+      ? { removed: [...plan.units.values()].flat(), left: [] }
+      : await remove(plan, askAgain);
     for (const files of [plan.leftOver, removed]) {
       const sizes = new Map(files.map(({ path, hardlink, inode, size }) => [hardlink ? inode : path, size]));
       freed.files += files.length;
@@ -94,6 +105,7 @@ async function checkedPlans(context: Context, id: string, folders: string[], onP
   if (manifest?.skipped.some(({ reason }) => reason === NO_ROOM))
     throw new CrError('the store is full', ['Make room in it with `cr snapshots prune --older-than 30d`.']);
 
+  finishPublishing(sessionStore, manifest?.number);
   const chunks = new Set<string>();
   const plans: Plan[] = [];
   for (const folder of folders) {
@@ -111,26 +123,20 @@ const damageError = (problem: string): CrError =>
     'Run this again: the next save repairs it from the live files.',
   ]);
 
-/** A running session can keep its task output in the folder of the one that it began as. */
-function useBySession(context: Context, id: string): string | undefined {
-  const { manifest } = describeSaved(storeOf(context, id));
-  const running = runningSessions(context, manifest && profileOf(context, manifest));
-  if (running.has(id)) return 'the session is running';
-  const usesIt = (other: string): boolean | undefined => savedMetadata(context, other).uses?.includes(id);
-  return [...running].some(usesIt) ? 'a running session keeps its task output there' : undefined;
+function reasonToKeep(context: Context, id: string): string | undefined {
+  if (isPastForgetAfter(context, storeOf(context, id))) return 'the forgetAfter setting would then erase its last copy';
+  return useOfSession(context, id);
 }
 
-/** Only a session's own profile has the pid file that says whether it runs, and only its transcript shows which that is. */
-function useByOtherProfile(context: Context, id: string, folder: string): string | undefined {
+function useByProcess(context: Context, id: string, folder: string, all: FolderUse): Obstacle | undefined {
+  const use = all.of(folder);
+  if (use.isUsed === 'unknown') return { reason: use.reason };
+  if (use.isUsed === 'yes') return { reason: use.reason, harmless: true };
+  // Only a session's own profile has the pid file that says whether it runs, and only its transcript shows which that is.
   const { configDir } = context;
-  const { transcript } = savedMetadata(context, id);
-  if (transcript || findTranscript(configDir, id)) return undefined;
+  if (savedMetadata(context, id).transcript || findTranscript(configDir, id)) return undefined;
   const known = liveSessions(configDir).map(({ pid }) => pid);
-  const pid = claudesIn(slugOfFolder(folder)).find((other) => !known.includes(other));
-  return pid ? `process ${pid}, a claude with another config folder, may be running it` : undefined;
-}
-
-function useByProcess(folder: string): string | undefined {
-  const user = processUsing(folder);
-  return user && `process ${user.pid} (${user.name}) is using it`;
+  const pid = all.claudesNear(folder).find((other) => !known.includes(other));
+  if (!pid) return undefined;
+  return { reason: `process ${pid}, a claude with another config folder, may be running it`, harmless: true };
 }

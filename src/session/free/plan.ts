@@ -3,25 +3,27 @@
 import fs from 'node:fs';
 import type { Config } from '../../base/config.ts';
 import { ifExpected, type Omission } from '../../base/errors.ts';
-import { readableNamesIn } from '../../base/files.ts';
+import { lstatIfPresent, readableNamesIn } from '../../base/files.ts';
 import { groupBy } from '../../base/lists.ts';
-import { parentOf } from '../../base/names.ts';
+import { onDisk, parentOf } from '../../base/names.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { holdsContent } from '../../snapshot/restore/live-content.ts';
 import { withParents } from '../../snapshot/restore/plan.ts';
 import { registrationOf } from '../../snapshot/restore/worktrees.ts';
 import { exclusion, scan } from '../../snapshot/scan.ts';
-import { databaseOf, repositoryOf } from '../../snapshot/sqlite-and-git.ts';
+import { knownAmong, unitOf } from '../../snapshot/units.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
 
 export interface FreePlan {
   folder: string;
-  /** Files and links that may go. Those of one unit go together or not at all. */
-  units: LiveEntry[][];
+  /** Files and links that may go, by the name of their unit. Those of one unit go together or not at all. */
+  units: Map<string, LiveEntry[]>;
   /** The folders that will then be empty, each after those inside it. */
   emptied: string[];
   left: Omission[];
 }
+
+export const removesAnything = ({ units, emptied }: FreePlan): boolean => units.size + emptied.length > 0;
 
 export type IsSaved = (live: LiveEntry) => Promise<boolean>;
 
@@ -49,10 +51,10 @@ export async function planFreeing(folder: string, { exclude }: Config, isSaved: 
   const left: Omission[] = [];
   const leave = (path: string, reason: string): void => void left.push({ path, reason, harmless: true });
   const isExcluded = await exclusion(exclude);
-  const { found, skipped } = await scan(folder, (path, isFolder) => {
-    const reason = isExcluded?.(path, isFolder)
+  const { found, skipped } = await scan(folder, (path, isFolder, unit) => {
+    const reason = isExcluded?.(path, isFolder, unit)
       ? 'the exclude setting keeps it out of the store'
-      : isFolder && useByGit(`${folder}/${path}`);
+      : isFolder && (otherVolume(folder, path) ?? useByGit(`${folder}/${path}`));
     if (reason) leave(path, reason);
     return Boolean(reason);
   });
@@ -66,32 +68,35 @@ export async function planFreeing(folder: string, { exclude }: Config, isSaved: 
     else leave(live.path, 'it is not saved as it is now');
   }
 
-  const unitOf = unitNamer([...found, ...left]);
-  const held = new Set(left.map(({ path }) => unitOf(path)));
+  const nameOf = unitNamer([...found, ...left]);
+  const held = new Set(left.map(({ path }) => nameOf(path)));
   const files = saved.filter(({ type }) => type !== 'dir');
-  const units = groupBy(files, ({ path }) => unitOf(path));
-  for (const [name, [first]] of units) {
+  const units = groupBy(files, ({ path }) => nameOf(path));
+  for (const name of units.keys()) {
     if (!held.has(name)) continue;
     units.delete(name);
-    leave(repositoryOf(first.path) ?? first.path, 'it belongs with a file that stays');
+    leave(name, 'it belongs with a file that stays');
   }
 
   const staying = new Set([...unsavedFolders, ...left.map(({ path }) => path)]);
   for (const path of staying) staying.add(parentOf(path));
   const emptied = saved.filter(
-    ({ type, path }) => type === 'dir' && !staying.has(path) && !units.has(unitOf(path)) && !held.has(unitOf(path)),
+    ({ type, path }) => type === 'dir' && !staying.has(path) && !units.has(nameOf(path)) && !held.has(nameOf(path)),
   );
-  return { folder, units: [...units.values()], emptied: emptied.map(({ path }) => path).reverse(), left };
+  return { folder, units, emptied: emptied.map(({ path }) => path).reverse(), left };
 }
 
-/** Names the unit that a path is part of: a repository, a database with its sidecars, or the file alone. */
-export function unitNamer(all: { path: string }[]): (path: string) => string {
-  const paths = new Set(all.map(({ path }) => path));
-  return (path) => {
-    const database = databaseOf(path);
-    return repositoryOf(path) ?? (database && paths.has(database) ? database : path);
-  };
+/** A file that is in no unit is one by itself. */
+export function unitNamer(all: { path: string; type?: string }[]): (path: string) => string {
+  const known = knownAmong(all);
+  return (path) => unitOf(path, known)?.name ?? path;
 }
+
+/** What is mounted there is not the session's to remove. */
+const otherVolume = (folder: string, path: string): string | undefined =>
+  lstatIfPresent(onDisk(`${folder}/${path}`))?.dev === lstatIfPresent(folder)?.dev
+    ? undefined
+    : 'it is on another volume';
 
 /** Git drops the registration of a worktree that is missing, and a worktree is of no use without its repository. */
 function useByGit(dir: string): string | undefined {

@@ -1,76 +1,92 @@
-// Finds a process that still uses a folder, such as a job that was started with nohup. Windows cannot say, but it
-// refuses to move most files that are open.
+// Lists what every process of this user refers to: its working directory, open files, arguments and mounts.
 
+import childProcess from 'node:child_process';
 import fs from 'node:fs';
-import { bestEffort } from '../../base/errors.ts';
+import { bestEffort, CrError } from '../../base/errors.ts';
+import { needsBreak, takeBreak } from '../../base/event-loop.ts';
 import { readableNamesIn } from '../../base/files.ts';
-import { isAtOrUnder } from '../../base/names.ts';
-import { outputOf, procStat } from '../../base/processes.ts';
-import { slugOf } from '../../claude/paths.ts';
+import { procStat } from '../../base/processes.ts';
+import { MINUTE } from '../../base/units.ts';
+import { UUID } from '../../claude/paths.ts';
 
-interface User {
+export interface Process {
   pid: number;
+  parent: number;
   name: string;
+  command: string[];
+  cwd: string;
+  /** The files that it has open or mapped, a path on each line. */
+  files: string;
+  /** Its table of mounts. Unlike the rest, Linux shows this also for another user's process, such as a container's. */
+  mounts: string;
+  /** The session whose shell started it. */
+  session: string | undefined;
 }
 
-export function processUsing(folder: string): User | undefined {
-  if (process.platform === 'win32') return undefined;
-  return process.platform === 'linux' ? fromProc(folder) : openFiles().find(({ file }) => isAtOrUnder(file, folder));
-}
+const SESSION_VARIABLE = new RegExp(`(?:^|[\\0 ])CLAUDE_CODE_SESSION_ID=(${UUID})`, 'i');
 
-/** Its program or script. The native build is named after its version. */
-const CLAUDE = /(^|\/)(claude|\d+\.\d+\.\d+)$|\/claude-code\//;
+const sessionIn = (environment: string): string | undefined => SESSION_VARIABLE.exec(environment)?.[1]?.toLowerCase();
 
-/** The claudes that work in the project `slug`, or beneath it. */
-export function claudesIn(slug: string): number[] {
+/** Throws unless the list is whole. Windows has no such list, but refuses to move most files that are open. */
+export async function listProcesses(): Promise<Process[]> {
   if (process.platform === 'win32') return [];
-  const isInProject = (cwd: string): boolean => `${slugOf(cwd)}-`.startsWith(`${slug}-`);
-  const isClaude = (pid: number): boolean =>
-    read(pid, 'cmdline')
-      .split('\0', 2)
-      .some((word) => CLAUDE.test(word));
-  return process.platform === 'linux'
-    ? otherPids().filter((pid) => isInProject(targetOf(pid, 'cwd')) && isClaude(pid))
-    : openFiles('-a', '-d', 'cwd')
-        .filter(({ name, file }) => CLAUDE.test(name) && isInProject(file))
-        .map(({ pid }) => pid);
+  const all = process.platform === 'linux' ? await fromProc() : await fromTools();
+  if (!all.some(({ pid, files }) => pid === process.pid && files)) throw new CrError('the list of them is incomplete');
+  return all;
 }
 
-const read = (pid: number, name: string): string =>
-  bestEffort(() => fs.readFileSync(`/proc/${pid}/${name}`, 'utf8')) ?? '';
-
-const targetOf = (pid: number, link: string): string => bestEffort(() => fs.readlinkSync(`/proc/${pid}/${link}`)) ?? '';
-
-const otherPids = (): number[] =>
-  readableNamesIn('/proc')
-    .map(Number)
-    .filter((pid) => pid > 0 && pid !== process.pid);
-
-/** It uses the folder if it works there, has a file there open or mapped, or was started with a path into it. */
-function fromProc(folder: string): User | undefined {
-  // The shells that started this command may well name the folder.
-  const ancestors = new Set([process.pid]);
-  for (const pid of ancestors) ancestors.add(Number(procStat(pid)?.[1] ?? pid));
-  const isUser = (pid: number): boolean => {
-    const links = ['cwd', ...readableNamesIn(`/proc/${pid}/fd`).map((fd) => `fd/${fd}`)];
-    return (
-      links.some((link) => isAtOrUnder(targetOf(pid, link), folder)) ||
-      read(pid, 'maps').includes(`${folder}/`) ||
-      (!ancestors.has(pid) && read(pid, 'cmdline').includes(`${folder}/`))
-    );
-  };
-  const pid = otherPids().find(isUser);
-  return pid ? { pid, name: read(pid, 'comm').trim() } : undefined;
-}
-
-function openFiles(...filters: string[]): (User & { file: string })[] {
-  const files = [];
-  const user = { pid: 0, name: '' };
-  for (const line of outputOf('lsof', ['-nPw', '-Fpcn', '-u', String(process.getuid?.()), ...filters]).split('\n')) {
-    const [field, value] = [line[0], line.slice(1)];
-    if (field === 'p') user.pid = Number(value);
-    if (field === 'c') user.name = value;
-    if (field === 'n' && user.pid !== process.pid) files.push({ ...user, file: value });
+async function fromProc(): Promise<Process[]> {
+  const all: Process[] = [];
+  const tables = new Map<string, string>();
+  for (const pid of fs.readdirSync('/proc').map(Number).filter(Boolean)) {
+    if (needsBreak()) await takeBreak();
+    const read = (name: string): string => bestEffort(() => fs.readFileSync(`/proc/${pid}/${name}`, 'utf8')) ?? '';
+    const target = (link: string): string => bestEffort(() => fs.readlinkSync(`/proc/${pid}/${link}`)) ?? '';
+    const open = readableNamesIn(`/proc/${pid}/fd`).map((fd) => target(`fd/${fd}`));
+    const mounts = read('mountinfo');
+    // Most processes have the same table, and one copy of it is enough.
+    if (!tables.has(mounts)) tables.set(mounts, mounts);
+    all.push({
+      pid,
+      parent: Number(procStat(pid)?.[1]),
+      name: read('comm').trim(),
+      command: read('cmdline').split('\0'),
+      cwd: target('cwd'),
+      files: [...open, read('maps')].join('\n'),
+      mounts: tables.get(mounts) ?? '',
+      session: sessionIn(read('environ')),
+    });
   }
-  return files;
+  return all;
+}
+
+async function fromTools(): Promise<Process[]> {
+  const [commands, open] = await Promise.all([
+    // With `e`, each command is followed by its environment.
+    outputOf('ps', ['xeww', '-o', 'pid=', '-o', 'ppid=', '-o', 'command=']),
+    outputOf('lsof', ['-nPw', '-Fpcfn', '-u', String(process.getuid?.())]),
+  ]);
+  const lines = new Map(commands.split('\n').map((line) => [Number.parseInt(line, 10), line.trim()]));
+  return open.split(/^p(?=\d+$)/m).flatMap((fields) => {
+    const pid = Number.parseInt(fields, 10);
+    if (!pid) return [];
+    const line = lines.get(pid) ?? '';
+    const [, parent, ...command] = line.replace(/ [A-Z_]+=.*/, '').split(/ +/);
+    const [name = '', cwd = ''] = [/^c(.*)/m, /^fcwd\nn(.*)/m].map((field) => field.exec(fields)?.[1]);
+    return { pid, parent: Number(parent), name, command, cwd, files: fields, mounts: '', session: sessionIn(line) };
+  });
+}
+
+function outputOf(program: string, args: string[]): Promise<string> {
+  // Cron's PATH lacks the folder in which macOS keeps lsof.
+  const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin` };
+  const options = { env, cwd: '/', timeout: MINUTE, killSignal: 'SIGKILL', maxBuffer: Infinity } as const;
+  return new Promise((resolve, reject) => {
+    childProcess.execFile(program, args, options, (error, stdout, stderr) => {
+      if (!error) resolve(stdout);
+      else if (error.code === 'ENOENT') reject(new CrError(`${program} is not on PATH`));
+      else if (error.killed) reject(new CrError(`${program} gave no answer within a minute`));
+      else reject(new CrError(`${program} failed: ${stderr.split('\n')[0] || error.signal || error.code}`));
+    });
+  });
 }

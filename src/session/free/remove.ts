@@ -2,54 +2,60 @@
 // It goes only if no process still has it open and it is still as it was checked, and otherwise it is moved back.
 
 import fs from 'node:fs';
-import { bestEffort, codeOf, isAbsence, isExpected, type Omission, reasonOf } from '../../base/errors.ts';
+import { bestEffort, CrError, codeOf, isAbsence, isExpected, type Omission, reasonOf } from '../../base/errors.ts';
 import { needsBreak, takeBreak } from '../../base/event-loop.ts';
 import { namesIn, PRIVATE_DIR, removeEmptyFolder, removeFile, removeTree, rename } from '../../base/files.ts';
-import { OWN_PREFIX, onDisk, parentOf } from '../../base/names.ts';
+import { isAtOrUnder, OWN_PREFIX, onDisk, parentOf } from '../../base/names.ts';
 import { allVersions } from '../../snapshot/browse/compare.ts';
 import type { LiveEntry } from '../../snapshot/live-entry.ts';
 import { MARKER_NAME, readMarker } from '../../snapshot/marker.ts';
 import { lookAt } from '../../snapshot/restore/live-content.ts';
 import { moveWithoutReplacing, withWritable } from '../../snapshot/restore/staging.ts';
 import { scan } from '../../snapshot/scan.ts';
-import { repositoryOf, sidecarsOf } from '../../snapshot/sqlite-and-git.ts';
+import { sidecarsOf } from '../../snapshot/units.ts';
 import type { History } from '../../store/history.ts';
 import { readManifests } from '../../store/manifest.ts';
-import { type FreePlan, type IsSaved, unitNamer } from './plan.ts';
+import { type FreePlan, type IsSaved, removesAnything, unitNamer } from './plan.ts';
 
 const asideOf = (folder: string): string => `${folder}/${OWN_PREFIX}freeing`;
 
+const isFile = ({ type }: LiveEntry): boolean => type !== 'dir';
+
 export const filesAside = async (folder: string): Promise<LiveEntry[]> =>
-  fs.existsSync(asideOf(folder)) ? (await scan(asideOf(folder))).found.filter(({ type }) => type !== 'dir') : [];
+  fs.existsSync(asideOf(folder)) ? (await scan(asideOf(folder))).found.filter(isFile) : [];
 
 const changed = (path: string): Omission => ({ path, reason: 'it changed after it was checked', harmless: true });
 
-/** `obstacle` is asked once the files are aside. If it gives a reason, they all return. */
+/** Why a whole folder stays. */
+export type Obstacle = Omit<Omission, 'path'>;
+
+/** `findObstacle` is asked once the files are aside. If it finds one, they all return. */
 export async function remove(
-  { folder, units, emptied }: FreePlan,
-  obstacle: () => string | undefined,
+  plan: FreePlan,
+  findObstacle: () => Promise<Obstacle | undefined>,
 ): Promise<{ removed: LiveEntry[]; left: Omission[] }> {
+  const { folder, units, emptied } = plan;
   const left: Omission[] = [];
   const holdsOthers = (): boolean => namesIn(folder).some((name) => !name.startsWith(OWN_PREFIX));
-  if (units.length + emptied.length === 0 && holdsOthers()) return { removed: [], left };
+  if (!removesAnything(plan) && holdsOthers()) return { removed: [], left };
   // Without its marker, whatever a folder lacks counts as wiped, and never as deleted.
   dropMarker(folder);
   const moved = new Map<string, LiveEntry>();
-  for (const unit of units) {
+  for (const [name, unit] of units) {
     if (needsBreak()) await takeBreak();
-    const omission = moveAside(folder, unit);
+    const omission = moveAside(folder, name, unit);
     if (omission) left.push(omission);
     for (const live of omission ? [] : unit) moved.set(live.path, live);
     // A save that runs beside this one may have planted another.
     dropMarker(folder);
   }
 
-  const reason = moved.size > 0 ? obstacle() : undefined;
+  const obstacle = moved.size > 0 ? await findObstacle() : undefined;
   const { removed, returned } = await settle(
     folder,
-    async (live) => !reason && isAsChecked(moved.get(live.path), live),
+    async (live) => !obstacle && isAsChecked(moved.get(live.path), live),
   );
-  if (reason) return { removed, left: [{ path: '', reason, harmless: true }] };
+  if (obstacle) return { removed, left: [{ path: '', ...obstacle }] };
   for (const path of emptied)
     bestEffort(() =>
       withWritable(onDisk(`${folder}/${parentOf(path)}`), () => removeEmptyFolder(onDisk(`${folder}/${path}`))),
@@ -61,7 +67,7 @@ export async function remove(
 
 /**
  * What a killed run had moved aside goes if it is a saved version, and returns to its place if it is not. Returns what
- * went. The caller must hold the session's turn.
+ * went. The caller must hold the session's lock.
  */
 export async function finishRemoval(history: History, folder: string): Promise<LiveEntry[]> {
   if (!fs.existsSync(asideOf(folder))) return [];
@@ -93,17 +99,17 @@ const sidecarsIn = (root: string, database: string): string[] =>
   sidecarsOf(database).filter((path) => lookAt(root, path));
 
 /** Returns why the unit stays, if it does. */
-function moveAside(folder: string, unit: LiveEntry[]): Omission | undefined {
-  const { path: first } = unit[0] as LiveEntry;
-  const name = unitNamer(unit)(first);
+function moveAside(folder: string, name: string, unit: LiveEntry[]): Omission | undefined {
   const isUntouched = (live: LiveEntry): boolean => {
     const now = lookAt(folder, live.path);
     return isAsChecked(live, now) && (live.hardlink !== undefined || live.ctime === now?.ctime);
   };
   try {
     if (!unit.every(isUntouched)) return changed(name);
-    // A repository goes in one step. A database goes before its sidecars, so that it is never there without them.
-    const paths = unit.length > 1 && !repositoryOf(first) ? [name, ...sidecarsIn(folder, name)] : [name];
+    // A folder goes in one step. A database goes before its sidecars, so that it is never there without them.
+    const hasSidecars = unit.some(({ path }) => !isAtOrUnder(path, name));
+    const isThere = !hasSidecars || lookAt(folder, name);
+    const paths = [...(isThere ? [name] : []), ...(hasSidecars ? sidecarsIn(folder, name) : [])];
     fs.mkdirSync(onDisk(`${asideOf(folder)}/${parentOf(name)}`), PRIVATE_DIR);
     withWritable(onDisk(`${folder}/${parentOf(name)}`), () => {
       for (const path of paths) rename(onDisk(`${folder}/${path}`), onDisk(`${asideOf(folder)}/${path}`));
@@ -118,9 +124,12 @@ function moveAside(folder: string, unit: LiveEntry[]): Omission | undefined {
 /** Empties the place aside: a unit is removed if all of it is saved, and is otherwise returned whole. */
 async function settle(folder: string, isSaved: IsSaved): Promise<{ removed: LiveEntry[]; returned: string[] }> {
   const aside = asideOf(folder);
-  const files = await filesAside(folder);
-  const unitOf = unitNamer(files);
-  const unsaved = new Set<string>();
+  if (!fs.existsSync(aside)) return { removed: [], returned: [] };
+  const { found, skipped, unknown } = await scan(aside);
+  if (unknown.has('')) throw new CrError(`${aside} cannot be read: ${skipped[0]?.reason}`);
+  const files = found.filter(isFile);
+  const unitOf = unitNamer(found);
+  const unsaved = new Set([...unknown].map(unitOf));
   for (const live of files) if (!(await isSaved(live))) unsaved.add(unitOf(live.path));
   for (const name of unsaved) {
     const to = freeName(folder, name);

@@ -3,7 +3,7 @@ import { isCurrent, totalsOf } from '../../store/entry.ts';
 import { openNewest } from '../../store/history.ts';
 import { storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
-import { takeTurn } from '../running.ts';
+import { withLock } from '../running.ts';
 import { restoreIntoLiveFolder, under } from './live-folder.ts';
 import type { RestoreReport } from './report.ts';
 import { type RestoreOptions, restoreSession } from './restore.ts';
@@ -20,7 +20,7 @@ export async function restoreFork(
   const { manifest, history, entries } = await openNewest(storeOf(context, parent), []);
   const copied = entries.filter(isCurrent).filter(under(SCRATCHPAD));
   if (!manifest || totalsOf(copied).files === 0) return report;
-  const result = await takeTurn(context, id, () =>
+  const result = await withLock(context, id, () =>
     restoreIntoLiveFolder(context, id, folder, history, { manifest, entries: copied, replace: 'nothing' }),
   );
   report.addMain(manifest, entries, result);

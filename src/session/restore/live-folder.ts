@@ -8,7 +8,6 @@ import { isSubagentOutput, localTarget } from '../../claude/conversation.ts';
 import { expiresByMtime, tempRootOf } from '../../claude/paths.ts';
 import { assertTrusted, makeLiveFolder } from '../../claude/temp-folders.ts';
 import { plantMarker } from '../../snapshot/marker.ts';
-import { withdrawLaterFiles } from '../../snapshot/restore/later-files.ts';
 import { type RestoreRequest, type RestoreResult, restore } from '../../snapshot/restore/restore.ts';
 import type { Entry } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
@@ -46,8 +45,7 @@ export async function restoreIntoLiveFolder(
 
   // The files are back, so a store that cannot be written is no failure of the restore.
   try {
-    if (history.sessionStore.id === id) await withdrawLaterFiles(history, request.manifest, folder, result);
-    await recordRestore(context, id, folder, result.placed, history);
+    await recordRestore(context, id, folder, result, history);
   } catch (error) {
     log(`recording the restore of ${id} failed: ${messageOf(error)}`);
   }

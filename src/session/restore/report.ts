@@ -4,8 +4,10 @@ import { sum } from '../../base/lists.ts';
 import { isAtOrUnder, onDisk } from '../../base/names.ts';
 import { statsAt } from '../../snapshot/restore/long-paths.ts';
 import type { RestoreResult } from '../../snapshot/restore/restore.ts';
+import { membersOf } from '../../snapshot/restore/saved-units.ts';
 import type { PrunedWorktree } from '../../snapshot/restore/worktrees.ts';
-import { type Entry, entriesAt, isAttached, isSpare, spareName, totalsOf } from '../../store/entry.ts';
+import { knownAmong, unitOf } from '../../snapshot/units.ts';
+import { type Entry, entriesAt, isAttached, isCurrent, isSpare, spareName, totalsOf } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { ConversationReport } from '../conversation/restore.ts';
 
@@ -29,7 +31,7 @@ export class RestoreReport {
   files = 0;
   bytes = 0;
   replaced: string[] = [];
-  /** Newer sidecars of a database that was replaced, and newer loose refs. */
+  /** Live files of a database or a repository that its saved moment did not have. */
   removed: string[] = [];
   unchanged = 0;
   /** The snapshot that holds what was replaced or removed. */
@@ -64,23 +66,32 @@ export class RestoreReport {
   }
 }
 
-/** `listing` has all versions in `manifest`. A folder with unsaved changes is as old as its newest file. */
-export function datedFiles({ pending }: Manifest, listing: Entry[], written: Entry[]): DatedFile[] {
+/**
+ * `listing` has all versions in `manifest`, sorted by path. A unit is named once, in place of its members. Like a folder
+ * with unsaved changes, it is as old as its newest file.
+ */
+export function datedFiles({ pending = [] }: Manifest, listing: Entry[], written: Entry[]): DatedFile[] {
   const spares = new Map(listing.filter(isSpare).map((entry) => [entry.path, entry]));
-  const unread = new Set(pending);
-  const newestUnder = (folder: string): number =>
-    written.reduce((newest, { path, mtime }) => (isAtOrUnder(path, folder) ? Math.max(newest, mtime) : newest), 0);
-  return written.flatMap(({ path, type, mtime, writing }): DatedFile | [] => {
+  if (pending.length + spares.size === 0 && !written.some(({ writing }) => writing)) return [];
+  const [unread, known] = [new Set(pending), knownAmong(listing)];
+  const withContents = (entry: Entry): Entry[] =>
+    entry.type === 'dir' ? written.filter(({ path }) => isAtOrUnder(path, entry.path)) : [entry];
+  const dated = new Map<string, DatedFile>();
+  for (const entry of written) {
+    const unit = unitOf(entry.path, known);
+    const path = unit?.name ?? entry.path;
     const spare = spares.get(path);
-    const kind = spare?.state === 'torn' || unread.has(path) ? 'older' : writing && 'writing';
-    const time = kind && type === 'dir' ? newestUnder(path) : mtime;
-    return kind && (type === 'file' || time > 0)
-      ? { path, kind, time: Math.floor(time / 1000), spare: spare && spareName(spare) }
-      : [];
-  });
+    const isOlder = spare?.state === 'torn' || unread.has(path) || unread.has(entry.path);
+    if (dated.has(path) || !(isOlder || entry.writing)) continue;
+    const parts = unit ? membersOf(unit, listing).filter(isCurrent) : withContents(entry);
+    const time = Math.floor(parts.reduce((newest, { mtime }) => Math.max(newest, mtime), 0) / 1000);
+    if (entry.type === 'file' || time > 0)
+      dated.set(path, { path, kind: isOlder ? 'older' : 'writing', time, spare: spare && spareName(spare) });
+  }
+  return [...dated.values()];
 }
 
-const NOT_REACHED = 'it was new, and its turn to be saved had not come';
+const NOT_REACHED = 'it was new, and had not yet been saved whole';
 
 /** What the snapshot's save left out or left for later, unless the folder has it from somewhere else than this restore. */
 export function unsavedPaths({ skipped, pending = [] }: Manifest, root: string, written: Entry[]): Omission[] {

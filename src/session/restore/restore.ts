@@ -21,8 +21,8 @@ import type { Context } from '../context.ts';
 import { restoreConversation } from '../conversation/restore.ts';
 import { finishRemoval } from '../free/remove.ts';
 import { defaultFolder, knownFolders, refillableFolders } from '../known-folders.ts';
-import { takeTurn } from '../running.ts';
-import { noteAbsences, saveSession } from '../save.ts';
+import { withLock } from '../running.ts';
+import { ABSENCES_ONLY, saveSession } from '../save.ts';
 import { type FolderRestore, restoreIntoLiveFolder, under } from './live-folder.ts';
 import { countOthers, RestoreReport, unsavedPaths } from './report.ts';
 
@@ -54,7 +54,7 @@ export interface RestoreOptions {
 
 /**
  * Puts a session's files in `folder`, if given. Unless it is a copy or a picked snapshot, they also go to each old path
- * that the conversation may still use. This takes the session's turn.
+ * that the conversation may still use. This takes the session's lock.
  */
 export async function restoreSession(
   context: Context,
@@ -63,7 +63,7 @@ export async function restoreSession(
   options: RestoreOptions = {},
 ): Promise<RestoreReport> {
   const run = (): Promise<RestoreReport> => restoreInSteps(context, id, folder, options);
-  return options.dryRun || options.isCopy ? run() : takeTurn(context, id, run);
+  return options.dryRun || options.isCopy ? run() : withLock(context, id, run);
 }
 
 async function restoreInSteps(context: Context, id: string, folder: string | undefined, options: RestoreOptions) {
@@ -120,11 +120,11 @@ async function saveFirst(
     // A save would make the live files the newest, which are the very ones that `force` is asked to replace.
     if (!snapshot && !force && !isCopy && (isElsewhere || wasJustLive))
       report.problems.push(
-        ...(await saveSession(context, id, { cause: 'checkpoint', isAtWork: wasJustLive })).problems,
+        ...(await saveSession(context, id, { intent: { kind: 'catch up', wasAtWork: wasJustLive } })).problems,
       );
     // Deletions that turn out to be a sweep's are revoked.
     else if (manifest?.homes.some(({ doubt, dir, marker }) => doubt && marker !== readMarker(dir)))
-      await noteAbsences(context, id);
+      await saveSession(context, id, { intent: { kind: 'catch up' }, slice: ABSENCES_ONLY });
   } catch (error) {
     if (!isExpected(error)) throw error;
     report.problems.push(`the session's live files could not be saved first: ${messageOf(error)}`);
@@ -151,7 +151,8 @@ async function restoreMainFolder(
   const tree = snapshot?.tree ?? listing.filter(isCurrent);
   const chosen = snapshot?.chosen;
   const entries = chosen ? withFolders(chosen, tree) : tree;
-  const request: FolderRestore = { manifest, entries, replace: force ? 'all' : 'older', dryRun, onProgress };
+  const replace = force ? 'all' : 'older';
+  const request: FolderRestore = { manifest, entries, hasWholeUnits: !chosen, replace, dryRun, onProgress };
   if (isCopy && !dryRun) fs.mkdirSync(root, PRIVATE_DIR);
   if (!isCopy && !dryRun && !snapshot) removeStaleFrom(root, source);
   const result = isCopy
@@ -177,10 +178,13 @@ async function restoreOldFolders(
   report: RestoreReport,
 ): Promise<void> {
   const { history, manifest, listing } = source;
-  for (const dir of refillableFolders(id, manifest).filter((former) => former !== folder)) {
+  // A fork's parent that was pulled has had no folder here.
+  const isHomeless = !folder && manifest.homes.length === 0;
+  const dirs = isHomeless ? [defaultFolder(context, id, manifest)] : refillableFolders(id, manifest);
+  for (const dir of dirs.filter((former) => former !== folder)) {
     await restoreElsewhere(dir, report, () => {
       removeStaleFrom(dir, source);
-      const request = { manifest, entries: listing.filter(isCurrent), hasStarted, onProgress };
+      const request = { manifest, entries: listing.filter(isCurrent), hasWholeUnits: true, hasStarted, onProgress };
       return restoreIntoLiveFolder(context, id, dir, history, { ...request, replace: 'older' });
     });
     if (fs.existsSync(dir)) report.oldFolders.push(dir);

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { clock } from '../../base/clock.ts';
 import { CrError, isExpected, type Omission, reasonOf } from '../../base/errors.ts';
 import { lstatIfPresent, namesIn } from '../../base/files.ts';
 import { isAtOrUnder } from '../../base/names.ts';
@@ -28,6 +29,11 @@ interface Source {
   treeOf?: (listing: Entry[]) => Entry[];
 }
 
+export const asOmission = (pending: string): Omission => ({
+  path: pending,
+  reason: 'its last save had not come to it',
+});
+
 /** What goes into an export: a tree, a background job's files and, if asked for, the conversation. */
 export async function planExport(
   context: Context,
@@ -49,8 +55,9 @@ export async function planExport(
     entries,
     extras: conversation?.extras ?? [],
     skipped: [...damaged, ...unsaved, ...(conversation?.skipped ?? [])],
+    pending: manifest?.pending?.filter((path) => !isConversationPath(path)) ?? [],
     deleted: deleted.map(({ path, mtime, deletedAt = 0 }) => ({ path, mtime, deletedAt })),
-    time: manifest?.time ?? Date.now(),
+    time: manifest?.time ?? clock.now(),
   };
 }
 

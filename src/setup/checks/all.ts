@@ -1,3 +1,5 @@
+import os from 'node:os';
+import packageJson from '../../../package.json' with { type: 'json' };
 import { logFile } from '../../base/log.ts';
 import type { Context } from '../../session/context.ts';
 import { claudeFinding } from './claude.ts';
@@ -9,8 +11,11 @@ import { sessionFindings } from './sessions.ts';
 import { storeFindings } from './store.ts';
 import { tempFindings } from './temp.ts';
 
+const systemName = (): string => `${os.type()} ${os.release()} (${process.arch})`;
+
 export async function checkUp(context: Context): Promise<Finding[]> {
   return [
+    { name: 'cr', detail: `${packageJson.version}, on Node ${process.versions.node}, ${systemName()}` },
     await claudeFinding(),
     ...tempFindings(context),
     ...context.warnings.map((detail) => ({

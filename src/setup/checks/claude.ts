@@ -1,6 +1,6 @@
 import { CrError, messageOf } from '../../base/errors.ts';
 import { SECOND } from '../../base/units.ts';
-import { findClaude } from '../../claude/program.ts';
+import { findClaude, isTooOld, OLDEST_CLAUDE } from '../../claude/program.ts';
 import { spawnProgram } from '../../run/child.ts';
 import { ownScript } from '../../session/context.ts';
 import type { Finding } from './finding.ts';
@@ -18,9 +18,9 @@ export async function claudeFinding(): Promise<Finding> {
       child.on('error', reject).on('close', () => resolve(''));
       child.stdout?.once('data', (data) => resolve(String(data).split('\n')[0]?.trim() ?? ''));
     });
-    return version
-      ? { name, detail: `${program}, ${version}` }
-      : { name, detail: `${program} does not report a version`, fix: 'Reinstall Claude Code.' };
+    if (!version) return { name, detail: `${program} does not report a version`, fix: 'Reinstall Claude Code.' };
+    const tooOld = `Update Claude Code. Before ${OLDEST_CLAUDE}, cr cannot save a session while it runs.`;
+    return { name, detail: `${program}, ${version}`, fix: isTooOld(version) ? tooOld : undefined };
   } catch (error) {
     return {
       name,

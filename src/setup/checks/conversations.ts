@@ -5,6 +5,8 @@ import type { Finding } from './finding.ts';
 
 export function conversationFindings(context: Context): Finding[] {
   const name = 'conversation';
+  if (context.config.keepConversations === 'unknown')
+    return [{ name, detail: 'neither saved nor erased until the settings can be read' }];
   const { keeping, days = 0, setBy, vanishedEarly } = conversationFacts(context);
   const whose = setBy === 'managed' ? "your organisation's" : 'your';
   const detail = {

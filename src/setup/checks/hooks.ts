@@ -1,22 +1,30 @@
 import childProcess from 'node:child_process';
 import { SECOND } from '../../base/units.ts';
 import type { HookCall } from '../../claude/hooks.ts';
-import { forbidsPlugins, userSettingsFile } from '../../claude/settings.ts';
+import { forbidsPlugins, userSettingsFile, whyIgnored } from '../../claude/settings.ts';
+import { listTranscripts } from '../../claude/transcripts.ts';
 import { HOOK_PROBE, installedHooks } from '../../run/hooks/command.ts';
 import { type Context, ownScript } from '../../session/context.ts';
-import { hooksObstacle } from '../install-hooks.ts';
+import { hooksObstacle } from '../hooks-obstacle.ts';
+import { describeMissed, missedSessions } from '../missed-sessions.ts';
 import type { Finding } from './finding.ts';
 
 const name = 'hooks';
 
+const WHY_MISSED =
+  '`claude doctor` names a value that makes claude ignore its settings file. No hooks run under --bare, or in a program that leaves your settings out. `cr save --all` saves those sessions, and `cr setup hooks` starts this count again.';
+
 export function hookFindings(context: Context): Finding[] {
   const obstacle = hooksObstacle(context);
+  const file = userSettingsFile(context.configDir);
+  if (whyIgnored(file))
+    return [{ name, detail: `${obstacle}, so no hook there runs`, fix: `Correct that in ${file}.` }];
   if (obstacle)
     return [
       { name, detail: `${obstacle}, so only runs through cr are protected, and the agent is not told of restores` },
     ];
   const calls = installedHooks(context);
-  if (calls.length > 0) return [installedFinding(calls, userSettingsFile(context.configDir))];
+  if (calls.length > 0) return [installedFinding(context, calls, file)];
 
   const noPlugin = forbidsPlugins(context.managed)
     ? "your organisation's policy forbids cr's plugin"
@@ -29,15 +37,19 @@ export function hookFindings(context: Context): Finding[] {
   ];
 }
 
-function installedFinding(calls: HookCall[], file: string): Finding {
+function installedFinding(context: Context, calls: HookCall[], file: string): Finding {
+  if (!reachThisCopy(calls)) {
+    const detail = `those in ${file} are incomplete, cannot find Node, or name another copy of cr`;
+    return { name, detail, fix: 'Run `cr setup hooks` again.' };
+  }
+  const missed = missedSessions(context, listTranscripts(context.configDir));
+  if (missed.length > 0) return { name, detail: describeMissed(missed), fix: WHY_MISSED };
+  return { name, detail: `installed in ${file}, and they work` };
+}
+
+function reachThisCopy(calls: HookCall[]): boolean {
   const distinct = new Map(calls.map((call) => [JSON.stringify([call.command, call.args]), call]));
-  if (calls.length >= 2 && [...distinct.values()].every((call) => copyReachedBy(call) === ownScript()))
-    return { name, detail: `installed in ${file}, and they work` };
-  return {
-    name,
-    detail: `those in ${file} are incomplete, cannot find Node, or name another copy of cr`,
-    fix: 'Run `cr setup hooks` again.',
-  };
+  return calls.length >= 2 && [...distinct.values()].every((call) => copyReachedBy(call) === ownScript());
 }
 
 /** Runs a hook as a desktop app would, without the PATH of the user's shell. */

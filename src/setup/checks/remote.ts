@@ -11,7 +11,6 @@ export async function remoteFinding(context: Context): Promise<Finding> {
   const name = 'remote';
   const remote = remoteOf(context, undefined, PATIENCE);
   try {
-    remote.assertMounted();
     const { isEncrypted } = await remote.open();
     await remote.folders('');
     const lag = describeLag(context);

@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort } from '../../base/errors.ts';
 import { isSamePlace } from '../../base/places.ts';
+import { spaceIn } from '../../base/space.ts';
 import { formatSize } from '../../base/units.ts';
 import { readMetadata } from '../../claude/metadata.ts';
 import { tempRootOf } from '../../claude/paths.ts';
@@ -59,7 +60,7 @@ function spaceFinding(context: Context): Finding | undefined {
   if (!lacksBytes && volume.ffree >= SHORT_BELOW * volume.files) return undefined;
   const running = runningSessions(context);
   if ([...findAllLiveFolders(context.roots).keys()].every((id) => running.has(id))) return undefined;
-  const left = lacksBytes ? formatSize(volume.bavail * volume.bsize) : `room for ${volume.ffree} more files`;
+  const left = lacksBytes ? formatSize(spaceIn(context.root)?.free ?? 0) : `room for ${volume.ffree} more files`;
   return {
     name: 'temp space',
     detail: `only ${left} left; \`cr save --all --free\` saves the folders of ended sessions and removes them until they are resumed`,

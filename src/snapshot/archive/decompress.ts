@@ -15,13 +15,24 @@ const ZSTD_MAGIC = 0xfd2fb528;
 /** What `zstd` itself reads without being told to. The whole window is held in memory. */
 const MAX_WINDOW = 128 * MiB;
 
+// biome-ignore-start lint/suspicious/noControlCharactersInRegex: that is how these files begin
+const OTHER_FORMATS: [name: string, magic: RegExp][] = [
+  ['a zip', /^PK(\x03\x04|\x05\x06)/],
+  ['an xz', /^\xfd7zXZ\0/],
+  ['a bzip2', /^BZh\d1AY&SY/],
+  ['a 7z', /^7z\xbc\xaf\x27\x1c/],
+];
+// biome-ignore-end lint/suspicious/noControlCharactersInRegex: that is how these files begin
+const MOST_MAGIC_BYTES = 10;
+
 const isSkippable = (magic: number): boolean => magic >>> 4 === 0x184d2a5;
 
 /** The bytes of a zstd or gzip stream, or of one that is not compressed. */
 export async function* decompress(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const input = new ByteReader(source);
   try {
-    const start = await input.peek(4);
+    const start = await input.peek(MOST_MAGIC_BYTES);
+    refuseOtherFormats(start);
     const magic = start.length < 4 ? 0 : start.readUInt32LE();
     if ((magic & 0xffff) === 0x8b1f) yield* gunzip(input.rest());
     else if (magic !== ZSTD_MAGIC && !isSkippable(magic)) yield* input.rest();
@@ -29,6 +40,15 @@ export async function* decompress(source: AsyncIterable<Buffer>): AsyncGenerator
   } finally {
     await input.close();
   }
+}
+
+function refuseOtherFormats(start: Buffer): void {
+  const [name] = OTHER_FORMATS.find(([, magic]) => magic.test(start.toString('latin1', 0, MOST_MAGIC_BYTES))) ?? [];
+  if (name)
+    throw new BadArchiveError(
+      `it is ${name} file, and cr reads a tar that is plain or compressed with zstd or gzip`,
+      'Unpack it. Import the export that it holds, or pack its folder with `tar czf FILE.tgz FOLDER` and import that.',
+    );
 }
 
 async function* gunzip(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {

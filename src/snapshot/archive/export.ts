@@ -19,7 +19,7 @@ type Body = AsyncIterable<Buffer> | Iterable<Buffer>;
 
 export type ExportedExtra = Extra & { content(): Body };
 
-export interface ExportContents extends Pick<ArchiveIndex, 'about' | 'entries' | 'skipped' | 'deleted'> {
+export interface ExportContents extends Pick<ArchiveIndex, 'about' | 'entries' | 'skipped' | 'pending' | 'deleted'> {
   extras: ExportedExtra[];
   /** In milliseconds, for members that have no time of their own. */
   time: number;
@@ -62,7 +62,7 @@ export async function* exportArchive(
 
 async function* tarOf(
   history: History,
-  { about, entries, extras, skipped, deleted, time }: ExportContents,
+  { about, entries, extras, skipped, pending, deleted, time }: ExportContents,
 ): AsyncGenerator<Buffer> {
   const index: ArchiveIndex = {
     format: ARCHIVE_FORMAT,
@@ -71,6 +71,7 @@ async function* tarOf(
     entries: entries.map((entry) => ({ ...entry, seen: [], state: undefined, deletedAt: undefined, doubt: undefined })),
     extras: extras.map(({ name, size, sha256 }) => ({ name, size, sha256 })),
     skipped,
+    pending,
     deleted,
   };
   const taken = time * 1000;

@@ -32,6 +32,8 @@ export interface ArchiveIndex {
   extras: Extra[];
   /** What the export had to leave out. */
   skipped?: Omission[];
+  /** What the snapshot's save had not come to. */
+  pending?: string[];
   deleted?: Deletion[];
   /** Of the JSON of all the above. */
   checksum?: string;
@@ -56,6 +58,7 @@ export const isArchiveIndex = shaped<ArchiveIndex>({
   entries: listOf(isEntry),
   extras: listOf(shaped<Extra>({ name: isText, size: isCount, sha256: isText })),
   skipped: optional(listOf(isOmission)),
+  pending: optional(listOf(isText)),
   deleted: optional(listOf(shaped<Deletion>({ path: isText, mtime: isNumber, deletedAt: isCount }))),
   checksum: isText,
 });

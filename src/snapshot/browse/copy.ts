@@ -5,7 +5,7 @@ import { CrError, UsageError, unlessAbsent } from '../../base/errors.ts';
 import { realPath } from '../../base/files.ts';
 import { parentOf } from '../../base/names.ts';
 import type { Entry } from '../../store/entry.ts';
-import { databaseOf } from '../sqlite-and-git.ts';
+import { fileOfLog } from '../units.ts';
 
 export interface Copy {
   /** An existing folder. */
@@ -16,7 +16,7 @@ export interface Copy {
   sources: Map<string, string>;
 }
 
-/** `entries` are all that is at or under `named`, and the sidecars of any database among them. */
+/** `entries` are all that is at or under `named`, and the logs of any database among them. */
 export function planCopy(named: string[], entries: Entry[], destination: string): Copy {
   const target = realPath(path.resolve(destination));
   const isFolder = unlessAbsent(() => fs.statSync(target).isDirectory());
@@ -29,7 +29,8 @@ export function planCopy(named: string[], entries: Entry[], destination: string)
   // A file that is named, and is also in a folder that is named, goes to both places.
   const placesOf = (saved: string): string[] => {
     if (saved === '') return [];
-    const top = names.has(databaseOf(saved) ?? '') ? (databaseOf(saved) as string) : parentOf(saved);
+    const database = fileOfLog(saved);
+    const top = database && names.has(database) ? database : parentOf(saved);
     return [names.get(saved) ?? [], placesOf(top).map((above) => above + saved.slice(top.length))].flat();
   };
   const sources = new Map<string, string>();

@@ -34,7 +34,8 @@ export async function firstMatch(
   return at < 0 ? undefined : { line: lineAround(window, at, mostBytes) };
 }
 
-function lineAround(bytes: Buffer, at: number, length: number): string | undefined {
+/** Undefined where the bytes are not text. */
+export function lineAround(bytes: Buffer, at: number, length: number): string | undefined {
   const start = at === 0 ? 0 : bytes.lastIndexOf(0x0a, at - 1) + 1;
   const newline = bytes.indexOf(0x0a, at);
   const end = newline < 0 ? bytes.length : newline;

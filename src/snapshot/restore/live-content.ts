@@ -7,6 +7,7 @@ import { CHUNK_BYTES, cut } from '../../store/draft.ts';
 import type { Entry } from '../../store/entry.ts';
 import { sha256 } from '../../store/seal.ts';
 import { describe, type LiveEntry } from '../live-entry.ts';
+import { isSameTarget } from './links.ts';
 import { atPath, statsAt } from './long-paths.ts';
 
 /** Undefined for nothing, and for a socket, a FIFO or a device. */
@@ -25,6 +26,16 @@ export const liveTarget = (root: string, { path }: LiveEntry): string =>
 const open = (root: string, path: string): number =>
   atPath(`${root}/${path}`, (name) => fs.openSync(name, READ_WITHOUT_WAITING | (fs.constants.O_NOFOLLOW ?? 0)));
 
+export function endsInZero(root: string, { path, size }: LiveEntry): boolean {
+  if (size === 0) return false;
+  const fd = open(root, path);
+  try {
+    return readAt(fd, Buffer.allocUnsafe(1), size - 1)[0] === 0;
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
 /** The first `size` bytes, in the blocks that the store cuts. Each is valid until the next is asked for. */
 export async function* liveBlocks(root: string, { path, size }: LiveEntry): AsyncGenerator<Buffer> {
   const fd = open(root, path);
@@ -42,7 +53,7 @@ export async function* liveBlocks(root: string, { path, size }: LiveEntry): Asyn
 /** Whether a live file or link has the content of `entry`. */
 export async function holdsContent(root: string, live: LiveEntry, entry: Entry): Promise<boolean> {
   if (live.type !== entry.type || live.size !== entry.size) return false;
-  if (live.type === 'link') return liveTarget(root, live) === entry.target;
+  if (live.type === 'link') return isSameTarget(liveTarget(root, live), entry.target);
   if (live.type === 'dir') return true;
   let matched = 0;
   for await (const block of liveBlocks(root, live))

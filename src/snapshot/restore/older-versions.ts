@@ -5,7 +5,7 @@ import { type Entry, isCurrent } from '../../store/entry.ts';
 import type { Area, History } from '../../store/history.ts';
 import { type Manifest, manifestsUpTo } from '../../store/manifest.ts';
 import { isUnchanged, type LiveEntry } from '../live-entry.ts';
-import { databaseOf } from '../sqlite-and-git.ts';
+import { hasRole, knownAmong, unitOf } from '../units.ts';
 import { holdsContent, lookWithoutLinks } from './live-content.ts';
 import { atPath } from './long-paths.ts';
 
@@ -40,10 +40,16 @@ export async function savedVersionOf(
 /** Removes untouched copies of what the session has since deleted in another folder, or on another machine. */
 export function removeStaleCopies(history: History, root: string, folderId: number, entries: Entry[]): void {
   const stale = entries.filter(({ state }) => state === 'stale');
-  const current = new Map(stale.length > 0 ? entries.filter(isCurrent).map(({ path, type }) => [path, type]) : []);
-  // A restore replaces files but never a folder. A sidecar is left to go with its database.
-  const isRemovable = ({ path, type }: Entry): boolean =>
-    type === 'dir' ? current.get(path) !== 'dir' : !current.has(path) && !current.has(databaseOf(path) ?? path);
+  if (stale.length === 0) return;
+  const current = new Map(entries.filter(isCurrent).map(({ path, type }) => [path, type]));
+  const known = knownAmong(entries);
+  const isRemovable = ({ path, type }: Entry): boolean => {
+    const unit = unitOf(path, known);
+    // That one changes with the rest of its unit, or not at all.
+    if (unit && current.has(unit.name) && hasRole('bound', path, unit)) return false;
+    // A restore replaces files but never a folder.
+    return type === 'dir' ? current.get(path) !== 'dir' : !current.has(path);
+  };
   for (const entry of stale.filter(isRemovable).reverse()) {
     bestEffort(() => {
       const live = lookWithoutLinks(root, entry.path);

@@ -1,14 +1,41 @@
 import { type Omission, reasonOf } from '../../base/errors.ts';
+import { needsBreak, takeBreak } from '../../base/event-loop.ts';
 import { byPath, isWritableName, parentOf } from '../../base/names.ts';
-import { type Entry, folderEntry } from '../../store/entry.ts';
+import { MINUTE } from '../../base/units.ts';
+import { ctimeIn, type Entry, folderEntry } from '../../store/entry.ts';
 import { describe, isUnchanged, type LiveEntry } from '../live-entry.ts';
-import { holdsContent } from './live-content.ts';
+import type { Unit } from '../units.ts';
+import { endsInZero, holdsContent } from './live-content.ts';
 import { statsAt } from './long-paths.ts';
 
 /** A saved entry, and what lies at its path. */
 export interface Placed {
-  entry: Entry;
-  live: LiveEntry;
+  readonly entry: Entry;
+  readonly live: LiveEntry;
+}
+
+/** A restore holds one for each file, so the usual one keeps only what its entry does not say. */
+export function placedAs(entry: Entry, live: LiveEntry): Placed {
+  const isPlain = !live.hardlink && !live.sparse;
+  const isAsSaved = live.mode === entry.mode && live.mtime === entry.mtime && live.size === entry.size;
+  return isPlain && isAsSaved ? new AsSaved(entry, live) : { entry, live };
+}
+
+class AsSaved implements Placed {
+  readonly entry: Entry;
+  private readonly ctime: number;
+  private readonly inode: number;
+
+  constructor(entry: Entry, { ctime, inode }: LiveEntry) {
+    this.entry = entry;
+    this.ctime = ctime;
+    this.inode = inode;
+  }
+
+  get live(): LiveEntry {
+    const { path, type, mode, mtime, size } = this.entry;
+    return { path, type, mode, mtime, size, ctime: this.ctime, inode: this.inode };
+  }
 }
 
 /** A live path that is not what the snapshot has. */
@@ -17,17 +44,23 @@ export interface Difference extends Placed {
   hasContent: boolean;
 }
 
+export interface PlannedUnit extends Unit {
+  /** The paths that change together or not at all, sorted. */
+  paths: string[];
+  /** Those of them that the snapshot has. The others are only removed. */
+  saved: string[];
+}
+
 export interface Plan {
   /** Sorted by path. Each one's parent is a real folder on disk, or comes earlier in this list. */
   missing: Entry[];
-  /** Live files that give way. One whose path is not in `missing` is a sidecar or a loose ref, and is only removed. */
+  /** Live files that give way. One whose path is not in `missing` is a stranger in a unit, and is only removed. */
   replacing: Map<string, LiveEntry>;
   /** Files and links that are there already. */
   identical: Placed[];
   /** Folders that are there already. */
   folders: Map<string, Placed>;
-  /** Paths that change together or not at all: a database and then its sidecars, or packed and loose refs. */
-  units: string[][];
+  units: PlannedUnit[];
   conflicts: Omission[];
   failed: Omission[];
 }
@@ -51,7 +84,9 @@ export async function planRestore(
     failed: [],
   };
   const newFolders = new Set<string>();
+  const isAsSeen = stampChecker(root, entries, folderId);
   for (const entry of entries) {
+    if (needsBreak()) await takeBreak();
     const { path } = entry;
     const parent = parentOf(path);
     const isParentLive = parent === '' || plan.folders.has(parent);
@@ -61,14 +96,13 @@ export async function planRestore(
       const stats = isParentLive ? statsAt(`${root}/${path}`) : undefined;
       const live = stats && describe(path, stats);
       if (live?.type === 'dir' && entry.type === 'dir') {
-        plan.folders.set(path, { entry, live });
+        plan.folders.set(path, placedAs(entry, live));
         continue;
       }
-      const hasContent =
-        live !== undefined && (isUnchanged(live, entry, folderId) || (await holdsContent(root, live, entry)));
+      const hasContent = live !== undefined && (isAsSeen(live, entry) || (await holdsContent(root, live, entry)));
       const isSame = hasContent && (live.type === 'link' || live.mode === entry.mode);
       const givesWay = !isSame && live && live.type !== 'dir' && (await mayReplace({ entry, live, hasContent }));
-      if (hasContent && !givesWay) plan.identical.push({ entry, live });
+      if (hasContent && !givesWay) plan.identical.push(placedAs(entry, live));
       else if (stats && !givesWay) {
         const isAlike = live?.type === entry.type;
         const reason = isAlike
@@ -85,6 +119,14 @@ export async function planRestore(
     }
   }
   return plan;
+}
+
+/** A power cut can zero what was written just before it and leave the stamp, so the last files get a closer look. */
+function stampChecker(root: string, entries: Entry[], folderId: number | undefined) {
+  if (folderId === undefined) return () => false;
+  const lastWrite = entries.reduce((last, entry) => Math.max(last, ctimeIn(entry, folderId)), 0);
+  const mayBeZeroed = (live: LiveEntry): boolean => lastWrite - live.ctime < 1000 * MINUTE && endsInZero(root, live);
+  return (live: LiveEntry, entry: Entry): boolean => isUnchanged(live, entry, folderId) && !mayBeZeroed(live);
 }
 
 /** One entry for each path, sorted, with the folders that the listing leaves out. */

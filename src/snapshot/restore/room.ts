@@ -3,7 +3,7 @@ import { byPath, parentOf } from '../../base/names.ts';
 import { inodesIn, NO_ROOM, roomIn } from '../../base/space.ts';
 import { MiB } from '../../base/units.ts';
 import type { Entry } from '../../store/entry.ts';
-import { type Plan, withhold } from './plan.ts';
+import { type Plan, type PlannedUnit, withhold } from './plan.ts';
 
 const BLOCK = 4096;
 const NO_INODES = 'it would leave too few free inodes';
@@ -25,17 +25,19 @@ export function planRoom(plan: Plan, root: string, minFreeSpace: number | undefi
   if (!isShortOfBytes && plan.missing.length <= inodes) return;
 
   const waiting = new Map(plan.missing.map((entry) => [entry.path, entry]));
-  const unitOf = new Map(plan.units.flatMap((unit) => unit.map((path) => [path, unit])));
+  const unitOf = new Map(plan.units.flatMap(({ paths }) => paths.map((path) => [path, paths])));
   const linked = new Set(plan.identical.map(({ entry }) => entry.hardlink));
   const reasons = new Map<string, string>();
   for (const { path } of mostWantedFirst(plan.missing, isShortOfBytes)) {
-    const paths = [...(unitOf.get(path) ?? [path])];
-    for (let above = parentOf(path); waiting.has(above); above = parentOf(above)) paths.push(above);
-    const together = paths.flatMap((other) => waiting.get(other) ?? []);
+    if (reasons.has(path) || !waiting.has(path)) continue;
+    const members = unitOf.get(path) ?? [path];
+    const paths = new Set(members);
+    for (const member of paths) if (waiting.has(parentOf(member))) paths.add(parentOf(member));
+    const together = [...paths].flatMap((other) => waiting.get(other) ?? []);
     const need = bytesNeeded(together.filter(({ hardlink }) => !hardlink || !linked.has(hardlink)));
-    if (need > Math.max(0, bytes)) reasons.set(path, NO_ROOM);
+    if (need > Math.max(0, bytes)) for (const member of members) reasons.set(member, NO_ROOM);
     // On tmpfs, every name of a file takes an inode.
-    else if (together.length > inodes) reasons.set(path, NO_INODES);
+    else if (together.length > inodes) for (const member of members) reasons.set(member, NO_INODES);
     else {
       bytes -= need;
       inodes -= together.length;
@@ -44,9 +46,9 @@ export function planRoom(plan: Plan, root: string, minFreeSpace: number | undefi
     }
   }
   withhold(plan, ({ path }) => (waiting.has(path) ? reasons.get(path) : undefined));
-  // A database that stays as it is keeps its sidecars.
-  const isWhole = (unit: string[]): boolean => !unit.some((path) => waiting.has(path));
-  for (const path of plan.units.filter((unit) => !isWhole(unit)).flat()) plan.replacing.delete(path);
+  // A unit that stays as it is loses nothing.
+  const isWhole = ({ paths }: PlannedUnit): boolean => !paths.some((path) => waiting.has(path));
+  for (const unit of plan.units) if (!isWhole(unit)) for (const path of unit.paths) plan.replacing.delete(path);
   plan.units = plan.units.filter(isWhole);
 }
 

@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import { clock } from '../../base/clock.ts';
 import { bestEffort, codeOf } from '../../base/errors.ts';
 import {
   lacksHardLinks,
@@ -8,10 +9,10 @@ import {
   removeFile,
   removeTree,
   rename,
-  uniqueSuffix,
 } from '../../base/files.ts';
 import { OWN_PREFIX, parentOf } from '../../base/names.ts';
-import { isRunning } from '../../base/processes.ts';
+import { isSignerAlive, signedSuffix } from '../../base/process-name.ts';
+import { DAY } from '../../base/units.ts';
 import type { Entry } from '../../store/entry.ts';
 import { describe, type LiveEntry, sameStamp } from '../live-entry.ts';
 import { atPath, statsAt } from './long-paths.ts';
@@ -21,11 +22,11 @@ const PREFIX = `${OWN_PREFIX}restoring-`;
 
 /** Also clears away those that killed restores left. */
 export function makeStagingFolder(root: string): string {
-  for (const name of namesIn(root)) {
-    const isLeftOver = name.startsWith(PREFIX) && !isRunning(Number.parseInt(name.slice(PREFIX.length), 10));
-    if (isLeftOver) bestEffort(() => removeTree(`${root}/${name}`));
+  for (const name of namesIn(root).filter((other) => other.startsWith(PREFIX))) {
+    const isOld = clock.now() - (statsAt(`${root}/${name}`)?.mtimeMs ?? 0) > DAY;
+    if (isOld || isSignerAlive(name.slice(PREFIX.length)) === 'no') bestEffort(() => removeTree(`${root}/${name}`));
   }
-  const dir = `${root}/${PREFIX}${uniqueSuffix()}`;
+  const dir = `${root}/${PREFIX}${signedSuffix()}`;
   fs.mkdirSync(dir, PRIVATE_DIR);
   return dir;
 }
@@ -76,13 +77,18 @@ export class Staging {
   }
 
   /**
-   * The same for a database and its sidecars. The database goes first and comes last, so that it never lies beside
-   * the wrong ones, wherever this is cut off. The store has whatever is removed.
+   * The same for a unit. All that goes is gone before anything comes, so wherever this is cut off, two moments never lie
+   * side by side. A database goes first and comes last. The store has whatever is removed.
    */
   moveTogether(unit: string[]): boolean {
     const changed = unit.filter((path) => this.tops.has(path) || this.replacing.has(path));
+    const only = changed.length === 1 && this.tops.get(changed[0] as string);
+    if (only) return this.moveIntoPlace(only);
     if (!changed.every((path) => this.isAsPlanned(path))) return false;
-    for (const path of changed) if (this.replacing.has(path)) this.changing(path, removeFile);
+    const leaving = changed.flatMap((path) => this.replacing.get(path) ?? []);
+    for (const { path, type } of leaving) if (type !== 'dir') this.changing(path, removeFile);
+    for (const { path, type } of leaving.reverse())
+      if (type === 'dir') bestEffort(() => this.changing(path, removeEmptyFolder));
     const moved: string[] = [];
     const arriving = changed.flatMap((path) => this.tops.get(path) ?? []).reverse();
     try {
@@ -92,7 +98,8 @@ export class Staging {
       }
       return true;
     } finally {
-      if (moved.length < arriving.length) for (const path of moved) this.changing(path, removeFile);
+      if (moved.length < arriving.length)
+        for (const path of moved) this.changing(path, (name) => removeTree(name as string | Buffer));
     }
   }
 

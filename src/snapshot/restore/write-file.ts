@@ -1,8 +1,11 @@
 import fs from 'node:fs';
+import { promisify } from 'node:util';
+import { clock } from '../../base/clock.ts';
 import { bestEffort } from '../../base/errors.ts';
-import { needsBreak, takeBreak } from '../../base/event-loop.ts';
+import { needsBreak, takeBreak, waitFor } from '../../base/event-loop.ts';
 import { removeFile, writeAll } from '../../base/files.ts';
 import { NoRoomError } from '../../base/space.ts';
+import { CHUNK_BYTES } from '../../store/draft.ts';
 import type { Entry } from '../../store/entry.ts';
 import { atPath } from './long-paths.ts';
 
@@ -27,17 +30,8 @@ export async function writeFile(
 ): Promise<fs.Stats> {
   const fd = atPath(file, (name) => fs.openSync(name, 'wx', entry.mode & 0o777));
   try {
-    let position = 0;
-    for await (const data of content) {
-      if (!entry.sparse) writeAll(fd, data);
-      else if (options.hasRoom()) writeAroundHoles(fd, data, position);
-      else throw new NoRoomError();
-      position += data.length;
-      options.onBytes(data.length);
-      if (needsBreak()) await takeBreak();
-    }
-    if (entry.sparse) fs.ftruncateSync(fd, entry.size);
-    if (options.mtime !== undefined) fs.futimesSync(fd, Date.now() / 1000, toSeconds(options.mtime));
+    await writeContent(fd, entry, content, options);
+    if (options.mtime !== undefined) fs.futimesSync(fd, clock.now() / 1000, toSeconds(options.mtime));
     if (options.isSynced) fs.fsyncSync(fd);
     const stats = fs.fstatSync(fd);
     if ((stats.mode & 0o7777) === entry.mode) return stats;
@@ -50,6 +44,33 @@ export async function writeFile(
     fs.closeSync(fd);
   }
 }
+
+/** A whole chunk is written on the thread pool, while the next one is read and checked. */
+async function writeContent(fd: number, entry: Entry, content: AsyncIterable<Buffer>, options: WriteOptions) {
+  let position = 0;
+  let writing: Promise<void> | undefined;
+  try {
+    for await (const data of content) {
+      if (writing) await writing;
+      if (entry.sparse) {
+        if (!options.hasRoom()) throw new NoRoomError();
+        writeAroundHoles(fd, data, position);
+      } else if (data.length === CHUNK_BYTES) {
+        writing = waitFor(append(fd, data));
+        writing.catch(() => {}); // reported when it is waited for
+      } else writeAll(fd, data);
+      position += data.length;
+      options.onBytes(data.length);
+      if (needsBreak()) await takeBreak();
+    }
+  } finally {
+    if (writing) await writing;
+  }
+  if (entry.sparse) fs.ftruncateSync(fd, entry.size);
+}
+
+/** Given a descriptor, `writeFile` goes on from its position until all is written. */
+const append = promisify(fs.writeFile);
 
 /** Node rounds down, so a value that a double holds just too low is nudged up. It takes a negative one only as text. */
 export function toSeconds(micros: number): number | string {

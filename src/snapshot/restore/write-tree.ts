@@ -1,17 +1,18 @@
 import fs from 'node:fs';
-import { bestEffort, CrError, codeOf, type Omission, reasonOf } from '../../base/errors.ts';
-import type { Progress } from '../../base/event-loop.ts';
+import { bestEffort, CrError, type Omission, reasonOf } from '../../base/errors.ts';
+import { needsBreak, type Progress, takeBreak } from '../../base/event-loop.ts';
 import { sum } from '../../base/lists.ts';
-import { onDisk, parentOf } from '../../base/names.ts';
+import { parentOf } from '../../base/names.ts';
 import { roomIn } from '../../base/space.ts';
 import { type Entry, entriesAt, sameContent } from '../../store/entry.ts';
 import type { History } from '../../store/history.ts';
 import { describe, type LiveEntry } from '../live-entry.ts';
+import { makeLink } from './links.ts';
 import { lookAt } from './live-content.ts';
 import { atPath } from './long-paths.ts';
-import type { Placed, Plan } from './plan.ts';
+import { type Placed, type Plan, type PlannedUnit, placedAs } from './plan.ts';
 import { Staging } from './staging.ts';
-import { toSeconds, writeFile } from './write-file.ts';
+import { writeFile } from './write-file.ts';
 
 export interface WriteTreeOptions {
   /** Must exist, unless this is a dry run. */
@@ -31,8 +32,8 @@ export interface WrittenTree {
   written: Entry[];
   /** How `written` lay on disk before anybody else could touch it. */
   placed: Placed[];
-  /** What had to go with a unit, and has no saved version. */
-  removed: string[];
+  /** Those that are now as they were saved. */
+  units: PlannedUnit[];
   failed: Omission[];
   /** Something else took their place while they were being written. */
   raced: Entry[];
@@ -41,15 +42,15 @@ export interface WrittenTree {
 /** Carries out a plan. Each file appears whole and checked, or not at all. */
 export async function writeTree(history: History, plan: Plan, options: WriteTreeOptions): Promise<WrittenTree> {
   if (plan.missing.length + plan.replacing.size === 0)
-    return { written: [], placed: [], removed: [], failed: [], raced: [] };
+    return { written: [], placed: [], units: plan.units, failed: [], raced: [] };
   const writer = new TreeWriter(history, plan, options);
   try {
-    writer.makeFolders();
+    await writer.makeFolders();
     await writer.writeFiles();
     // Links come last, so that nothing is ever written through one.
-    writer.makeLinks();
-    writer.moveIntoPlace();
-    return writer.finish();
+    await writer.makeLinks();
+    await writer.moveIntoPlace();
+    return await writer.finish();
   } finally {
     writer.staging.remove();
   }
@@ -73,9 +74,8 @@ class TreeWriter {
     this.staging = new Staging(options.root, plan);
   }
 
-  makeFolders(): void {
-    for (const entry of this.ofType('dir'))
-      this.attempt([entry.path], () => atPath(this.staging.pathOf(entry), (name) => fs.mkdirSync(name, 0o700)));
+  makeFolders(): Promise<void> {
+    return this.makeEach('dir', (name) => fs.mkdirSync(name, 0o700));
   }
 
   async writeFiles(): Promise<void> {
@@ -93,6 +93,7 @@ class TreeWriter {
     };
     const hasRoom = (): boolean => roomIn(root, minFreeSpace) > 0;
     for (const entry of this.history.data.inStoredOrder(files, (file) => file.chunks[0])) {
+      if (needsBreak()) await takeBreak();
       const file = this.staging.pathOf(entry);
       const twin = firstNames.get(entry.hardlink);
       if (twin && sameContent(twin.entry, entry) && this.staging.addName(twin.file, file)) continue;
@@ -102,7 +103,7 @@ class TreeWriter {
         const stats = await writeFile(file, entry, this.history.content(entry), { mtime, isSynced, hasRoom, onBytes });
         const live = describe(entry.path, stats) as LiveEntry;
         if (!this.keepsItsStats(entry)) this.mtimes.set(entry, live.mtime);
-        else if (!this.options.isCopy) this.placed.push({ entry, live });
+        else if (!this.options.isCopy) this.placed.push(placedAs(entry, live));
         if (entry.hardlink) firstNames.set(entry.hardlink, { entry, file });
       } catch (error) {
         this.failures.set(entry.path, reasonOf(error));
@@ -110,30 +111,28 @@ class TreeWriter {
     }
   }
 
-  makeLinks(): void {
-    for (const entry of this.ofType('link'))
-      this.attempt([entry.path], () => atPath(this.staging.pathOf(entry), (name) => makeLink(name, entry)));
+  makeLinks(): Promise<void> {
+    return this.makeEach('link', (name, link) => makeLink(name, link, this.options.root, this.plan.missing));
   }
 
-  moveIntoPlace(): void {
+  async moveIntoPlace(): Promise<void> {
     const { staging, failures, plan } = this;
-    for (const unit of plan.units) {
-      const failed = unit.find((path) => failures.has(path));
-      if (!failed) this.move(unit, () => staging.moveTogether(unit));
-      for (const path of unit) {
-        if (!failed || failures.has(path)) continue;
-        failures.set(path, `it is of no use without ${failed}`);
-        for (const entry of entriesAt(plan.missing, path)) staging.discard(entry);
-      }
-    }
-    const inUnits = new Set(plan.units.flat());
-    for (const [path, entry] of staging.tops)
+    const whole = plan.units.filter((unit) => !this.discardIfBroken(unit));
+    const inUnits = new Set(plan.units.flatMap(({ paths }) => paths));
+    for (const [path, entry] of staging.tops) {
+      if (needsBreak()) await takeBreak();
       if (!failures.has(path) && !inUnits.has(path)) this.move([path], () => staging.moveIntoPlace(entry));
+    }
+    // Last, so that git's objects are there before the refs that name them.
+    for (const { paths } of whole) {
+      if (needsBreak()) await takeBreak();
+      this.move(paths, () => staging.moveTogether(paths));
+    }
   }
 
-  finish(): WrittenTree {
+  async finish(): Promise<WrittenTree> {
     const { failures, raced, plan } = this;
-    const result: WrittenTree = { written: [], placed: [], removed: [], failed: [], raced: [] };
+    const result: WrittenTree = { written: [], placed: [], units: [], failed: [], raced: [] };
     const unplaced: Entry[] = [];
     for (const entry of plan.missing) {
       const { path } = entry;
@@ -149,18 +148,26 @@ class TreeWriter {
     }
     for (const entry of unplaced.reverse()) this.staging.discard(entry);
     result.placed = this.placed.filter(({ entry: { path } }) => !failures.has(path) && !raced.has(path));
-    result.removed = plan.units
-      .flat()
-      .filter((path) => plan.replacing.has(path) && !this.staging.tops.has(path))
-      .filter((path) => !failures.has(path) && !raced.has(path));
+    result.units = plan.units.filter(({ paths }) => !paths.some((path) => failures.has(path) || raced.has(path)));
     // A read-only folder can be neither filled nor moved, so modes come at the very end, deepest first.
     for (const entry of result.written.toReversed()) {
+      if (needsBreak()) await takeBreak();
       if (entry.type === 'dir' && entry.mode !== 0o700)
         bestEffort(() => atPath(`${this.options.root}/${entry.path}`, (name) => fs.chmodSync(name, entry.mode)));
       const live = this.keepsItsStats(entry) || this.options.isCopy ? undefined : this.lookIfUntouched(entry);
-      if (live) result.placed.push({ entry, live });
+      if (live) result.placed.push(placedAs(entry, live));
     }
     return result;
+  }
+
+  private discardIfBroken({ paths }: PlannedUnit): boolean {
+    const failed = paths.find((path) => this.failures.has(path));
+    if (!failed) return false;
+    for (const path of paths.toReversed()) {
+      if (!this.failures.has(path)) this.failures.set(path, `it is of no use without ${failed}`);
+      for (const entry of entriesAt(this.plan.missing, path)) this.staging.discard(entry);
+    }
+    return true;
   }
 
   /** Moving a file, or giving it another name, changes its ctime. Moving its folder does not. */
@@ -179,6 +186,13 @@ class TreeWriter {
     return this.plan.missing.filter((entry) => entry.type === type);
   }
 
+  private async makeEach(type: Entry['type'], make: (name: fs.PathLike, entry: Entry) => void): Promise<void> {
+    for (const entry of this.ofType(type)) {
+      if (needsBreak()) await takeBreak();
+      this.attempt([entry.path], () => atPath(this.staging.pathOf(entry), (name) => make(name, entry)));
+    }
+  }
+
   private move(paths: string[], action: () => boolean): void {
     this.attempt(paths, () => {
       if (!action()) for (const path of paths) this.raced.add(path);
@@ -192,18 +206,4 @@ class TreeWriter {
       for (const path of paths) this.failures.set(path, reasonOf(error));
     }
   }
-}
-
-function makeLink(name: fs.PathLike, { target = '', mtime }: Entry): void {
-  try {
-    fs.symlinkSync(onDisk(target), name);
-  } catch (error) {
-    if (codeOf(error) !== 'EPERM') throw error;
-    throw new CrError(
-      process.platform === 'win32'
-        ? 'it is a symbolic link, which Windows lets you make only in Developer Mode or as an administrator'
-        : 'it is a symbolic link, which this volume does not allow',
-    );
-  }
-  bestEffort(() => fs.lutimesSync(name, Date.now() / 1000, toSeconds(mtime)));
 }

@@ -5,6 +5,7 @@ import { type Head, readHead } from '../../store/manifest.ts';
 import { checkChunks } from '../../store/packs/check-chunks.ts';
 import { hasAllPacks, recordInventory } from '../../store/packs/inventory.ts';
 import { PartedListing } from '../../store/parted-listing.ts';
+import { finishPublishing } from '../../store/publish.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 
 /** The snapshot that a save builds on. */
@@ -29,6 +30,7 @@ export function readBase(
 export async function openBase(sessionStore: SessionStore, history?: History): Promise<SaveBase> {
   const base = readBase(sessionStore, history);
   const { head, listing } = base;
+  finishPublishing(sessionStore, head.manifest?.number);
   const mustRead = sessionStore.damage() === 'unchecked';
   if (!mustRead && hasAllPacks(sessionStore, head.manifest)) return base;
 

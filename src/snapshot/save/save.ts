@@ -1,148 +1,156 @@
 import type { Omission } from '../../base/errors.ts';
 import { sum } from '../../base/lists.ts';
 import { retryIfOvertaken } from '../../store/draft.ts';
-import { type Entry, isLostFrom } from '../../store/entry.ts';
 import type { Manifest } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
-import { covers, startsAtTop } from '../scope.ts';
-import { repositoryOf } from '../sqlite-and-git.ts';
-import { classifyAbsences, isMarkerIntact } from './classify-absences.ts';
+import { liesIn, startsAtTop } from '../scope.ts';
+import { unitOf } from '../units.ts';
+import { carryOut, judgeSurvey } from './absences.ts';
 import { Batches } from './commit/batches.ts';
-import { distinct, omissionsAfter } from './commit/omissions.ts';
+import { distinct, nowExcluded, omissionsAfter } from './commit/omissions.ts';
 import { observeAbsences } from './commit/reconcile.ts';
-import { revokedIn, showsWipe, updateFor } from './folder-state.ts';
+import type { Verdict } from './judge.ts';
 import { movedAway } from './moves.ts';
 import { openBase, remainingDamage, type SaveBase } from './open-base.ts';
-import { groupIntoUnits } from './read/group-into-units.ts';
 import { refusals } from './read/limits.ts';
-import { type Outcome, readChanges } from './read/read-changes.ts';
-import type { SaveRequest, SaveResult, Subject } from './request.ts';
-import { type Change, isAttachedPlace, type Survey, surveyAll } from './survey.ts';
+import { readChanges } from './read/read-changes.ts';
+import type { Outcome } from './read/read-task.ts';
+import { rulesOf, type SaveRequest, type SaveResult, type Saving, type Subject } from './request.ts';
+import { isAttachedPlace, type Survey, surveyAll } from './survey.ts';
+import { groupIntoTasks, type Task } from './tasks.ts';
 
-export const save = (sessionStore: SessionStore, request: SaveRequest): Promise<SaveResult> =>
+interface Judged {
+  survey: Survey;
+  verdict: Verdict;
+}
+
+export const save = (
+  sessionStore: SessionStore,
+  { config, order, locate }: Subject,
+  { intent, slice = {}, control = {} }: SaveRequest,
+): Promise<SaveResult> =>
   retryIfOvertaken(async () => {
-    const base = await (request.baseCache?.open(sessionStore) ?? openBase(sessionStore));
-    const subject = request.locate(base.head.manifest);
-    const surveys = await surveyAll(base, subject, request);
-    const { absences, units, updates, refused, oldNames, followsWipe, remade } = await plan(
-      base,
-      surveys,
-      subject,
-      request,
-    );
-    const isFromTop = startsAtTop(request);
-    const about = isFromTop ? subject.about : undefined;
-    const batches = new Batches(base, updates, {
-      ...request,
-      about,
-      knowsAllFolders: isFromTop,
-      pinsParent: followsWipe,
-    });
+    const base = await (control.baseCache?.open(sessionStore) ?? openBase(sessionStore));
+    const session = locate(base.head.manifest);
+    const saving: Saving = { config, order, session, rules: rulesOf(intent), slice, control };
+    const surveys = await surveyAll(base, session, { ...slice, config, signal: control.signal });
+    const judged = await judgeAll(base, surveys, saving);
+    const batches = beginBatches(base, judged, saving);
     try {
-      batches.add(absences);
-      const outcome = await readChanges(units, refused, batches, request, subject.activity);
-      outcome.unsettled.push(...oldNames);
-      const hasNewFacts = isFromTop && (subject.hasNewFacts || base.head.problems.length > 0);
-      await finish(batches, surveys, outcome, request, (hasNewFacts ?? false) && batches.committed === 0);
-      return { ...(await report(base, batches, surveys, outcome)), remade };
+      const { tasks, oldNames } = await planTasks(judged, batches, saving);
+      const refused = await applyLimits(base, judged, saving);
+      // Only the tasks hold the changes from here on, so that the memory of each is free once it is read.
+      for (const survey of surveys) survey.changes = [];
+      const outcome = await readChanges(tasks, refused, batches, saving);
+      outcome.unsettled = outcome.unsettled.concat(oldNames);
+      const excluded = nowExcluded(
+        judged.flatMap(({ verdict }) => verdict.excluded),
+        base.head.manifest,
+      );
+      await commitLast(base, batches, surveys, { ...outcome, skipped: outcome.skipped.concat(excluded) }, saving);
+      tellOfExcluded(excluded, outcome, saving);
+      return await report(base, batches, judged, outcome);
     } finally {
       batches.abandon();
     }
   });
 
-/** Decides what each absence means, and what there is to read. */
-async function plan(base: SaveBase, surveys: Survey[], { activity }: Subject, request: SaveRequest) {
-  const now = Date.now();
-  const plans = [];
-  for (const survey of surveys) {
-    const { id } = survey.folder;
-    const { deleted: gone, lost, excluded } = classifyAbsences(survey, activity, now, request.blindFor);
-    const oldNames = await movedAway(survey, base.listing, gone, request.unsavedElsewhere);
-    const deleted = gone.filter(({ path }) => !covers(oldNames, path));
-    const revived = await revokedIn(survey, base.listing, now, request);
-    const { units, apart } = groupIntoUnits(survey, deleted);
-    const isWipe = revived.length > 0 || showsWipe(survey, lost, now);
-    // A file that changed across a broken marker may have been wiped, and then made again from nothing.
-    const mayBeStub = ({ held }: Change): boolean =>
-      held?.type === 'file' && (!isMarkerIntact(survey) || isLostFrom(held, id));
-    const isRemade = ({ held, live }: Change): boolean =>
-      live.size < (held?.size ?? 0) &&
-      !repositoryOf(live.path) &&
-      (survey.folder.marker !== undefined || isLostFrom(held as Entry, id));
-    const stubs = isAttachedPlace(survey) ? [] : survey.changes.filter(mayBeStub);
-    plans.push({
-      deleted,
-      remade: stubs.filter(isRemade).map(({ live }) => live.path),
-      oldNames,
-      units,
-      absences: [
-        ...observeAbsences('revived', id, revived),
-        ...observeAbsences('lost', id, lost),
-        ...observeAbsences('excluded', id, excluded),
-        ...observeAbsences('deleted', id, apart),
-      ],
-      updates: isAttachedPlace(survey) ? [] : [updateFor(survey, isWipe, now, request)],
-      isWipe: !isAttachedPlace(survey) && (isWipe || stubs.length > 0),
-    });
+async function judgeAll({ listing }: SaveBase, surveys: Survey[], { rules, session }: Saving): Promise<Judged[]> {
+  const judged: Judged[] = [];
+  for (const survey of surveys)
+    judged.push({ survey, verdict: await judgeSurvey(survey, listing, rules, session.activity) });
+  return judged;
+}
+
+/** The first batch starts with all that needs no reading, but for deletions. */
+function beginBatches(base: SaveBase, judged: Judged[], { config, rules, session, slice }: Saving): Batches {
+  const knowsAllFolders = startsAtTop(slice);
+  const about = knowsAllFolders ? session.about : undefined;
+  const updates = judged.flatMap(({ survey, verdict }) => (isAttachedPlace(survey) ? [] : carryOut(survey, verdict)));
+  const batches = new Batches(base, updates, { ...rules, config, about, knowsAllFolders });
+  for (const { survey, verdict } of judged) {
+    for (const kind of ['revived', 'lost', 'excluded'] as const)
+      batches.add(observeAbsences(kind, survey.folder.id, verdict[kind]));
+    if (verdict.pin) batches.keepParent('pinned');
   }
-  const changed = surveys.flatMap((survey) => survey.changes.splice(0).map(({ live }) => live));
-  return {
-    absences: plans.flatMap(({ absences }) => absences),
-    units: plans.flatMap(({ units }) => units.splice(0)),
-    oldNames: plans.flatMap(({ oldNames }) => [...oldNames]),
-    updates: plans.flatMap(({ updates }) => updates),
-    refused: await refusals(
-      base.listing,
-      changed,
-      plans.flatMap(({ deleted }) => deleted),
-      request,
-    ),
-    remade: plans.flatMap(({ remade }) => remade),
-    followsWipe: plans.some(({ isWipe }) => isWipe),
-  };
+  return batches;
+}
+
+/** A deletion waits for the unit that it is part of, or for the new name of what was moved. The others go in at once. */
+async function planTasks(judged: Judged[], batches: Batches, { slice }: Saving) {
+  const plan: { tasks: Task[]; oldNames: string[] } = { tasks: [], oldNames: [] };
+  for (const { survey, verdict } of judged) {
+    const oldNames = await movedAway(survey, batches.listing, verdict.deleted, slice.unsavedElsewhere);
+    const { tasks, loose } = groupIntoTasks(
+      survey,
+      verdict.deleted.filter(({ path }) => !liesIn(oldNames, path)),
+    );
+    batches.add(observeAbsences('deleted', survey.folder.id, loose));
+    plan.tasks = plan.tasks.concat(tasks);
+    plan.oldNames = plan.oldNames.concat([...oldNames]);
+  }
+  return plan;
+}
+
+function applyLimits({ listing }: SaveBase, judged: Judged[], saving: Saving): Promise<Map<string, string>> {
+  const changes = judged.flatMap(({ survey }) => survey.changes);
+  const deleted = judged.flatMap(({ verdict }) => verdict.deleted);
+  return refusals(listing, changes, deleted, saving);
 }
 
 /** The last commit also says what was left out or left for later. */
-async function finish(
-  batches: Batches,
-  surveys: Survey[],
-  outcome: Outcome,
-  { isBehind }: SaveRequest,
-  isNeededAnyway: boolean,
-): Promise<void> {
+async function commitLast(base: SaveBase, batches: Batches, surveys: Survey[], outcome: Outcome, saving: Saving) {
+  const { session, slice } = saving;
   const postponed = new Set(outcome.deferred.flatMap(({ paths }) => paths));
-  const trees = surveys.flatMap((survey) => survey.trees);
-  const unsaved = outcome.deferred.map(({ paths }) => paths[0] as string);
-  for (const tree of trees) if ((await batches.listing.versionsOf(tree)).length === 0) unsaved.push(tree);
+  const moving = outcome.moving.map(({ path }) => path);
+  const pending = [...moving, ...outcome.deferred.map(({ paths }) => paths[0] as string)];
+  for (const tree of surveys.flatMap(({ trees }) => trees))
+    if (slice.isBehind?.(tree) || (await batches.listing.versionsOf(tree)).length === 0) pending.push(tree);
   const fieldsFor = (parent: Manifest | undefined) =>
-    omissionsAfter(parent, surveys, {
-      skipped: skippedIn(surveys, outcome),
-      pending: [...unsaved, ...trees.filter((tree) => isBehind?.(tree))],
-      postponed,
-    });
-  const { manifest } = batches;
-  const [is, was] = [fieldsFor(manifest), { skipped: manifest?.skipped ?? [], pending: manifest?.pending }];
-  const asText = ({ skipped }: typeof is): string => String(skipped.map((item) => JSON.stringify(item)).sort());
-  // A file can be older than a snapshot only if there is one, so that more is pending is no reason to make it.
-  const isOutdated = asText(is) !== asText(was) || (was.pending?.some((path) => !is.pending?.includes(path)) ?? false);
-  const hasSomething = manifest !== undefined || surveys.length > 0;
-  if (batches.hasNews || (hasSomething && (isNeededAnyway || isOutdated))) await batches.commit(fieldsFor);
+    omissionsAfter(parent, surveys, { skipped: skippedIn(surveys, outcome), pending, postponed });
+
+  const isNeeded = (): boolean => {
+    const { manifest } = batches;
+    if (batches.hasNews) return true;
+    if (!manifest && surveys.length === 0) return false;
+    const mayRecordFacts = startsAtTop(slice) && batches.committed === 0;
+    if (mayRecordFacts && (session.hasNewFacts || base.head.problems.length > 0)) return true;
+    const next = fieldsFor(manifest);
+    if (asText(next.skipped) !== asText(manifest?.skipped ?? [])) return true;
+    // What only awaits its turn is no reason for a snapshot. What may never get one is.
+    if (moving.some((path) => next.pending?.includes(path) && !manifest?.pending?.includes(path))) return true;
+    return manifest?.pending?.some((path) => !next.pending?.includes(path)) ?? false;
+  };
+  if (isNeeded()) await batches.commit(fieldsFor);
 }
+
+const asText = (omissions: Omission[]): string => String(omissions.map((item) => JSON.stringify(item)).sort());
 
 const skippedIn = (surveys: Survey[], outcome: Outcome): Omission[] =>
   distinct([...surveys.flatMap(({ skipped }) => skipped), ...outcome.skipped]);
 
-async function report(base: SaveBase, batches: Batches, surveys: Survey[], outcome: Outcome) {
+/** Only this one save knows, and what a checkpoint has skipped is never shown. */
+function tellOfExcluded(excluded: Omission[], outcome: Outcome, { rules }: Saving): void {
+  if (rules.cause === 'checkpoint') outcome.problems.push(...excluded.map(({ path, reason }) => `${path}: ${reason}`));
+  else outcome.skipped.push(...excluded);
+}
+
+async function report(base: SaveBase, batches: Batches, judged: Judged[], outcome: Outcome): Promise<SaveResult> {
   const { manifest, committed, addedBytes } = batches;
   const { unfitted, deferred, unsettled } = outcome;
+  const surveys = judged.map(({ survey }) => survey);
   const isDone = deferred.length === 0 && surveys.every(({ scope }) => scope.startsAtTop && scope.except.size === 0);
   const damage = base.damaged && (isDone || committed > 0) ? await remainingDamage(batches.listing, base.damaged) : [];
   return {
     ...{ manifest, committed, addedBytes, unfitted, deferred, unsettled },
-    skipped: [...skippedIn(surveys, outcome), ...outcome.torn],
+    skipped: [...skippedIn(surveys, outcome), ...outcome.moving],
     problems: [
       ...new Set([...base.head.problems, ...batches.problems, ...outcome.problems, ...(isDone ? damage : [])]),
     ],
+    // Git shortens its own files all the time.
+    remade: judged.flatMap(({ survey, verdict }) =>
+      verdict.remade.filter((path) => unitOf(path, survey.known)?.make !== 'git'),
+    ),
     isLive: surveys.some((survey) => !isAttachedPlace(survey) && survey.scanned + survey.trees.length > 0),
     scanned: sum(surveys, ({ scanned }) => scanned),
     trees: [...new Set(surveys.flatMap(({ trees }) => trees))],

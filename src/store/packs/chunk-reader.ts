@@ -1,6 +1,8 @@
+import { discard } from '../../base/buffers.ts';
 import { codeOf, DamageError, isAbsence, reasonOf } from '../../base/errors.ts';
 import { sha256 } from '../seal.ts';
 import type { PackKind, SessionStore, StoredFile } from '../session-store.ts';
+import { ChunkIndex, type Location } from './chunk-index.ts';
 import { type Frame, listFrames, readFrame } from './frame.ts';
 
 export interface Pack extends StoredFile {
@@ -8,14 +10,6 @@ export interface Pack extends StoredFile {
   isWhole: boolean;
   /** Why it could not be opened. Nothing is then known of what it holds. */
   failure?: unknown;
-}
-
-export interface Location {
-  frame: Frame;
-  start: number;
-  length: number;
-  /** Another copy of the same chunk. */
-  other?: Location;
 }
 
 const CACHED_FRAMES = 8;
@@ -26,7 +20,7 @@ export class ChunkReader {
   private readonly sessionStore: SessionStore;
   private readonly kind: PackKind;
   private readonly cache = new Map<Frame, Promise<Buffer>>();
-  private locations: Map<string, Location> | undefined;
+  private index: ChunkIndex | undefined;
   private lastFrame: Frame | undefined;
   packs = new Map<string, Pack>();
 
@@ -36,8 +30,8 @@ export class ChunkReader {
   }
 
   locate(id: string): Location | undefined {
-    if (!this.locations) this.refresh();
-    return this.locations?.get(id);
+    if (!this.index) this.refresh();
+    return this.index?.locate(id);
   }
 
   /** Checks the frame's length and checksum, and with `checkId` the chunk's own hash too. */
@@ -45,17 +39,17 @@ export class ChunkReader {
     let failure: unknown;
     // A pruner may move a chunk at any moment, but it writes the new pack before it removes the old one.
     for (let mayHaveMoved = true; mayHaveMoved; mayHaveMoved = this.refresh()) {
-      const known = this.locations;
+      const known = this.index;
       for (let at = this.locate(id); at; at = at.other) {
         try {
-          const data = (await this.load(at.frame)).subarray(at.start, at.start + at.length);
+          const data = chunkIn(await this.load(at.frame), at);
           if (!checkId || sha256(data) === id) return data;
           failure = new DamageError('its stored data has the wrong hash');
         } catch (error) {
           if (!isAbsence(error)) failure = error;
         }
       }
-      if (known && known !== this.locations) return this.read(id, checkId);
+      if (known && known !== this.index) return this.read(id, checkId);
     }
     if (codeOf(failure)) throw new DamageError(`its stored data cannot be read: ${reasonOf(failure)}`);
     throw failure ?? new DamageError('its stored data is missing');
@@ -64,7 +58,7 @@ export class ChunkReader {
   /** Sorts items into the order in which their chunks are stored, so that each frame is decompressed once. */
   inStoredOrder<T>(items: T[], idOf: (item: T) => string | undefined): T[] {
     const groups = new Map<Frame | undefined, T[]>([[undefined, []]]);
-    if (!this.locations) this.refresh();
+    if (!this.index) this.refresh();
     for (const pack of this.packs.values()) for (const frame of pack.frames) groups.set(frame, []);
     for (const item of items) groups.get(this.locate(idOf(item) ?? '')?.frame)?.push(item);
     return [...groups.values()].flat();
@@ -84,18 +78,18 @@ export class ChunkReader {
       }
     }
     const isSame = packs.size === this.packs.size && [...packs.keys()].every((file) => this.packs.has(file));
-    if (isSame && this.locations) return false;
+    if (isSame && this.index) return false;
     this.packs = packs;
-    this.locations = indexOf(packs.values());
+    this.index = new ChunkIndex([...packs.values()].flatMap(({ frames }) => frames));
     return true;
   }
 
   /** Frees the index, which is built again when it is next needed. */
   release(): void {
-    this.locations = undefined;
+    this.index = undefined;
     this.lastFrame = undefined;
     this.packs = new Map();
-    this.cache.clear();
+    for (const frame of this.cache.keys()) this.evict(frame);
   }
 
   private load(frame: Frame): Promise<Buffer> {
@@ -113,23 +107,23 @@ export class ChunkReader {
     if (!data) {
       data = readFrame(frame);
       data.catch(() => {}); // a frame read ahead may never be asked for
-      if (this.cache.size === CACHED_FRAMES) this.cache.delete(this.cache.keys().next().value as Frame);
+      if (this.cache.size === CACHED_FRAMES) this.evict(this.cache.keys().next().value as Frame);
       this.cache.set(frame, data);
     }
     return data;
   }
+
+  private evict(frame: Frame): void {
+    // Those who wait for the frame already are served first.
+    if (isFreedEarly(frame)) this.cache.get(frame)?.then(discard, () => {});
+    this.cache.delete(frame);
+  }
 }
 
-function indexOf(packs: Iterable<Pack>): Map<string, Location> {
-  const locations = new Map<string, Location>();
-  for (const pack of packs) {
-    for (const frame of pack.frames) {
-      let start = 0;
-      for (const row of frame.chunks) {
-        locations.set(row[0], { frame, start, length: row[1], other: locations.get(row[0]) });
-        start += row[1];
-      }
-    }
-  }
-  return locations;
+/** A frame of small files is in use for long enough to grow old. A small one may share its memory with other buffers. */
+const isFreedEarly = ({ count, size }: Frame): boolean => count > 1 && size > Buffer.poolSize;
+
+function chunkIn(data: Buffer, { frame, start, length }: Location): Buffer {
+  const chunk = data.subarray(start, start + length);
+  return isFreedEarly(frame) ? Buffer.from(chunk) : chunk;
 }

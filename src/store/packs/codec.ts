@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import zlib from 'node:zlib';
 import library, { type Simple } from 'zstd-codec';
+import { CrError } from '../../base/errors.ts';
 import { MiB, SECOND } from '../../base/units.ts';
 
 /** zstd-codec aborts on inputs of a few MiB, so no frame holds more than this. */
@@ -61,14 +62,22 @@ function nativeCodec(): Codec {
   };
 }
 
-function wasmCodec(): Codec {
+/** zstd-codec can lose data without an error, so each frame is read back before it is trusted. */
+export function wasmCodec(): Codec {
   const ready = new Promise<Simple>((resolve) => library.ZstdCodec.run((zstd) => resolve(new zstd.Simple())));
   const checked = (output: Uint8Array | null): Buffer => {
     if (!output) throw new Error('zstd rejected a frame');
     return Buffer.from(output.buffer, output.byteOffset, output.length);
   };
   return {
-    compress: async (data) => checked((await ready).compress(data, LEVEL)),
+    async compress(data) {
+      const zstd = await ready;
+      const frame = checked(zstd.compress(data, LEVEL));
+      if (data.equals(zstd.decompress(frame) ?? Buffer.of())) return frame;
+      throw new CrError('the compressor changed the data, so it was not stored', [
+        'Run cr on Node 22.15 or later, which has a compressor of its own.',
+      ]);
+    },
     decompress: async (frame) => checked((await ready).decompress(frame)),
   };
 }

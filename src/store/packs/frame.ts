@@ -1,9 +1,9 @@
 // A pack is a run of records: a zstd skippable frame that describes the next frame, then that frame.
 // Each record stands alone, so damage costs only the records it touches, and plain `zstd -d` reads a pack.
 import fs from 'node:fs';
+import { discard } from '../../base/buffers.ts';
 import { DamageError } from '../../base/errors.ts';
 import { READ_WITHOUT_WAITING, readAt, withFile } from '../../base/files.ts';
-import { sum } from '../../base/lists.ts';
 import { isCount, listOf, shaped } from '../../base/shape.ts';
 import { MiB } from '../../base/units.ts';
 import { isHash, seal, sha256, unseal } from '../seal.ts';
@@ -17,12 +17,43 @@ interface FrameHeader {
   chunks: ChunkRow[];
 }
 
-export interface Frame extends FrameHeader {
-  file: string;
-  offset: number;
+const ID_LENGTH = 64;
+
+/** Where a frame lies, and what it holds. A session can have a million chunks, so none has an object of its own. */
+export class Frame {
+  readonly file: string;
+  readonly offset: number;
+  readonly length: number;
+  readonly sha256: string;
   /** Bytes after decompression. */
-  size: number;
-  next?: Frame;
+  readonly size: number;
+  readonly count: number;
+  next: Frame | undefined;
+  private readonly ids: string;
+  private readonly starts = [0];
+
+  constructor(file: string, offset: number, { length, sha256, chunks }: FrameHeader) {
+    this.file = file;
+    this.offset = offset;
+    this.length = length;
+    this.sha256 = sha256;
+    this.count = chunks.length;
+    this.ids = chunks.map(([id]) => id).join('');
+    for (const [place, [, bytes]] of chunks.entries()) this.starts.push(this.startOf(place) + bytes);
+    this.size = this.startOf(this.count);
+  }
+
+  get chunks(): ChunkRow[] {
+    return Array.from({ length: this.count }, (_, at) => [this.idAt(at), this.startOf(at + 1) - this.startOf(at)]);
+  }
+
+  idAt(place: number): string {
+    return this.ids.slice(place * ID_LENGTH, (place + 1) * ID_LENGTH);
+  }
+
+  startOf(place: number): number {
+    return this.starts[place] as number;
+  }
 }
 
 const MAGIC = Buffer.from([0x5c, 0x2a, 0x4d, 0x18]);
@@ -62,11 +93,12 @@ export function listFrames(file: string): { frames: Frame[]; isWhole: boolean } 
 }
 
 export async function readFrame(frame: Frame): Promise<Buffer> {
-  const stored = withFile(frame.file, 'r', (fd) => readAt(fd, Buffer.allocUnsafe(frame.length), frame.offset));
+  const stored = withFile(frame.file, 'r', (fd) => readAt(fd, Buffer.allocUnsafeSlow(frame.length), frame.offset));
   if (sha256(stored) !== frame.sha256) throw new DamageError('its stored data fails its checksum');
   const data = await loadCodec()
     .decompress(stored, frame.size)
     .catch(() => undefined);
+  discard(stored);
   if (data?.length !== frame.size) throw new DamageError('its stored data does not decompress');
   return data;
 }
@@ -84,10 +116,8 @@ function frameAt(fd: number, file: string, at: number): Frame | undefined {
   if (lineBytes < 0 || lineBytes > MiB) return undefined;
   const header = unseal(readAt(fd, Buffer.allocUnsafe(lineBytes), at + PREFIX_BYTES));
   if (!isFrameHeader(header)) return undefined;
-  const { length, chunks } = header;
-  const size = sum(chunks, (row) => row[1]);
-  if (size > MAX_FRAME_BYTES) return undefined;
-  return { length, sha256: header.sha256, chunks, file, offset: at + PREFIX_BYTES + lineBytes, size };
+  const frame = new Frame(file, at + PREFIX_BYTES + lineBytes, header);
+  return frame.size > MAX_FRAME_BYTES ? undefined : frame;
 }
 
 function nextMagic(fd: number, from: number, end: number): number {

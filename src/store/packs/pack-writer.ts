@@ -1,7 +1,9 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { promisify } from 'node:util';
+import { discard } from '../../base/buffers.ts';
 import { bestEffort } from '../../base/errors.ts';
+import { waitFor } from '../../base/event-loop.ts';
 import { PRIVATE_FILE, removeFile, rename, writeAll } from '../../base/files.ts';
 import { NoRoomError } from '../../base/space.ts';
 import { MiB } from '../../base/units.ts';
@@ -97,7 +99,7 @@ export class PackWriter {
   }
 
   private async drain(): Promise<void> {
-    while (this.compressing.length > 0) await this.writeOldest();
+    while (this.compressing.length > 0) discard((await this.writeOldest()) as Buffer);
   }
 
   /** Returns the frame's input buffer, which is free again. */
@@ -116,7 +118,7 @@ export class PackWriter {
   /** The system reports a write error to one fsync only, so the syncs form a chain that remembers it. */
   private sync(fd: number): Promise<void> {
     this.unsynced = 0;
-    this.syncing = this.syncing.then(() => (this.fd === fd ? promisify(fs.fsync)(fd) : undefined));
+    this.syncing = this.syncing.then(() => (this.fd === fd ? waitFor(promisify(fs.fsync)(fd)) : undefined));
     return this.syncing;
   }
 

@@ -19,7 +19,7 @@ test.for([PINNED, OLD])(
     );
     await until(() => lab.mock.plays.helper?.results && lab.read(outputIn(results[1])).includes('from the task'));
     const id = await lab.currentId();
-    expect(await lab.endAndWipe()).toMatch(new RegExp(`^cr: saved 3 files .*; cr --resume ${id}$`, 'm'));
+    expect(await lab.endAndWipe()).toMatch(new RegExp(`^cr: saved 3 files .* resume with cr --resume ${id}$`, 'm'));
 
     const readAll = run(
       `cd {{SCRATCH}}; cat a.txt; echo; grep -h from ../tasks/b*; grep -oh -m1 'from the subagent' ../tasks/a*; cat ${outputIn(results[1])}`,
@@ -45,7 +45,7 @@ test('the agent is told once what was restored and where, the user gets one line
   expect(told).toMatch(/Restored 2 files in .* saved at 20[\s\S]*no longer running/);
   expect(told).toContain(`moved from "${scratchpad}" to "${moved}"`);
   expect((await lab.terminal.screen()).match(/cr: restored 2 files/g)).toHaveLength(1);
-  expect(lab.processes().filter(({ command }) => command.includes('setup watch'))).toEqual([]);
+  expect(lab.processes().filter(({ command }) => command.includes('setup watch'))).toHaveLength(1);
 });
 
 test.for(['cr', 'claude'])(

@@ -8,7 +8,7 @@ import { ID, test, until } from '../../helpers/box.js';
 import { readTree, writeTree } from '../../helpers/tree.js';
 
 const FILES = { 'scratchpad/a': 'a\n', 'scratchpad/b': 'b\n' };
-const loops = (box) => box.processes().filter(({ command }) => command.includes('setup watch'));
+const hosts = (box) => box.processes().filter(({ command }) => command.includes('setup watch'));
 
 describe.concurrent('with the hooks installed', () => {
   test('plain claude is restored and saved, with a bare PATH, by a loop that ends with it', async ({ box, expect }) => {
@@ -19,26 +19,28 @@ describe.concurrent('with the hooks installed', () => {
     await box.start(process.execPath, [`${box.bin}/claude`, '-r', ID], { env }).done;
     await until(() => box.processes().length === 0);
     expect(await box.stored('copy')).toBe('a\n');
+    expect(box.told().match(/has a history/g)).toHaveLength(1);
   });
 
-  test('under the wrapper there is one loop and one note', async ({ box, expect }) => {
+  test('under the wrapper there is one host and one note', async ({ box, expect }) => {
     await box.cr('setup', 'hooks');
     await box.saved(FILES);
     box.wipe();
     await box.liveAgent('true', ['-r', ID]);
-    expect([loops(box), box.told().match(/Note from cr/g).length]).toEqual([[], 1]);
+    expect([hosts(box).length, box.told().match(/Note from cr/g).length]).toEqual([1, 1]);
+    expect(box.told()).not.toContain('has a history');
   });
 
   test('once cr is gone, its hooks succeed in silence', async ({ box, expect }) => {
     const copy = box.copyOfCr();
     await box.sh(`${copy} setup hooks`);
-    fs.rmSync(copy);
+    for (const file of [copy, `${box.bin}/cr`]) fs.rmSync(file);
     const commands = Object.values(JSON.parse(box.read('.claude/settings.json')).hooks).map(
       ([group]) => group.hooks[0].command,
     );
     expect(commands).toHaveLength(3);
     for (const command of commands) expect(await box.sh(command)).toMatchObject({ code: 0, stdout: '', stderr: '' });
-    expect((await box.cr('setup', 'check')).stdout).toMatch(/another copy of cr.*\n.*cr setup hooks/);
+    expect((await box.sh(`${CR} setup check`)).stdout).toMatch(/another copy of cr.*\n.*cr setup hooks/);
   });
 
   const start = { hook_event_name: 'SessionStart', session_id: ID };

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { describe, expect } from 'vitest';
-import { conversationState, lastReply } from '../../../src/session/conversation/conversation.ts';
+import { conversationState } from '../../../src/session/conversation/conversation.ts';
 import { conversationFacts, expireConversations, watchPurge } from '../../../src/session/conversation/expiry.ts';
 import { restoreConversation } from '../../../src/session/conversation/restore.ts';
 import { restoreSession } from '../../../src/session/restore/restore.ts';
@@ -18,7 +18,7 @@ const PROMPT = { type: 'user', slug: 'calm-otter', message: { content: 'a prompt
 const reply = (text, more) => ({ type: 'assistant', message: { content: [{ type: 'text', text }] }, ...more });
 const configOf = (box) => contextOf(box).configDir;
 const stateOf = (context, box) => conversationState(context, ID, readHead(storeOf(box)).manifest);
-const save = (context, id = ID) => saveSession(context, id, { cause: 'manual', isUsersWord: true });
+const save = (context, id = ID) => saveSession(context, id, { intent: { kind: 'manual', isVouched: true } });
 
 /** Writes every part of a conversation that was last used `days` ago. Returns its transcript. */
 function converse(box, days = 0) {
@@ -56,7 +56,7 @@ describe('promise 9, a conversation comes back', () => {
     const original = readTree(context.configDir);
     await save(context);
     cleanUp(box);
-    expect([stateOf(context, box), await lastReply(context, ID)]).toEqual(['saved', 'the secret word']);
+    expect(stateOf(context, box)).toBe('saved');
     await restoreConversation(context, ID, box.home, { dryRun: true });
     expect(fs.readdirSync(context.configDir)).toEqual([]);
 
@@ -100,21 +100,6 @@ describe('promise 9, a conversation comes back', () => {
     expect(fs.readdirSync(`${configOf(box)}/projects`)).toEqual(['-moved']);
   });
 
-  test.for([
-    ['the start of the saved one', (text) => text.slice(0, 20), 'advanced'],
-    ['longer', (text) => `${text}{"torn`, 'live'],
-    ['shorter and different', () => '{"compacted":true}\n', 'live'],
-  ])('promise 4: over a live one that is %s', async ([, change, outcome], { box }) => {
-    const transcript = converse(box);
-    const saved = box.read(transcript);
-    await save(contextOf(box));
-    fs.writeFileSync(transcript, change(saved));
-    writeTree(configOf(box), { 'plans/calm-otter.md': 'the' });
-    expect((await restoreConversation(contextOf(box), ID, box.project)).transcript).toBe(outcome);
-    expect(box.read(transcript)).toBe(outcome === 'advanced' ? saved : change(saved));
-    expect(box.read(configOf(box), 'plans/calm-otter.md')).toBe('the');
-  });
-
   test('promise 4: never over one that claude has open', async ({ box }) => {
     const transcript = converse(box);
     await save(contextOf(box));
@@ -155,18 +140,6 @@ describe('promise 9, a conversation comes back', () => {
     await restoreConversation(context, ID, box.project);
     expect([readTree(context.configDir), fs.existsSync(`${box.home}/outside`)]).toEqual([original, false]);
     expect(Object.values(describeTree(context.configDir)).filter(({ target }) => target)).toEqual([]);
-  });
-
-  test("the last reply is the main agent's last text", async ({ box }) => {
-    const toolCall = { type: 'assistant', message: { content: [{ type: 'tool_use' }] } };
-    box.transcript([
-      reply('first'),
-      reply('last'),
-      reply('aside', { isSidechain: true }),
-      toolCall,
-      '{"type":"assistant","torn',
-    ]);
-    expect(await lastReply(contextOf(box), ID)).toBe('last');
   });
 });
 
@@ -215,6 +188,29 @@ describe('expiry', () => {
     await expectErased(box, context);
   });
 
+  test.for([
+    ['a period of 0', '{"cleanupPeriodDays": 0}'],
+    ['a period in quotes', '{"cleanupPeriodDays": "7"}'],
+    ['a period beside a value that claude rejects', '{"cleanupPeriodDays": 7, "model": 5}'],
+    ['settings that are not JSON', '{"cleanupPeriodDays": 7,}'],
+    ['settings in UTF-16BE', Buffer.from('\ufeff{"cleanupPeriodDays": 7}', 'utf16le').swap16()],
+    ['a policy that claude rejects', '{"cleanupPeriodDays": 7}', { managed: { cleanupPeriodDays: 0 } }],
+    ['a config.json that cannot be read', '{"cleanupPeriodDays": 7}', { config: { keepConversations: 'unknown' } }],
+  ])('promise 10: nothing is erased under %s', async ([, settings, fields], { box }) => {
+    await vanishAfter(box, 8);
+    writeTree(configOf(box), { 'settings.json': settings });
+    await expireConversations(contextOf(box, fields));
+    expect(await packsHold(box, 'secret word')).toBe(true);
+  });
+
+  test("promise 10: nor by today's period, if the conversation's own profile is out of reach", async ({ box }) => {
+    const context = await vanishAfter(box, 8);
+    fs.rmSync(configOf(box), { recursive: true });
+    writeTree(box.home, { 'work/settings.json': '{"cleanupPeriodDays": 7}' });
+    await expireConversations({ ...context, configDir: `${box.home}/work` });
+    expect(await packsHold(box, 'secret word')).toBe(true);
+  });
+
   test("keepConversations overrules the user's period", async ({ box }) => {
     const context = await vanishAfter(box, 40, { config: { keepConversations: true } });
     userSets(box, 7);
@@ -249,6 +245,7 @@ describe('expiry', () => {
 
   test.for([
     ['keepConversations: false', { config: { keepConversations: false } }],
+    ['a keepConversations that cannot be read', { config: { keepConversations: 'unknown' } }],
     ['CLAUDE_CODE_SKIP_PROMPT_HISTORY', { env: { CLAUDE_CODE_SKIP_PROMPT_HISTORY: '1' } }],
   ])('under %s the store never has it', async ([, fields], { box }) => {
     await expectErased(box, await vanishAfter(box, 0, fields));

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { describe } from 'vitest';
 import { PLATFORM } from '../../../scripts/sandbox.mjs';
@@ -92,6 +93,26 @@ describe.concurrent('cr save --free', () => {
     expect((await box.json('restore', ID)).restored).toEqual(['scratchpad/repo/goes', 'tasks/goes']);
   });
 
+  test('promise 8: a database of any make goes whole or stays whole', async ({ box, expect }) => {
+    box.configure({ maxFileSize: '1KB' });
+    const level = (name, log) => ({
+      [`scratchpad/${name}/CURRENT`]: 'M',
+      [`scratchpad/${name}/MANIFEST-1`]: 'm',
+      [`scratchpad/${name}/3.log`]: log,
+    });
+    const staying = {
+      ...level('large', 'x'.repeat(2000)),
+      'scratchpad/d.duckdb': 'd',
+      'scratchpad/d.duckdb.wal': 'x'.repeat(2000),
+    };
+    const all = { ...staying, ...level('small', 'x'), 'scratchpad/e.duckdb': 'e', 'scratchpad/e.duckdb.wal': 'x' };
+    writeTree(box.session, all);
+    await box.cr('save', '--free');
+    expect(readTree(box.session)).toEqual(staying);
+    await box.cr('restore', ID);
+    expect(readTree(box.session)).toEqual(all);
+  });
+
   testWith('git')('a registered worktree stays', async ({ box, expect }) => {
     writeTree(box.session, { 'scratchpad/goes': 'x' });
     const commit = 'git -c user.name=t -c user.email=t@example.invalid commit -qm first';
@@ -145,6 +166,32 @@ describe.concurrent('cr save --free', () => {
     await until(() => job.text());
     expect((await box.cr('save', '--free')).stderr).toContain(`left: ${box.session}: process ${job.pid} `);
     expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'a' });
+  });
+
+  test('promise 10: a folder stays while a job of the session lives, though it has nothing open', async ({
+    box,
+    expect,
+  }) => {
+    // Other tests must not meet a process with their session's id.
+    const id = randomUUID();
+    writeTree(box.homeOf(id), { 'scratchpad/log': 'a' });
+    const job = box.start(process.execPath, ['-e', 'console.log(1); setTimeout(() => {}, 3e5)'], {
+      env: { CLAUDE_CODE_SESSION_ID: id },
+    });
+    await until(() => job.text());
+    expect((await box.cr('save', '--free')).stderr).toMatch(`process ${job.pid} (`);
+    job.kill();
+    await job.done;
+    expect((await box.cr('save', '--free')).stdout).toMatch(/Freed 1 B.*`cr --resume`.*plain `claude --resume`/s);
+  });
+
+  test('promise 10: and while a claude in another container may have it open', async ({ box, expect }) => {
+    await box.saved({ 'scratchpad/a': 'a' });
+    const record = { sessionId: ID, procStart: '1', pidDomain: 'linux:abc:pid:[1]' };
+    writeTree(box.home, { [`.claude/sessions/${2 ** 22 + 1}.json`]: JSON.stringify(record) });
+    expect((await freeSession(contextOf(box), ID, {})).left).toMatchObject([
+      { reason: expect.stringContaining('another container') },
+    ]);
   });
 
   test('promise 4: a write between the last look at a file and its removal is kept', async ({ box, expect }) => {

@@ -264,7 +264,9 @@ describe('the report', () => {
     box.wipe();
     const { dated, unsaved } = await restoreSession(contextOf(box), ID, box.session);
     expect(dated).toEqual([{ path: 'scratchpad/deps', kind: 'older', time: 1e6 }]);
-    expect(unsaved).toEqual([{ path: 'scratchpad/data.gz', reason: expect.stringContaining('had not come') }]);
+    expect(unsaved).toEqual([
+      { path: 'scratchpad/data.gz', reason: expect.stringContaining('had not yet been saved') },
+    ]);
     expect((await saveNow(storeOf(box), box.session)).manifest.pending).toBeUndefined();
   });
 });

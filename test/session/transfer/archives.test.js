@@ -45,8 +45,9 @@ describe.concurrent('export and import', () => {
     await box.saved({ 'scratchpad/a': 'old' });
     await box.cr('snapshots', 'export', ID, '--with-transcript', '-o', 'a');
     expect((await box.cr('snapshots', 'export', ID, '-o', 'a')).stderr).toContain('already exists');
-    box.transcript(['new']);
     await box.saved({ 'scratchpad/a': 'new' });
+    box.transcript(['new']);
+    expect((await box.cr('save', ID)).stderr).toContain('trimmed or rewritten');
     expect(await box.json('snapshots', 'import', 'a')).toMatchObject({
       transcript: 'kept',
       conflicts: [{ path: 'scratchpad/a' }],

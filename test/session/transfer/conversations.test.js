@@ -38,7 +38,7 @@ class Machine {
   async work(files, conversation = {}) {
     writeTree(this.folder, files);
     writeTree(this.context.configDir, conversation);
-    await saveSession(this.context, ID, { cause: 'manual', isUsersWord: true });
+    await saveSession(this.context, ID, { intent: { kind: 'manual', isVouched: true } });
   }
 
   open(area) {
@@ -236,6 +236,18 @@ describe('promise 8, an import joins what is here', () => {
     },
   );
 
+  test('promise 6: what a save had not come to is still named after an import, until it comes', async ({ box }) => {
+    const [a, b] = machines(box);
+    await a.work({ 'scratchpad/note': 'one' });
+    await b.import(await a.export(false, (contents) => ({ ...contents, pending: ['scratchpad/large'] })));
+    expect((await b.open()).manifest.pending).toEqual(['scratchpad/large']);
+    await a.import(await b.export());
+    expect((await a.open()).manifest.pending).toEqual(['scratchpad/large']);
+    await a.work({ 'scratchpad/large': 'here now' });
+    await b.import(await a.export());
+    expect((await b.open()).manifest.pending).toBeUndefined();
+  });
+
   test('folders and files from Windows get usable modes', async ({ box }) => {
     const [a, b] = machines(box);
     await a.work({ 'scratchpad/d/f': 'one' });
@@ -256,18 +268,44 @@ describe('an archive that was packed again', () => {
     'zstd -dc a | gzip',
     'mkdir x; zstd -dc a | tar xf - -C x; tar cf - -C x .',
     'mkdir x; zstd -dc a | tar xf - -C x; tar cf - -C x scratchpad .cr-export | zstd',
+    'mkdir x; zstd -dc a | tar xf - -C x; echo view | tee x/.DS_Store x/scratchpad/.DS_Store > ._x; tar cf - ._x x',
+    'mkdir x; zstd -dc a | tar xf - -C x; mv x/scratchpad/caf\u00e9 x/t; mv x/t x/scratchpad/cafe\u0301; tar cf - ./x',
   ])('by `%s` is read', async (script, { box }) => {
     const [a, b] = machines(box);
     writeTree(a.folder, {
       'scratchpad/日本': noise(300_000),
       'scratchpad/中文': '\0'.repeat(300_000),
       'scratchpad/empty': '',
+      'scratchpad/caf\u00e9': 'accent',
     });
     fs.linkSync(`${a.folder}/scratchpad/日本`, `${a.folder}/scratchpad/twin`);
     await a.work({ 'scratchpad/link': { link: 'twin' } }, { [a.transcript]: 'one\n' });
     writeTree(box.project, { a: await a.export(true) });
     expect(await b.import((await box.sh(script)).bytes)).toMatchObject({ transcript: 'imported' });
     expect(await b.restored()).toEqual(readTree(a.folder));
+  });
+
+  testWith('zstd')(
+    'is read without a saved .DS_Store that the Finder has rewritten, and with no other change',
+    async ({ box }) => {
+      const [a, b] = machines(box);
+      await a.work({ 'scratchpad/.DS_Store': 'old', 'scratchpad/f': 'one' });
+      writeTree(box.project, { a: await a.export() });
+      const repacked = async (name) =>
+        (await box.sh(`mkdir -p x; zstd -dc a | tar xf - -C x; echo new view > x/scratchpad/${name}; tar cf - x`))
+          .bytes;
+      await b.import(await repacked('.DS_Store'));
+      expect(await b.restored()).toEqual({ 'scratchpad/f': 'one' });
+      await expect(b.import(await repacked('f'))).rejects.toThrow('does not match');
+    },
+  );
+
+  test.for([
+    ['a zip', '504b0304140000000800'],
+    ['an xz', 'fd377a585a000004e6d6'],
+    ['a bzip2', '425a6839314159265359'],
+  ])('as %s file is named for that', async ([name, start], { box }) => {
+    await expect(machines(box)[0].import(Buffer.from(start, 'hex'))).rejects.toThrow(`it is ${name} file`);
   });
 
   test.for([0, 1])(

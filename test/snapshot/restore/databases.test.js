@@ -43,7 +43,7 @@ describe('promise 8, a database and its sidecars are one unit', () => {
     sql(box.session, change);
     sql(box.session, KEEP_LOG, insert(50));
     const before = describeTree(box.session);
-    expect(pathsOf((await restoreSnapshot(box, 1, box.session, 'older')).conflicts)).toContain(LOG);
+    expect(pathsOf((await restoreSnapshot(box, 1, box.session, 'older')).conflicts)).toEqual([DB]);
     expect(describeTree(box.session)).toEqual(before);
 
     const { removed, beforeForce } = await restoreSnapshot(box, 1, box.session, 'all');
@@ -100,7 +100,7 @@ describe('promise 8, a database and its sidecars are one unit', () => {
     sql(box.session, KEEP_LOG, insert(50));
     writeTree(box.session, { [DB]: null });
     const { failed, conflicts } = await restoreNow(storeOf(box), box.session);
-    expect([pathsOf(failed), pathsOf(conflicts), fs.existsSync(`${box.session}/${DB}`)]).toEqual([[DB], [LOG], false]);
+    expect([pathsOf(failed), pathsOf(conflicts), fs.existsSync(`${box.session}/${DB}`)]).toEqual([[DB], [DB], false]);
   });
 
   test.for([DB, LOG])('asking for %s alone brings both', async (asked, { box }) => {
@@ -156,10 +156,19 @@ describe('promise 8, a database and its sidecars are one unit', () => {
     },
   );
 
-  test('a file that is only named like a sidecar is a file like any other', async ({ box }) => {
-    writeTree(box.session, { 'scratchpad/trip': 'x'.repeat(512), 'scratchpad/trip-journal': 'day one' });
+  test('a file that is named like a log, and has nothing beside it, is a file like any other', async ({ box }) => {
+    writeTree(box.session, { 'scratchpad/trip-journal': 'day one' });
     await saveNow(storeOf(box), box.session);
-    writeTree(box.session, { 'scratchpad/trip': 'edited', 'scratchpad/trip-journal': null });
+    writeTree(box.session, { 'scratchpad/trip-journal': null });
     expect(pathsOf((await restoreNow(storeOf(box), box.session)).written)).toEqual(['scratchpad/trip-journal']);
+  });
+
+  test('not even force removes a database for a log that was saved without it', async ({ box }) => {
+    writeTree(box.session, { [LOG]: 'an orphan' });
+    await saveNow(storeOf(box), box.session);
+    writeTree(box.session, { [LOG]: null });
+    sql(box.session, 'create table t(v)', insert(100));
+    expect(pathsOf((await restoreNow(storeOf(box), box.session, { replace: 'all' })).failed)).toEqual([LOG]);
+    expect(rowsIn(box.session)).toBe('ok 100');
   });
 });

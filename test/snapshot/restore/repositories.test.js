@@ -30,7 +30,7 @@ describe('promise 8, a repository works', () => {
     const lost = (await openNewest(storeOf(box))).entries.filter(({ path }) => path === REF);
     for (const request of [{}, { replace: 'nothing', entries: lost }]) {
       const { failed } = await restoreNow(storeOf(box), box.session, request);
-      expect(failed).toEqual([{ path: REF, reason: 'its repository has changed since the snapshot' }]);
+      expect(failed).toEqual([{ path: REF, reason: expect.stringContaining('does not belong with the live') }]);
     }
     expect(await inRepository(box, 'git log --format=%s')).toBe('two\none\n');
   });
@@ -51,15 +51,26 @@ describe('promise 8, a repository works', () => {
       await box.saved({});
       if (state === 'wiped') box.wipe();
       const { removed } = await box.json('restore', ID, '--at', '1', '--force');
-      expect([removed, await inRepository(box, 'git log --format=%s')]).toEqual([
-        state === 'live' ? [REF] : [],
-        'one\n',
-      ]);
+      expect(removed.includes(REF)).toBe(state === 'live');
+      expect(await inRepository(box, 'git log --all --format=%s')).toBe('one\n');
       box.wipe();
       await box.cr('restore', ID);
-      expect(await inRepository(box, 'git log --format=%s; git log --format=%s newer')).toBe('one\ntwo\none\n');
+      expect(await inRepository(box, 'git log --all --format=%s')).toBe('one\n');
+      await box.cr('restore', ID, '--at', '2', '--force');
+      expect(await inRepository(box, 'git log --format=%s newer')).toBe('two\none\n');
     },
   );
+
+  test('a repository that has moved on still gets back the objects and settings that a cleaner took', async ({
+    box,
+  }) => {
+    await saveRepository(box);
+    const take = 'first=$(git rev-parse HEAD~ | sed "s,..,&/,"); rm -f .git/config .git/objects/$first';
+    await inRepository(box, `commit two; ${take}`);
+    const { conflicts, failed } = await restoreNow(storeOf(box), box.session);
+    expect([conflicts.map(({ path }) => path), failed]).toEqual([['scratchpad/r/.git'], []]);
+    expect(await inRepository(box, 'git config core.bare; git log --format=%s')).toBe('false\ntwo\none\n');
+  });
 
   test('a working tree that is named like a bare repository keeps its lock files', async ({ box }) => {
     await inRepository(

@@ -109,6 +109,28 @@ test.for([
   },
 );
 
+test.for([
+  ['zeros in place of its tail', (text) => text.slice(0, 300).padEnd(text.length, '\0'), true],
+  ['zeros and then nothing', (text) => text.slice(0, MiB + 5).padEnd(2 * MiB + 9, '\0'), true],
+  [
+    'zeros and then other bytes',
+    (text) => `${text.slice(0, 300).padEnd(2 * MiB, '\0')}x`.padEnd(text.length, '\0'),
+    false,
+  ],
+  ['another start, and zeros', (text) => 'other'.padEnd(text.length, '\0'), false],
+])('promise 3: a file that is no newer and has %s', async ([, damage, isCrash], { box }) => {
+  const whole = 'row\n'.repeat(MiB);
+  let problems;
+  for (const text of [whole, damage(whole)]) {
+    writeTree(box.session, { 'scratchpad/a': text });
+    fs.utimesSync(`${box.session}/scratchpad/a`, 1000, 1000);
+    ({ problems } = await saveNow(storeOf(box), box.session));
+  }
+  await resumeNow(storeOf(box), box.session);
+  const isBack = readTree(box.session)['scratchpad/a'] === whole;
+  expect([problems.length, isBack]).toEqual([Number(isCrash), isCrash]);
+});
+
 const KINDS = {
   file: { 'scratchpad/x': 'file' },
   folder: { 'scratchpad/x/inner': 'inner' },
@@ -200,17 +222,40 @@ test('a small save commits while a large one is reading, and both stand', async 
   expect([files['scratchpad/note'], files['scratchpad/large'].length, reads.length]).toEqual(['three', 3 * MiB, 3]);
 });
 
+/** Acts once `note` has been read, so that the reader cannot notice what happens to it. */
+function whileReadingWeights(action) {
+  const act = once(action);
+  return { onProgress: (done) => done > MiB / 2 && act() };
+}
+
 test('a slow save does not put an older version over one that another has committed since', async ({ box }) => {
-  for (const text of ['one', 'two']) {
-    writeTree(box.session, { 'scratchpad/note': text });
-    const overtake = once(() => {
-      writeTree(box.session, { 'scratchpad/note': 'three' });
-      saveInAnotherProcess(box);
-    });
-    pass(5000);
-    await saveNow(storeOf(box), box.session, { onProgress: text === 'two' ? overtake : undefined });
-  }
-  expect(await newestFiles(storeOf(box))).toEqual({ 'scratchpad/note': 'three' });
+  writeTree(box.session, { 'scratchpad/note': 'one' });
+  await saveNow(storeOf(box), box.session);
+  writeTree(box.session, { 'scratchpad/note': 'two', 'scratchpad/weights': noise(MiB) });
+  pass(5000);
+  const overtaken = whileReadingWeights(() => {
+    writeTree(box.session, { 'scratchpad/note': 'three' });
+    saveInAnotherProcess(box);
+  });
+  await saveNow(storeOf(box), box.session, overtaken);
+  expect((await newestFiles(storeOf(box)))['scratchpad/note']).toBe('three');
+});
+
+test('promise 2: a slow save does not name chunks that have been pruned since', async ({ box }) => {
+  const other = box.homeOf('other');
+  box.configure({ maxHistorySize: 0 });
+  writeTree(box.session, { 'scratchpad/note': 'one' });
+  await saveNow(storeOf(box), box.session);
+  writeTree(other, { 'scratchpad/note': 'one', 'scratchpad/weights': noise(MiB) });
+  pass(5000);
+  const overtaken = whileReadingWeights(() => {
+    writeTree(box.session, { 'scratchpad/note': 'two' });
+    saveInAnotherProcess(box);
+    spawnSync(`${box.bin}/cr`, ['snapshots', 'prune'], { env: box.env });
+    expect(storeOf(box).numbers().snapshots).toEqual([2]);
+  });
+  await saveNow(storeOf(box), other, overtaken);
+  expect(await verify(storeOf(box))).toMatchObject({ snapshots: 2, problems: [], files: [] });
 });
 
 test('a commit reads and writes only the parts of the listing that changed', async ({ box }) => {

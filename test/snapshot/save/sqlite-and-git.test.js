@@ -215,10 +215,22 @@ test('promise 8: a transaction that keeps no journal on disk does not displace t
   expect(await afterRestore(box, CHECK)).toBe('ok\n500');
 });
 
-test("a database's sidecars are excluded with it or not at all, and a leftover index is no change", async ({ box }) => {
+test('promise 8: a database that is always larger than it states is saved, each time it changes', async ({ box }) => {
+  for (const [sql, count] of [
+    ['create table t(v);', 5],
+    ['', 10],
+  ]) {
+    sh(box, `sqlite3 a.db '.filectrl chunk_size 1000000' "${sql} ${rows(5)}"`);
+    expect(fs.statSync(`${box.session}/scratchpad/a.db`).size).toBe(1_000_000);
+    expect((await checkpoint(box)).skipped).toEqual([]);
+    expect(await afterRestore(box, CHECK)).toBe(`ok\n${count}`);
+  }
+});
+
+test("a database's sidecars are excluded with it or not at all, and its index is not saved", async ({ box }) => {
   for (const name of ['a', 'secret'])
     sh(box, `sqlite3 ${name}.db '.dbconfig no_ckpt_on_close on' 'pragma journal_mode=wal; create table t(v)'`);
-  sh(box, "sqlite3 b.db 'create table t(v)'; touch b.db-shm");
+  sh(box, "sqlite3 b.db 'create table t(v)'");
   const config = { exclude: ['secret.db', '*-wal'] };
   // The first saves may come within a clock tick of the writes.
   await until(async () => (await checkpoint(box, { config })).committed === 0);

@@ -157,7 +157,8 @@ test('a second wipe, before the marker is back, does not win either', async ({ b
   }
   pass(400 * DAY);
   await prune(storeOf(box));
-  expect(storeOf(box).numbers().snapshots).toEqual([3, 2, 1]);
+  expect(storeOf(box).numbers().snapshots).toEqual([3, 2]);
+  expect(await newestFiles(storeOf(box))).toMatchObject(FILES);
 });
 
 test('promise 3: a deleted file stays in history for 30 days, however short its life', async ({ box }) => {
@@ -201,4 +202,26 @@ test('an agent that keeps deleting does not keep a wipe from ending, nor pin eve
     undefined,
     true,
   ]);
+});
+
+test('a wipe that is only carried, and then put back, pins nothing', async ({ box }) => {
+  writeTree(box.session, FILES);
+  for (let night = 0; night < 3; night++) {
+    await saveNow(storeOf(box), box.session);
+    box.wipe();
+    await saveNow(storeOf(box), box.session);
+    await resumeNow(storeOf(box), box.session);
+  }
+  expect([readHead(storeOf(box)).manifest.pinned, readTree(box.session)]).toEqual([[], FILES]);
+});
+
+test('promise 10: a new exclude keeps what only the store has, and names and pins what it drops', async ({ box }) => {
+  writeTree(box.session, { 'scratchpad/here.ckpt': 'here', 'scratchpad/wiped.ckpt': 'wiped', 'scratchpad/n': 'n' });
+  await saveNow(storeOf(box), box.session);
+  writeTree(box.session, { '.cr-marker': null, 'scratchpad/wiped.ckpt': null });
+  const save = () => saveNow(storeOf(box), box.session, { config: { exclude: ['*.ckpt'] } });
+  const named = [{ path: 'scratchpad/here.ckpt', reason: expect.stringContaining('snapshot 1'), harmless: true }];
+  expect((await save()).skipped).toEqual(named);
+  expect(await save()).toMatchObject({ skipped: [], manifest: { skipped: named, pinned: [1] } });
+  expect(Object.keys(await newestFiles(storeOf(box)))).toEqual(['scratchpad/n', 'scratchpad/wiped.ckpt']);
 });

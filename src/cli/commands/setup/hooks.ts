@@ -1,6 +1,7 @@
 import { EXIT } from '../../../base/errors.ts';
 import type { Context } from '../../../session/context.ts';
-import { editUserHooks, hooksObstacle } from '../../../setup/install-hooks.ts';
+import { hooksObstacle } from '../../../setup/hooks-obstacle.ts';
+import { editUserHooks } from '../../../setup/install-hooks.ts';
 import { print, printJson, warn } from '../../output.ts';
 
 export async function hooks(context: Context, options: { remove?: boolean; json?: boolean }): Promise<number> {

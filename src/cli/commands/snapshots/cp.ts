@@ -1,21 +1,22 @@
 import path from 'node:path';
 import { type Omission, UsageError } from '../../../base/errors.ts';
-import { parentOf } from '../../../base/names.ts';
+import { isAtOrUnder, parentOf } from '../../../base/names.ts';
 import { count } from '../../../base/text.ts';
 import { formatSize } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
 import { withTitle } from '../../../session/lookup.ts';
 import { planCopy } from '../../../snapshot/browse/copy.ts';
-import { withSidecars } from '../../../snapshot/restore/databases.ts';
 import { withParents } from '../../../snapshot/restore/plan.ts';
 import { restore } from '../../../snapshot/restore/restore.ts';
+import { withWholeUnits } from '../../../snapshot/restore/saved-units.ts';
+import type { Unit } from '../../../snapshot/units.ts';
 import { totalsOf } from '../../../store/entry.ts';
 import { type Exactness, type Selection, select } from '../../arguments/paths.ts';
 import { resolveTarget } from '../../arguments/session.ts';
 import { type Opened, openSnapshot } from '../../arguments/snapshot.ts';
-import { exitCodeFor, nameOmissions, omissionsJson, print, printJson, say } from '../../output.ts';
+import { exitCodeFor, omissionsJson, print, printJson, say } from '../../output.ts';
 import { progress } from '../../progress.ts';
-import { sayWhereReplacedIs } from '../../restore-report.ts';
+import { nameSome, sayWhereReplacedIs } from '../../restore-report.ts';
 
 interface Options {
   at?: string;
@@ -38,16 +39,17 @@ export async function cp(context: Context, options: Options, name: string, opera
   const selections: Selection[] = [];
   for (const typed of paths) selections.push(await sourcesOf(opened, typed, exactnessOf(typed)));
   const named = [...new Set(selections.flatMap((selection) => selection.named))];
-  const saved = await withSidecars(
-    history,
-    manifest,
-    selections.flatMap(({ entries }) => entries),
-  );
+  const selected = selections.flatMap(({ entries }) => entries);
+  // One file out of a program's folder, such as its settings, is only that file.
+  const isCopiedWhole = ({ name, make }: Unit): boolean =>
+    make === 'file' || named.some((top) => isAtOrUnder(name, top));
+  const saved = await withWholeUnits(history, manifest, selected, isCopiedWhole);
   const { root, entries, sources } = planCopy(named, saved, destination);
   const { written, replaced, removed, identical, conflicts, failed, beforeForce } = await restore(history, {
     root,
     manifest,
     entries,
+    hasWholeUnits: true,
     replace: options.force ? 'all' : 'nothing',
     replacedPrefix: REPLACED,
     minFreeSpace: context.config.minFreeSpace,
@@ -84,8 +86,8 @@ export async function cp(context: Context, options: Options, name: string, opera
     replaced.concat(removed).map((file) => REPLACED + file),
     beforeForce,
   );
-  nameOmissions('not copied', onDisk(failed));
-  nameOmissions('not overwritten', onDisk(conflicts));
+  nameSome('not copied', onDisk(failed));
+  nameSome('not overwritten', onDisk(conflicts));
   if (conflicts.length > 0 && !options.force) say('  --force overwrites such files, after saving them.');
   return exitCodeFor(failed, conflicts, problems);
 }

@@ -9,7 +9,7 @@ import { listTranscripts } from '../../../claude/transcripts.ts';
 import type { Context } from '../../../session/context.ts';
 import { conversationState } from '../../../session/conversation/conversation.ts';
 import { findSession, UnknownSessionError, withTitle } from '../../../session/lookup.ts';
-import { planExport } from '../../../session/transfer/export.ts';
+import { asOmission, planExport } from '../../../session/transfer/export.ts';
 import { exportArchive } from '../../../snapshot/archive/export.ts';
 import { totalsOf } from '../../../store/entry.ts';
 import { History } from '../../../store/history.ts';
@@ -51,7 +51,8 @@ export async function exportCommand(context: Context, options: Options, name: st
     : await openSnapshot(sessionStore, options.at);
   const { history, manifest, problems } = opened;
   const contents = await planExport(context, opened, options.withTranscript);
-  const { entries, extras, skipped } = contents;
+  const { entries, extras } = contents;
+  const skipped = [...contents.skipped, ...contents.pending.map(asOmission)];
   const { files, bytes } = totalsOf(entries);
   const transcript = extras.length > 0;
   const leavesConversation = !transcript && conversationState(context, sessionStore.id, manifest) !== 'none';

@@ -13,6 +13,7 @@ import { globTest, isGlob } from '../../arguments/paths.ts';
 import { sessionFilter } from '../../arguments/session.ts';
 import { exitCodeFor, print, printJson, say, warn } from '../../output.ts';
 import { type Column, printTable } from '../../table.ts';
+import { findSaid } from './find-said.ts';
 
 const COLUMNS: Column[] = [
   { title: 'SESSION' },
@@ -27,9 +28,16 @@ type Result = Hit & { id: string; title: string | undefined };
 
 export async function find(
   context: Context,
-  options: { grep?: string; ignoreCase?: boolean; project?: string; json?: boolean },
+  options: { grep?: string; conversations?: boolean; ignoreCase?: boolean; project?: string; json?: boolean },
   pattern?: string,
 ): Promise<number> {
+  if (options.conversations) {
+    if (pattern !== undefined || !options.grep)
+      throw new UsageError('--conversations takes --grep TEXT, and no name', [
+        `For example: \`cr snapshots find --conversations --grep ${shownWord(options.grep || pattern || 'tariff')}\``,
+      ]);
+    return findSaid(context, options.grep, options);
+  }
   if (!pattern?.trim() && !options.grep)
     throw new UsageError('give a name, a glob or --grep TEXT', ['For example: cr snapshots find verdicts']);
   const filter = sessionFilter(options);
@@ -55,7 +63,12 @@ export async function find(
 
   if (options.json) printJson({ hits: hits.map(toJson) });
   else if (hits.length > 0) await report(hits);
-  else say('No saved file matches. `cr snapshots salvage --all` may rebuild it from a transcript.');
+  else {
+    say('No saved file matches. `cr snapshots salvage --all` may rebuild it from a transcript.');
+    const words = options.grep || pattern?.trim() || '';
+    if (options.grep || !isGlob(words))
+      say(`\`cr snapshots find --conversations --grep ${shownWord(words)}\` searches what was said.`);
+  }
   return exitCodeFor(warnings);
 }
 

@@ -1,4 +1,4 @@
-import { CrError, UsageError } from '../../../base/errors.ts';
+import { CrError, EXIT, UsageError } from '../../../base/errors.ts';
 import { count, shortId } from '../../../base/text.ts';
 import { formatSize } from '../../../base/units.ts';
 import type { Context } from '../../../session/context.ts';
@@ -11,17 +11,19 @@ import {
   type Remains,
   savedVersions,
 } from '../../../session/erase/forget.ts';
-import { withTitle } from '../../../session/lookup.ts';
+import { UnknownSessionError, withTitle } from '../../../session/lookup.ts';
 import { isAttached } from '../../../store/entry.ts';
 import { hasUnfinishedForget } from '../../../store/forget.ts';
+import { storeOf } from '../../../store/session-store.ts';
 import { coveredBy, namedPaths, noSuchPath } from '../../arguments/paths.ts';
-import { resolveTarget, type Target } from '../../arguments/session.ts';
+import { rejectAnotherAgent, resolveTarget, resolveWholeSession, type Target } from '../../arguments/session.ts';
 import { exitCodeFor, print, printJson, warn } from '../../output.ts';
 import { confirm } from '../../prompts.ts';
-import { eraseThereToo } from '../../remote-steps.ts';
+import { eraseEverywhere, eraseThereToo, findSessionOnRemote } from '../../remote-steps.ts';
 
 interface Options {
   conversation?: boolean;
+  everywhere?: boolean;
   yes?: boolean;
   json?: boolean;
 }
@@ -29,8 +31,10 @@ interface Options {
 type Forgotten = Remains & { what: string; paths?: string[] };
 
 export async function forget(context: Context, options: Options, name: string, typedPaths: string[]): Promise<number> {
+  if (options.everywhere) return forgetEverywhere(context, options, name, typedPaths);
   const target = resolveTarget(context, name, typedPaths, { isErasing: true });
   const { sessionStore, paths: wanted } = target;
+  rejectAnotherAgent(context, name, sessionStore);
   if (options.conversation && wanted.length > 0) throw new UsageError('give paths or --conversation, not both');
   const { id } = sessionStore;
   const hadConversation = holdsAnyConversation(sessionStore);
@@ -64,6 +68,36 @@ export async function forget(context: Context, options: Options, name: string, t
   if (otherCopies.length > 0 && wanted.length > 0)
     warn('newer work from a machine that still has it brings it back, so forget it there too');
   return exitCodeFor(copies);
+}
+
+async function forgetEverywhere(context: Context, options: Options, name: string, typedPaths: string[]) {
+  if (options.conversation || typedPaths.length > 0)
+    throw new UsageError('--everywhere takes a whole session', [
+      "It removes other machines' copies whole, and those may hold newer work.",
+    ]);
+  if (!context.config.remote) throw new UsageError('--everywhere needs a remote', ['`cr setup remote` sets one.']);
+  const sessionStore = storeOf(context, await idHereOrOnRemote(context, name));
+  const { id } = sessionStore;
+  rejectAnotherAgent(context, name, sessionStore);
+  await confirm(`Erase session ${withTitle(sessionStore)} here, and every machine's copy on the remote?`, options.yes);
+  const conversation = holdsAnyConversation(sessionStore);
+  const { stillLive = [], transcript } = sessionStore.exists() ? forgetSession(context, sessionStore) : {};
+  const erased = await eraseEverywhere(context, id);
+
+  if (options.json) printJson({ id, conversation, stillLive, copies: [], transcript, otherCopies: [] });
+  else print(`Forgot session ${shortId(id)} here${erased ? ' and on the remote' : ''}`);
+  for (const file of stillLive) warn(`${file} still exists, and a save would store it again`);
+  if (erased?.length) warn('a machine that still has it in its own store keeps it, so forget it there too');
+  return erased ? EXIT.done : EXIT.incomplete;
+}
+
+async function idHereOrOnRemote(context: Context, name: string): Promise<string> {
+  try {
+    return resolveWholeSession(context, name, {}).id;
+  } catch (error) {
+    if (!(error instanceof UnknownSessionError)) throw error;
+    return findSessionOnRemote(context, name);
+  }
 }
 
 async function wholeSession(context: Context, { sessionStore }: Target, { yes }: Options): Promise<Forgotten> {

@@ -8,6 +8,7 @@ import { formatSize, MiB } from '../../../base/units.ts';
 import { metadataOf } from '../../../claude/metadata.ts';
 import type { Context } from '../../../session/context.ts';
 import { conversationState } from '../../../session/conversation/conversation.ts';
+import { asOmission } from '../../../session/transfer/export.ts';
 import { importSession } from '../../../session/transfer/import.ts';
 import { exitCodeFor, isTerminal, nameOmissions, omissionsJson, print, printJson, say } from '../../output.ts';
 import { progress } from '../../progress.ts';
@@ -21,17 +22,16 @@ export async function importCommand(
     throw new UsageError('- reads the archive from stdin', ['Pipe one in, or give its path.']);
   const stats = file === '-' ? undefined : unlessAbsent(() => fs.statSync(file));
   if (file !== '-' && (!stats || stats.isDirectory()))
-    throw new CrError(`${file} is not a file`, ['Give the .tar.zst that `cr snapshots export` wrote.']);
+    throw new CrError(`${file} is not a file`, [
+      'Give the .tar.zst that `cr snapshots export` wrote. If it was unpacked, pack it with `tar czf FILE.tgz FOLDER`.',
+    ]);
   const project = realPath(path.resolve(options.project ?? context.cwd));
   const onProgress = progress('Importing');
   const open = stats?.isFile()
     ? () => counted(fs.createReadStream(file), stats.size, onProgress)
     : rereadable(stats ? fs.createReadStream(file) : process.stdin);
-  const { id, manifest, conflicts, replaced, before, skipped, failed, transcript, relation } = await importSession(
-    context,
-    open,
-    project,
-  );
+  const { id, manifest, conflicts, replaced, before, skipped, pending, failed, transcript, relation } =
+    await importSession(context, open, project);
   const { title } = metadataOf(manifest);
 
   const { number, files, bytes } = manifest;
@@ -48,6 +48,7 @@ export async function importCommand(
       before,
       conflicts: omissionsJson(conflicts),
       skipped: omissionsJson([...skipped, ...failed]),
+      pending,
     });
   else {
     const what = `${count(files, 'file')}, ${formatSize(bytes)}${transcript === 'imported' ? ', and its conversation' : ''}`;
@@ -62,7 +63,7 @@ export async function importCommand(
     if (conversationState(context, id, manifest) !== 'none') say(`Next, in that project: cr --resume ${id}`);
     else say('It came without its conversation, so it cannot be resumed here.', `Next: cr restore ${shortId(id)}`);
   }
-  nameOmissions('left out of the export', skipped);
+  nameOmissions('left out of the export', [...skipped, ...pending.map(asOmission)]);
   nameOmissions('not imported', [...conflicts, ...failed]);
   return exitCodeFor(conflicts, failed);
 }

@@ -1,3 +1,4 @@
+import { clock } from '../../../base/clock.ts';
 import { EXIT, messageOf, UsageError } from '../../../base/errors.ts';
 import { sum } from '../../../base/lists.ts';
 import { count, shortId } from '../../../base/text.ts';
@@ -7,6 +8,7 @@ import { expireConversations } from '../../../session/conversation/expiry.ts';
 import { expiredSessions, type Pruned, pruneSession } from '../../../session/erase/prune.ts';
 import { savedSessionStores, withTitle } from '../../../session/lookup.ts';
 import { storeBytes } from '../../../session/tidy-up.ts';
+import { emptyTrash } from '../../../store/session-store.ts';
 import { print, printJson, reportError, say, warn } from '../../output.ts';
 import { confirm } from '../../prompts.ts';
 import { eraseThereToo } from '../../remote-steps.ts';
@@ -21,7 +23,7 @@ interface Options {
 
 export async function pruneCommand(context: Context, options: Options): Promise<number> {
   const { dryRun = false, olderThan, damaged } = options;
-  const before = olderThan === undefined ? undefined : Date.now() - ageOf(olderThan);
+  const before = olderThan === undefined ? undefined : clock.now() - ageOf(olderThan);
   const sessionStores = savedSessionStores(context);
   const expired = new Set(before === undefined ? [] : expiredSessions(context, sessionStores, before));
   if (!dryRun && (before !== undefined || damaged)) {
@@ -50,6 +52,7 @@ export async function pruneCommand(context: Context, options: Options): Promise<
       failed.push({ id: sessionStore.id, reason: messageOf(error) });
     }
   }
+  if (!dryRun) emptyTrash(context.store);
   if (!dryRun) for (const notice of await expireConversations(context)) warn(notice);
   const ids = sessions.map(({ id }) => id);
   if (!dryRun) await eraseThereToo(context, ids, false);

@@ -21,7 +21,10 @@ export async function salvage(
   for (const id of new Set(ids)) {
     try {
       const found = await findSalvage(context, id);
-      if (!found) throw new CrError(`session ${shortId(id)} has no transcript any more, so nothing can be salvaged`);
+      if (!found)
+        throw new CrError(`session ${shortId(id)} has no transcript any more, so nothing can be salvaged`, [
+          `If cr has kept it, \`cr restore ${shortId(id)} --conversation\` brings it back first.`,
+        ]);
       const { skipped, skippedLines } = found;
       const files = found.files.map(({ path }) => path);
       const snapshot = files.length > 0 ? await storeSalvage(context, id, found) : undefined;

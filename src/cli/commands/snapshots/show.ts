@@ -3,28 +3,24 @@ import { isSamePlace } from '../../../base/places.ts';
 import { count, shortId, shownWord } from '../../../base/text.ts';
 import { formatAge, formatSize, localTime } from '../../../base/units.ts';
 import { metadataOf } from '../../../claude/metadata.ts';
-import { setAsideIn } from '../../../remote/status.ts';
+import { setAsideIn } from '../../../remote/records.ts';
 import type { Context } from '../../../session/context.ts';
-import { lastReply } from '../../../session/conversation/conversation.ts';
 import { readFailures } from '../../../session/failures.ts';
 import { describeSaved, findSession } from '../../../session/lookup.ts';
+import { outcomeOf, type RunState, signalIn, statusIn } from '../../../session/return/run-state.ts';
+import { lastWords } from '../../../session/return/transcript.ts';
 import { liveFolder, type Status, statusReader } from '../../../session/status.ts';
 import { cutEnd } from '../../../session/titles.ts';
 import { type OutlineItem, outline } from '../../../snapshot/browse/outline.ts';
 import { openSnapshot } from '../../arguments/snapshot.ts';
 import { exitCodeFor, omissionsJson, print, printBeside, printJson } from '../../output.ts';
+import { launchIn, warnOfOmittedFlags } from '../../resume-command.ts';
 import { sessionJson, warnOfFailure, warnOfFaults } from './list.ts';
 
 const MOST_FILES = 20;
 const MOST_LINES = 10;
 const LONGEST_LINE = 400;
 
-const STATES = {
-  running: 'running',
-  ended: 'ended',
-  'cut off': 'cut off: claude stopped without ending the session',
-  unknown: 'unknown: cr did not see its last run',
-};
 const CONVERSATIONS = {
   live: 'claude still has it',
   saved: 'only cr has it; a resume brings it back',
@@ -38,14 +34,15 @@ export async function show(context: Context, options: { json?: boolean }, name: 
   const session = { ...describeSaved(sessionStore), ...(await statusReader(context)(id, manifest)), problems };
   const { title, state, conversation, live, unsaved } = session;
   const { project } = metadataOf(manifest);
-  const reply = conversation === 'none' ? undefined : await lastReply(context, id);
+  const { reply, error, ...last } = conversation === 'none' ? {} : await lastWords(context, id);
+  const doing = outcomeOf(session) === 'ended' ? undefined : last.doing && oneLine(last.doing);
   const unread = state === 'running' ? [] : (manifest.pending ?? []);
   const leftOut = [
     ...manifest.skipped,
     ...unread.map((path) => ({ path, reason: 'its newest changes had not been read yet' })),
   ];
   const top = outline(tree, MOST_FILES);
-  const resume = resumeCommand(id, conversation);
+  const resume = resumeCommand(id, conversation, launchIn(manifest).flags);
   const failures = readFailures(context);
 
   if (options.json)
@@ -53,6 +50,8 @@ export async function show(context: Context, options: { json?: boolean }, name: 
       ...sessionJson(context, session, failures),
       skipped: omissionsJson(leftOut),
       lastReply: reply,
+      lastError: error,
+      doing,
       top,
       resume,
     });
@@ -62,7 +61,9 @@ export async function show(context: Context, options: { json?: boolean }, name: 
       Session: id,
       Title: title,
       Project: project,
-      State: STATES[state ?? 'unknown'],
+      State: describeState(session),
+      'Last error': error && oneLine(error),
+      [state === 'running' ? 'It is' : 'It was']: doing,
       'Last save': `${localTime(savedAt)} (${formatAge(savedAt)}), snapshot ${number}`,
       Folder: live && `${live}: ${liveFolder(context, id, manifest)}`,
       Conversation: CONVERSATIONS[conversation],
@@ -83,6 +84,7 @@ export async function show(context: Context, options: { json?: boolean }, name: 
     const isElsewhere = project && !isSamePlace(project, context.cwd) && fs.existsSync(project);
     printSection(headingFor(session), [...(isElsewhere ? [`cd ${shownWord(project)}`] : []), resume]);
   }
+  warnOfOmittedFlags(id, manifest);
   // What was left out has a section of its own.
   warnOfFaults(context, { ...session, problems: [], manifest: undefined });
   const failure = failures.get(id);
@@ -90,8 +92,18 @@ export async function show(context: Context, options: { json?: boolean }, name: 
   return exitCodeFor(problems);
 }
 
-const resumeCommand = (id: string, conversation: Status['conversation']): string =>
-  `cr ${conversation === 'none' ? '--session-id' : '--resume'} ${id}`;
+function describeState(run: RunState): string {
+  const [outcome, signal] = [outcomeOf(run), signalIn(run.exit)];
+  if (outcome === 'failed') return `failed: claude exited with status ${statusIn(run.exit)}`;
+  if (signal) return `cut off by ${signal}`;
+  if (outcome === 'cut-off') return 'cut off with no signal seen, as by a power cut or a crash';
+  return outcome ?? 'unknown: cr did not see its last run';
+}
+
+const oneLine = (text: string): string => cutEnd(text.replace(/\s+/g, ' '), LONGEST_LINE);
+
+const resumeCommand = (id: string, conversation: Status['conversation'], flags: string[]): string =>
+  ['cr', ...flags, conversation === 'none' ? '--session-id' : '--resume', id].map((word) => shownWord(word)).join(' ');
 
 function headingFor({ state, conversation }: Status): string {
   if (conversation === 'none') return 'To start a new conversation with these files';

@@ -1,11 +1,12 @@
+import { clock } from '../../../base/clock.ts';
 import { SECOND } from '../../../base/units.ts';
 import { Draft, type Fields } from '../../../store/draft.ts';
 import type { Entry } from '../../../store/entry.ts';
 import { type Head, type Manifest, readHead } from '../../../store/manifest.ts';
 import { PartedListing } from '../../../store/parted-listing.ts';
-import type { FolderUpdate } from '../folder-state.ts';
 import type { SaveBase } from '../open-base.ts';
-import { assertStillTrue, type CommitSettings, nextSnapshot } from './next-snapshot.ts';
+import type { FolderUpdate } from './folders.ts';
+import { assertStillTrue, type CommitSettings, type Kept, nextSnapshot } from './next-snapshot.ts';
 import type { Observation } from './reconcile.ts';
 
 const LONGEST_BATCH_MS = 3 * SECOND;
@@ -27,11 +28,12 @@ export class Batches {
   readonly damaged: Set<string> | undefined;
   private readonly settings: CommitSettings;
   private readonly reusable = new Map<string, string>();
+  private readonly kept: Kept = { pinned: new Set(), drops: new Set() };
   private readonly firstHead: Head;
   private head: Head;
   private updates: FolderUpdate[];
   private observations: Observation[] = [];
-  private startedAt = performance.now();
+  private startedAt = clock.steady();
   /** How much of the draft's data belongs to files that were read to the end. */
   private usefulBytes = 0;
 
@@ -59,13 +61,18 @@ export class Batches {
     this.usefulBytes = this.draft.addedBytes;
   }
 
+  /** Thinning is to keep the snapshot that the save began from. */
+  keepParent(among: keyof Kept): void {
+    if (this.firstHead.manifest) this.kept[among].add(this.firstHead.manifest.number);
+  }
+
   /** Whether an entry's chunks may be named again without reading the file. */
   holds(entry: Entry): boolean {
     return entry.chunks.every((id) => this.draft.has(id));
   }
 
   isDue(isBeforeLargeRead: boolean): boolean {
-    const isLong = isBeforeLargeRead || performance.now() - this.startedAt > LONGEST_BATCH_MS;
+    const isLong = isBeforeLargeRead || clock.steady() - this.startedAt > LONGEST_BATCH_MS;
     return this.observations.length >= LARGEST_BATCH || (this.observations.length > 0 && isLong);
   }
 
@@ -98,12 +105,7 @@ export class Batches {
     const { observations, updates, draft } = this;
     if (history.sessionStore.numbers().highest !== this.head.highest) this.moveTo(readHead(history.sessionStore));
     if (this.head !== this.firstHead) await assertStillTrue(this.listing, observations, draft.reused);
-    const isFirst = this.committed === 0;
-    const next = await nextSnapshot(this.listing, observations, updates, {
-      ...this.settings,
-      number: draft.number,
-      isFirst,
-    });
+    const next = await nextSnapshot(this.listing, observations, updates, this.settings, draft.number, this.kept);
     const fields = { ...next.fields, ...fieldsFor?.(this.manifest) };
     const manifest = await draft.commitStretches(next.stretches, fields, this.listing.problems.size === 0);
 
@@ -132,7 +134,7 @@ export class Batches {
   }
 
   private newDraft(): Draft {
-    this.startedAt = performance.now();
+    this.startedAt = clock.steady();
     this.usefulBytes = 0;
     const options = { minFreeSpace: this.settings.config.minFreeSpace, damaged: this.damaged };
     return new Draft(this.listing.history, this.head, options, this.reusable);

@@ -1,7 +1,8 @@
 // From the newest snapshot and a batch of observations to the snapshot after it.
+import { clock } from '../../../base/clock.ts';
+import type { Config } from '../../../base/config.ts';
 import { byPath, parentOf } from '../../../base/names.ts';
 import { MINUTE } from '../../../base/units.ts';
-import { withPin } from '../../../store/amend.ts';
 import type { Fields } from '../../../store/draft.ts';
 import { ATTACHED_FOLDER, type Entry, isAttached, isCurrent, sightingIn, totalsOf } from '../../../store/entry.ts';
 import type { LiveFolder } from '../../../store/manifest.ts';
@@ -9,26 +10,24 @@ import type { PartedListing } from '../../../store/parted-listing.ts';
 import { OvertakenError } from '../../../store/publish.ts';
 import type { Saved } from '../../../store/recency.ts';
 import { expiredAmong, hasExpired, isLargeDrop, MOST_DROPS } from '../../../store/retention.ts';
-import {
-  applyUpdates,
-  doubtAfter,
-  type FolderUpdate,
-  isInDoubt,
-  isRecent,
-  withoutOldVacancies,
-} from '../folder-state.ts';
-import type { SaveRequest } from '../request.ts';
+import { isInDoubt, isRecent } from '../judge.ts';
+import type { Rules } from '../request.ts';
+import { applyUpdates, doubtAfter, type FolderUpdate, inOrderOfWork, withoutOldVacancies } from './folders.ts';
 import { keepFolders, type Observation, reconcile } from './reconcile.ts';
 import { resolveUnits } from './resolve-units.ts';
 
-export interface CommitSettings
-  extends Pick<SaveRequest, 'cause' | 'run' | 'config' | 'blindFor' | 'settlesDeletions'> {
+export interface CommitSettings extends Rules {
+  config: Config;
   /** Unset keeps the parent's. */
   about?: object;
   /** The save knows of all the session's live folders, and may forget vacant ones. */
   knowsAllFolders?: boolean;
-  /** Thinning must keep the snapshot before this save. */
-  pinsParent: boolean;
+}
+
+/** Snapshots that thinning must keep: for good, or for as long as one before a large drop. */
+export interface Kept {
+  pinned: Set<number>;
+  drops: Set<number>;
 }
 
 /** An agent that never stops deleting always has deletions in doubt, so the expired ones are looked for this often anyway. */
@@ -59,11 +58,13 @@ export async function nextSnapshot(
   listing: PartedListing,
   observations: Observation[],
   updates: FolderUpdate[],
-  settings: CommitSettings & { number: number; isFirst: boolean },
+  settings: CommitSettings,
+  number: number,
+  keep: Kept,
 ) {
-  const { cause, run, about, number } = settings;
+  const { cause, run, about } = settings;
   const parent = listing.manifest;
-  const now = Date.now();
+  const now = clock.now();
   const { folders, doubts } = nextFolders(parent?.homes ?? [], observations, updates, settings, now);
   const openDoubts = folders.flatMap(({ doubt }) => (isRecent(doubt, now, MINUTE) ? doubt : []));
   const expires =
@@ -81,10 +82,10 @@ export async function nextSnapshot(
     kept,
   ).sort(byPath);
 
-  const pinned = settings.pinsParent && settings.isFirst ? withPin(parent) : [...(parent?.pinned ?? [])];
-  if (outvoted.length > 0) pinned.push(number);
-  const isDrop = parent && isLargeDrop(parent, totalsAfter(parent, before, after));
-  const drops = isDrop ? [...(parent.drops ?? []), parent.number].slice(-MOST_DROPS) : parent?.drops;
+  const pinned = [...(parent?.pinned ?? []), ...keep.pinned, ...(outvoted.length > 0 ? [number] : [])];
+  const dropped = new Set([...(parent?.drops ?? []), ...keep.drops]);
+  if (parent && isLargeDrop(parent, totalsAfter(parent, before, after))) dropped.add(parent.number);
+  const drops = dropped.size > 0 ? [...dropped].slice(-MOST_DROPS) : undefined;
   const saved = cause === 'restore' && parent ? 'nothing' : savedBy(observations);
   const fields: Fields = { cause, run, ...(about && { about }), homes: folders, pinned, drops, saved };
   return { stretches: await listing.spliced(indices, after), fields, outvoted };
@@ -103,7 +104,7 @@ function nextFolders(
     new Set(observations.filter(({ kind }) => kind === wanted).map(({ folder }) => folder));
   const [deleting, losing] = [having('deleted'), having('lost')];
   const doubts = new Map<number, number>();
-  const folders = updated.map((folder) => {
+  const folders = inOrderOfWork(updated, having('seen')).map((folder) => {
     const hasVanishings = deleting.has(folder.id) || (losing.has(folder.id) && folder.doubt);
     if (!hasVanishings || !folder.marker || settings.settlesDeletions) return folder;
     const doubt = doubtAfter(folder, now, settings);
@@ -122,7 +123,8 @@ function affectedParts(
 ): Set<number> {
   const indices = new Set(listing.problems.keys());
   const above = new Set<string>();
-  for (const unit of new Set(observations.flatMap(({ unit }) => unit ?? []))) listing.addIndicesAround(unit, indices);
+  for (const unit of new Set(observations.flatMap(({ unit }) => unit?.name ?? [])))
+    listing.addIndicesAround(unit, indices);
   for (const { entry } of observations) {
     if (entry.type === 'dir') indices.add(listing.indexOf(entry.path));
     else listing.addIndicesAround(entry.path, indices);

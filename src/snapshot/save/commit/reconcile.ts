@@ -1,7 +1,8 @@
 // Applies what was observed in the live folders to a listing. Pure. A path has at most one current version, plus the
 // stale versions that other folders still hold, so that an untouched old copy is never mistaken for an edit.
+import { clock } from '../../../base/clock.ts';
 import { type Entry, isCurrent, type Sighting, sameContent, sameVersion, sightingIn } from '../../../store/entry.ts';
-import { databaseOf } from '../../sqlite-and-git.ts';
+import { fileOfLog, type Unit } from '../../units.ts';
 import { resolveKinds } from './resolve-kinds.ts';
 import { asDeleted, asStale, changedAt, isWorthKeeping } from './versions.ts';
 
@@ -19,10 +20,11 @@ export interface Observation {
   entry: Entry;
   /** The version that the folder was taken to hold, which no other writer may have changed by the commit. */
   held?: Entry;
-  /** The database or repository that it is part of. */
-  unit?: string;
+  unit?: Unit;
   /** It begins with the whole of the version before it. */
   isAppended?: boolean;
+  /** Set if its mount has weighed it against the current version, so that times have no say. */
+  wins?: boolean;
 }
 
 export const observeAbsences = (kind: Observation['kind'], folder: number, entries: Entry[]): Observation[] =>
@@ -48,11 +50,14 @@ export function reconcile(
     // Absences go first, so that an edit in one folder outlives a deletion in another.
     else ofPath.observed[item.kind === 'seen' || item.kind === 'torn' ? 'push' : 'unshift'](item);
   }
-  // Torn sidecars are of use only beside the torn database that they were copied with.
-  const isOutdated = ({ state, path }: Entry): boolean =>
-    state === 'torn' &&
-    (touched.get(databaseOf(path) ?? path)?.observed.some(({ kind }) => kind !== 'restored' && kind !== 'lost') ??
-      false);
+  // Torn copies are of use only together, and only until their unit has been read again.
+  const isReread = ({ kind }: Observation): boolean => kind !== 'restored' && kind !== 'lost';
+  let reread: Set<string> | undefined;
+  const isOutdated = ({ state, path }: Entry): boolean => {
+    if (state !== 'torn') return false;
+    reread ??= new Set(observations.filter(isReread).map(({ unit, entry }) => unit?.name ?? entry.path));
+    return reread.has(path) || reread.has(fileOfLog(path) ?? path);
+  };
   const result = entries.filter((entry) => !isOutdated(entry) && !touched.get(entry.path)?.before.push(entry));
   const outvoted: string[] = [];
   const fresh = new Set<string>();
@@ -62,7 +67,11 @@ export function reconcile(
     const current = after.find(isCurrent);
     const reads = observed.filter(({ kind }) => kind === 'seen' || kind === 'restored');
     if (reads.some(({ entry }) => current && sameContent(entry, current))) fresh.add(path);
-    for (const loser of losersAmong(before, reads, current)) {
+    for (const loser of losersAmong(
+      before,
+      reads.filter(({ wins }) => wins === undefined),
+      current,
+    )) {
       result.push({ ...loser, seen: [], state: 'displaced' });
       outvoted.push(path);
     }
@@ -88,7 +97,7 @@ function losersAmong(before: Entry[], reads: Observation[], winner: Entry | unde
 export function supersede(entries: Entry[], versions: Entry[]): Entry[] {
   const paths = new Set(versions.map((entry) => entry.path));
   const others = entries.map((entry) => (paths.has(entry.path) ? asStale(entry) : entry)).filter(isWorthKeeping);
-  return resolveKinds([...others, ...versions], Date.now(), (path) => paths.has(path)).entries;
+  return resolveKinds([...others, ...versions], clock.now(), (path) => paths.has(path)).entries;
 }
 
 /** Records deletions that were made elsewhere. A live copy becomes stale, so that the next restore removes it. */
@@ -121,7 +130,7 @@ function apply(versions: Entry[], observation: Observation, now: number, doubts:
     case 'lost':
       return versions.map((version) => (version === held ? resight(version, folder, [folder]) : version));
     case 'deleted':
-      return held && held === current ? without(doubts.get(folder)) : released();
+      return held && current && sameContent(held, current) ? without(doubts.get(folder)) : released();
     case 'excluded':
       return held === current ? released().map(asStale) : released();
     case 'superseded':
@@ -140,9 +149,7 @@ function apply(versions: Entry[], observation: Observation, now: number, doubts:
 
 function withSeen(versions: Entry[], observation: Observation, held?: Entry, current?: Entry): Entry[] {
   const { kind, folder, entry, isAppended } = observation;
-  const isNewer = (rival: Entry): boolean =>
-    entry.type === rival.type ? entry.mtime >= rival.mtime : changedAt(entry) >= changedAt(rival);
-  const isForced = kind === 'restored';
+  const isForced = kind === 'restored' || observation.wins;
   const same = [current, isForced ? undefined : held].find((version) => version && sameVersion(version, entry));
   const others = versions.map((version) =>
     version === same
@@ -151,13 +158,20 @@ function withSeen(versions: Entry[], observation: Observation, held?: Entry, cur
   );
   const isEarlier = ({ state }: Entry): boolean => state === 'earlier';
   if (same) return same === current && !entry.writing ? others.filter((version) => !isEarlier(version)) : others;
-  if (!(isForced || !current || current === held || isAppended || isNewer(current))) return [...others, asStale(entry)];
+  if (current && !replaces(observation, current, held)) return [...others, asStale(entry)];
 
   const still: Entry[] =
     current?.type === 'file' && !current.writing && !isAppended
       ? [{ ...current, seen: [], state: 'earlier' }]
       : versions.filter(isEarlier);
   return [...others.map(asStale), entry, ...(entry.writing ? still : [])];
+}
+
+function replaces({ kind, entry, isAppended, wins }: Observation, current: Entry, held?: Entry): boolean {
+  if (wins !== undefined) return wins;
+  if (kind === 'restored') return true;
+  if (current === held || isAppended) return true;
+  return entry.type === current.type ? entry.mtime >= current.mtime : changedAt(entry) >= changedAt(current);
 }
 
 const resight = (entry: Entry, folder: number, sighting?: Sighting): Entry => ({

@@ -3,7 +3,7 @@
 import { groupBy } from '../../../base/lists.ts';
 import { parentOf } from '../../../base/names.ts';
 import { type Entry, isCurrent, sameContent, sameVersion, sightingIn } from '../../../store/entry.ts';
-import { databaseOf, isGitObject } from '../../sqlite-and-git.ts';
+import { fileOfLog, hasRole, holdsWork, isKeyOf, showsWork, type Unit } from '../../units.ts';
 import { type Observation, type Reconciled, supersede, withdraw } from './reconcile.ts';
 import { asOtherSide } from './versions.ts';
 
@@ -21,19 +21,19 @@ export function resolveUnits(
   reconciled: Reconciled,
   now: number,
 ): Reconciled {
-  const observed = groupBy(observations, ({ unit = '' }) => unit);
+  const observed = groupBy(observations, ({ unit }) => unit?.name ?? '');
   observed.delete('');
   if (observed.size === 0) return reconciled;
   const above = (dir: string): string => (dir === '' || observed.has(dir) ? dir : above(parentOf(dir)));
   const unitOf = ({ path, type }: Pick<Entry, 'path' | 'type'>): string =>
-    [databaseOf(path) ?? path].find((file) => type === 'file' && observed.has(file)) ?? above(parentOf(path));
+    [fileOfLog(path) ?? path].find((file) => type === 'file' && observed.has(file)) ?? above(parentOf(path));
   const [was, is] = [groupBy(before, unitOf), groupBy(reconciled.entries, unitOf)];
 
   const results = new Map<string, Reconciled>();
-  for (const [unit, ofUnit] of observed) {
+  for (const [name, ofUnit] of observed) {
     const folders = [...new Set(ofUnit.map(({ folder }) => folder))];
-    const result = resolve(unit, folders, was.get(unit) ?? [], is.get(unit) ?? [], now);
-    if (result) results.set(unit, result);
+    const result = resolve(ofUnit[0].unit as Unit, folders, was.get(name) ?? [], is.get(name) ?? [], now);
+    if (result) results.set(name, result);
   }
   if (results.size === 0) return reconciled;
   const others: Reconciled = {
@@ -44,10 +44,11 @@ export function resolveUnits(
   return { entries: all.flatMap(({ entries }) => entries), outvoted: all.flatMap(({ outvoted }) => outvoted) };
 }
 
-/** Undefined if there is no contest. Git's objects are named by their content, so those of all sides can stay. */
-function resolve(unit: string, folders: number[], was: Entry[], is: Entry[], now: number): Reconciled | undefined {
+/** Undefined if there is no contest. Members that are named by their content stay, of all sides. */
+function resolve(unit: Unit, folders: number[], was: Entry[], is: Entry[], now: number): Reconciled | undefined {
   const [only, another] = folders as [number, number?];
-  if (another === undefined && was.every((entry) => isGitObject(entry.path) || agrees(only, entry))) return undefined;
+  if (another === undefined && was.every((entry) => hasRole('shared', entry.path, unit) || agrees(only, entry)))
+    return undefined;
   const earlier = groupByPath(was);
   const knownAs = (entry: Entry) => earlier.get(entry.path)?.find((version) => sameContent(version, entry));
   const [winner, ...losers] = ranked(unit, folders, was, is, (entry) => !knownAs(entry));
@@ -71,22 +72,25 @@ function resolve(unit: string, folders: number[], was: Entry[], is: Entry[], now
     return { ...entry, state: undefined, seen: [...new Map(seen.map((sighting) => [sighting[0], sighting])).values()] };
   });
   const rest = is.filter((entry) => entry.state !== 'displaced' && !isKept(entry, sameVersion));
-  const gone = rest.filter(({ path }) => !kept.has(path) && !isGitObject(path)).map(({ path }) => path);
+  const gone = rest.filter(({ path }) => !kept.has(path) && !hasRole('shared', path, unit)).map(({ path }) => path);
   const entries = supersede(withdraw(rest, new Set(gone), now), winning);
   if (!loser) return { entries, outvoted: [] };
   const differing = loser.filter((entry) => !isKept(entry));
-  return { entries: entries.concat(asOtherSide(winning, groupByPath(loser), differing)), outvoted: [unit] };
+  return { entries: entries.concat(asOtherSide(winning, groupByPath(loser), differing)), outvoted: [unit.name] };
 }
 
 /** The winner first. A folder that had missed some work is judged by what is new in it alone. */
-function ranked(unit: string, folders: number[], was: Entry[], is: Entry[], isNew: (entry: Entry) => boolean) {
+function ranked(unit: Unit, folders: number[], was: Entry[], is: Entry[], isNew: (entry: Entry) => boolean) {
   const newest = (entries: Entry[]): number => entries.reduce((time, { mtime }) => Math.max(time, mtime), 0);
   const workIn = (members: Entry[]): Entry[] => members.filter((entry) => showsWork(unit, entry));
-  const isBehind = (folder: number): boolean => was.some((entry) => holdsWork(unit, entry) && !agrees(folder, entry));
+  const isBehind = (folder: number): boolean =>
+    [...groupByPath(was).values()].some(
+      (versions) => versions.some((entry) => holdsWork(unit, entry)) && !holdsCurrentBytes(folder, versions),
+    );
   const sides = folders.map((folder): Side => {
     const members = is.filter((entry) => sightingIn(entry, folder));
     if (!isBehind(folder)) return { folder, members, workedAt: newest(workIn(members)) };
-    const opens = members.some(({ path }) => path === unit || path === `${unit}/HEAD`);
+    const opens = members.some(({ path }) => isKeyOf(unit, path));
     return { folder, members, workedAt: (opens && newest(workIn(members).filter(isNew))) || -1 };
   });
   const current = was.filter(isCurrent);
@@ -98,14 +102,10 @@ function ranked(unit: string, folders: number[], was: Entry[], is: Entry[], isNe
 const agrees = (folder: number, entry: Entry): boolean =>
   isCurrent(entry) === (sightingIn(entry, folder) !== undefined);
 
-const groupByPath = (entries: Entry[]): Map<string, Entry[]> => groupBy(entries, ({ path }) => path);
-
-/** Merely looking makes SQLite open an empty log, and a status, a fetch or a gc changes many of git's files. */
-function showsWork(unit: string, { path, size }: Entry): boolean {
-  if (!path.startsWith(`${unit}/`)) return size > 0;
-  const inside = path.slice(unit.length);
-  return size > 0 && /\/(HEAD$|config$|refs\/)/.test(inside) && !inside.includes('/refs/remotes/');
+/** Of the versions of one path. Writing the same bytes again elsewhere leaves no folder behind. */
+function holdsCurrentBytes(folder: number, versions: Entry[]): boolean {
+  const [held, current] = [versions.find((entry) => sightingIn(entry, folder)), versions.find(isCurrent)];
+  return held && current ? sameContent(held, current) : held === current;
 }
 
-const holdsWork = (unit: string, entry: Entry): boolean =>
-  showsWork(unit, entry) || entry.path.endsWith('/packed-refs');
+const groupByPath = (entries: Entry[]): Map<string, Entry[]> => groupBy(entries, ({ path }) => path);

@@ -1,5 +1,5 @@
 import type { Entry } from '../../../store/entry.ts';
-import { databaseOf } from '../../sqlite-and-git.ts';
+import { fileOfLog } from '../../units.ts';
 
 export const asStale = (entry: Entry): Entry => ({ ...entry, state: 'stale', writing: undefined });
 
@@ -22,11 +22,11 @@ export const changedAt = (entry: Entry): number =>
 
 /**
  * The entries with which a snapshot of `ours` shows another side when it is asked for by number. That side has `paths`,
- * and its versions are ours but for `differing`. A database is listed with all its sidecars.
+ * and its versions are ours but for `differing`. A database is listed with all its logs.
  */
 export function asOtherSide(ours: Entry[], paths: { has(path: string): boolean }, differing: Entry[]): Entry[] {
   const lacking = ours.filter(({ path }) => !paths.has(path)).map(asLacking);
-  const unitOf = (path: string): string => databaseOf(path) ?? path;
+  const unitOf = (path: string): string => fileOfLog(path) ?? path;
   const listed = new Set(differing.concat(lacking).map(({ path }) => path));
   const units = new Set([...listed].map(unitOf));
   const companions = ours.filter(({ path }) => !listed.has(path) && units.has(unitOf(path)));

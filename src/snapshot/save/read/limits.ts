@@ -5,25 +5,27 @@ import { formatSize, MiB } from '../../../base/units.ts';
 import { currentByPath, type Entry, isAttached } from '../../../store/entry.ts';
 import type { PartedListing } from '../../../store/parted-listing.ts';
 import type { LiveEntry } from '../../live-entry.ts';
+import type { Subject } from '../request.ts';
 
 type Sized = Pick<Entry, 'path' | 'size'>;
-type Order = (a: Sized, b: Sized) => number;
 
-/** 0 for small files under `preferred`, 1 for other small ones, 2 for the rest. */
-const rankOf = ({ path, size }: Sized, preferred: string): number =>
-  size > MiB ? 2 : isAtOrUnder(path, preferred) ? 0 : 1;
+/** Small files come before large ones. */
+function rankOf({ path, size }: Sized, { first, last }: Subject['order']): number {
+  if (size <= MiB) return isAtOrUnder(path, first) ? 0 : 1;
+  return isAtOrUnder(path, last) ? 3 : 2;
+}
 
 /** What matters most and costs least comes first. */
-const worthOrder =
-  (preferred: string): Order =>
-  (a, b) =>
-    rankOf(a, preferred) - rankOf(b, preferred) || a.size - b.size || byPath(a, b);
+const byWorth =
+  (order: Subject['order']) =>
+  (a: Sized, b: Sized): number =>
+    rankOf(a, order) - rankOf(b, order) || a.size - b.size || byPath(a, b);
 
 /** The same, but with small files beside their neighbours, with which they compress better. */
-export function inReadOrder<T extends Sized>(items: T[], preferred: string): T[] {
-  const ranks: T[][] = [[], [], []];
-  for (const item of items) ranks[rankOf(item, preferred)]?.push(item);
-  return ranks.flatMap((rank, i) => rank.sort(i < 2 ? byPath : worthOrder(preferred)));
+export function inReadOrder<T extends Sized>(items: T[], order: Subject['order']): T[] {
+  const ranks: T[][] = [[], [], [], []];
+  for (const item of items) ranks[rankOf(item, order)]?.push(item);
+  return ([] as T[]).concat(...ranks.map((rank, i) => rank.sort(i < 2 ? byPath : byWorth(order))));
 }
 
 export const tooLargeReason = (config: Config): string =>
@@ -34,7 +36,7 @@ export async function refusals(
   listing: PartedListing,
   changed: LiveEntry[],
   deleted: Entry[],
-  { config, preferred = '' }: { config: Config; preferred?: string },
+  { config, order }: Pick<Subject, 'config' | 'order'>,
 ): Promise<Map<string, string>> {
   const refused = new Map<string, string>();
   for (const { path, size } of changed) {
@@ -54,7 +56,7 @@ export async function refusals(
   for (const live of changed.filter(counts)) wanted.set(live.path, live);
   let bytes = 0;
   let admitted = 0;
-  for (const item of [...wanted.values()].sort(worthOrder(preferred))) {
+  for (const item of [...wanted.values()].sort(byWorth(order))) {
     const isSaved = 'chunks' in item;
     if (!isSaved && admitted >= config.maxEntries) {
       refused.set(item.path, `the session has over ${config.maxEntries} entries (the maxEntries setting)`);
