@@ -22,7 +22,9 @@ const PATIENCE = { silence: 60 * SECOND };
 /** Nothing is recorded unless a file can be written there, read back and removed. */
 export async function setRemote(context: Context, typed: string): Promise<{ remote: Remote; isEncrypted: boolean }> {
   const remote = new Remote(typed, undefined, PATIENCE);
-  if (remote.folder) checkFolder(context, typed, remote.folder);
+  if (remote.folder) assertIsPath(typed);
+  const folder = await remote.localFolder('');
+  if (folder) assertIsApart(context, folder);
   const save = await settingEditor(context.configFile);
   if (remote.folder) makeRemoteFolder(remote.folder);
   const { isEncrypted } = await remote.open();
@@ -37,11 +39,14 @@ export async function removeRemote({ configFile, store }: Context): Promise<void
   clearAbandonedStaging(store);
 }
 
-function checkFolder({ store, roots }: Context, typed: string, folder: string): void {
+function assertIsPath(typed: string): void {
   if (!/[\\/]/.test(typed))
     throw new UsageError(`"${typed}" could be an rclone remote or a folder`, [
       `Write "${typed}:" for the one, or "./${typed}" for the other.`,
     ]);
+}
+
+function assertIsApart({ store, roots }: Context, folder: string): void {
   const risky = [realPath(store), ...roots].find((dir) => isInside(realPath(folder), dir));
   if (risky)
     throw new CrError(`${folder} is inside ${risky}, and would be lost with it`, ['Choose a folder on another disk.']);

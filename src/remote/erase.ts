@@ -26,8 +26,10 @@ export async function eraseOnRemote(context: Context, ids: string[], namesOthers
   try {
     clearAbandonedStaging(context.store);
     const pushed = ids.filter((id) => readRecord(storeOf(context, id)).summaries.length > 0);
-    for (const { id, error } of await push(context, remote, pushed))
+    for (const { id, error, warning } of await push(context, remote, pushed)) {
       if (error) warnings.push(`the remote copy of session ${shortId(id)} is not up to date: ${messageOf(error)}`);
+      if (warning) warnings.push(warning);
+    }
     for (const id of namesOthers ? ids : []) {
       const { writer } = readRecord(storeOf(context, id));
       const folders = [...(await listFolders(remote, id)).copies.values()].filter((folder) => folder.writer !== writer);

@@ -14,7 +14,7 @@ import { withLock } from '../session/running.ts';
 import { assertSameRoot } from '../store/root.ts';
 import { seal, sha256, unseal } from '../store/seal.ts';
 import { forgottenDir, type SessionStore } from '../store/session-store.ts';
-import { isWriter } from './layout.ts';
+import { type CopyFolder, isSummaryName, isWriter } from './layout.ts';
 import type { Remote } from './rclone/remote.ts';
 import {
   type Clock,
@@ -153,9 +153,14 @@ export function committedFiles(sessionStore: SessionStore) {
   return { files: committed, newest, hash: sha256(names.join()) };
 }
 
+/** A disk image or a rolled-back machine keeps even its inodes, and shows only by a summary that this store did not write. */
+export const isWrittenBy = ({ writer, summaries }: Pick<SyncRecord, 'writer' | 'summaries'>, folder: CopyFolder) =>
+  folder.writer === writer && [...folder.sizes.keys()].filter(isSummaryName).every((name) => summaries.includes(name));
+
 export interface Erasure {
   id: string;
   writer: string;
+  summaries: string[];
   /** The remote is known to have had the session. */
   wasSeen: boolean;
   /** The note that it is due. */
@@ -169,7 +174,8 @@ export function dueErasures(store: string, remote: Remote): Erasure[] {
     const record = readSealed(file, isSyncRecord);
     const isDue = record && record.store === identityOf(store) && (record.pushed?.remote ?? remote.key) === remote.key;
     if (!isDue) return [];
-    return { id: name.split('.')[0] as string, file, writer: record.writer, wasSeen: !!seenOn(remote, record) };
+    const { writer, summaries } = record;
+    return { id: name.split('.')[0] as string, file, writer, summaries, wasSeen: !!seenOn(remote, record) };
   });
 }
 

@@ -11,6 +11,8 @@ export interface Base {
   history: History;
   manifest: Manifest | undefined;
   entries: Entry[];
+  /** The newest snapshot is damaged, and an older one stands in. An edit that brings nothing new must not make that final. */
+  isDamaged: boolean;
 }
 
 /**
@@ -26,14 +28,15 @@ export function amend(
     const history = new History(sessionStore);
     const head = readHead(sessionStore);
     finishPublishing(sessionStore, head.manifest?.number);
-    const { entries: all } = await history.listing(head.manifest, 'all');
+    const { entries: all, problems } = await history.listing(head.manifest, 'all');
     const entries = all.filter((entry) => entry.state !== 'displaced');
+    const isDamaged = head.problems.length + problems.length > 0;
     const draft = new Draft(history, head, options);
     // Only a save looks into damage, so until one has, nothing stored is relied on.
     const isSound = sessionStore.damage() === undefined && hasAllPacks(sessionStore, head.manifest);
     if (options.reuse !== false && isSound) draft.mayReuse(entries);
     try {
-      const edited = await edit({ draft, history, manifest: head.manifest, entries });
+      const edited = await edit({ draft, history, manifest: head.manifest, entries, isDamaged });
       return edited && (await draft.commit(edited.entries, edited.fields));
     } finally {
       draft.abandon();
@@ -43,7 +46,9 @@ export function amend(
 
 /** Commits a snapshot that differs from the newest only by its number, and by what that one displaced. */
 export const addUnchanged = (sessionStore: SessionStore, options: Pick<DraftOptions, 'minFreeSpace'>) =>
-  amend(sessionStore, options, async ({ entries }) => ({ entries, fields: { cause: 'pull', saved: 'nothing' } }));
+  amend(sessionStore, options, async ({ entries, isDamaged }) =>
+    isDamaged ? undefined : { entries, fields: { cause: 'pull', saved: 'nothing' } },
+  );
 
 export const withPin = (manifest: Manifest | undefined, number = manifest?.number): number[] =>
   [...new Set([...(manifest?.pinned ?? []), number])].filter((pin) => pin !== undefined);

@@ -18,12 +18,20 @@ import {
   type Folders,
   type Holdings,
   holdingsOf,
-  isSummaryName,
   listFolders,
 } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
 import { RemoteError, UndecryptableError } from '../rclone/run.ts';
-import { dueErasures, readRecord, type SyncRecord, seenOn, setAsideIn, withRecord, writeRecord } from '../records.ts';
+import {
+  dueErasures,
+  isWrittenBy,
+  readRecord,
+  type SyncRecord,
+  seenOn,
+  setAsideIn,
+  withRecord,
+  writeRecord,
+} from '../records.ts';
 import { withStaging } from '../staging.ts';
 import { accountsFor, byClocks, covers, distinctRulings, type Ruling, standingOf } from '../version.ts';
 import type { Committed } from './commit.ts';
@@ -109,8 +117,8 @@ const isHere = (sessionStore: SessionStore): boolean => sessionStore.numbers().s
 async function pullFrom(pulling: Pulling, folders: CopyFolder[], result: PullResult): Promise<void> {
   const { context, remote, sessionStore, staging } = pulling;
   const record = readRecord(sessionStore);
-  const erased = dueErasures(context.store, remote).map(({ writer }) => writer);
-  const there = folders.filter(({ writer }) => !erased.includes(writer));
+  const erased = dueErasures(context.store, remote);
+  const there = folders.filter((folder) => !erased.some((erasure) => isWrittenBy(erasure, folder)));
   const holdings = await holdingsOf(remote, there, staging, record.rulings);
   const wasHere = isHere(sessionStore);
   const isAnothers = (folder: CopyFolder): boolean => !wasHere || !isWrittenBy(record, folder);
@@ -133,10 +141,6 @@ async function pullFrom(pulling: Pulling, folders: CopyFolder[], result: PullRes
   if (seen && !holdings.copies.some(({ version }) => accountsFor(version.clock, seen, holdings.rulings)))
     result.doubts.push({ kind: 'lost' });
 }
-
-/** A summary that this store did not write is a twin's. */
-const isWrittenBy = ({ writer, summaries }: SyncRecord, folder: CopyFolder): boolean =>
-  folder.writer === writer && [...folder.sizes.keys()].filter(isSummaryName).every((name) => summaries.includes(name));
 
 /** A machine that lost power never says that its run is over. Once the work has gone on without it, a day is enough. */
 function mayStillBeOpen(copy: Copy, { version }: SyncRecord, { copies, rulings }: Holdings): boolean {

@@ -5,8 +5,8 @@ import { CrError, isAbsence } from '../../base/errors.ts';
 import { lacksHardLinks, PRIVATE_DIR, removeFile } from '../../base/files.ts';
 import { shortId } from '../../base/text.ts';
 import type { Entry } from '../../store/entry.ts';
-import { type History, openNewest } from '../../store/history.ts';
-import { type Manifest, manifestFile, readHead } from '../../store/manifest.ts';
+import { History, openNewest } from '../../store/history.ts';
+import { type Manifest, manifestFile, readHead, readManifests } from '../../store/manifest.ts';
 import { checkChunks } from '../../store/packs/check-chunks.ts';
 import { finishPublishing } from '../../store/publish.ts';
 import { SessionStore } from '../../store/session-store.ts';
@@ -40,14 +40,31 @@ export async function assertSound(
   { history, entries }: Frozen,
   sent: Set<string>,
 ): Promise<void> {
-  const doubtful = [...new Set(entries.flatMap((entry) => entry.chunks))].filter((id) => {
-    const location = history.data.locate(id);
-    return !location || sent.has(path.basename(location.frame.file));
-  });
-  const [reason] = (await checkChunks(history.data, doubtful)).damaged.values();
+  const reason = await damageAmong(history, entries, sent);
   if (!reason) return;
   source.flagDamage();
   throw damagedHere(source, reason);
+}
+
+/** The same check for every snapshot. Returns what is wrong with one of them. */
+export async function damageInHistory({ sessionStore }: Frozen, sent: Set<string>): Promise<string | undefined> {
+  const history = new History(sessionStore, { keepsParts: false });
+  const problems: string[] = [];
+  for await (const { entries } of history.allEntries(readManifests(sessionStore, problems), problems, 'all')) {
+    const reason = await damageAmong(history, entries, sent);
+    if (reason) return reason;
+  }
+  return problems[0];
+}
+
+async function damageAmong({ data }: History, entries: Entry[], sent: Set<string>): Promise<string | undefined> {
+  const doubtful = [...new Set(entries.flatMap((entry) => entry.chunks))].filter((id) => {
+    const location = data.locate(id);
+    return !location || sent.has(path.basename(location.frame.file));
+  });
+  if (doubtful.length === 0) return undefined;
+  const [reason] = (await checkChunks(data, doubtful)).damaged.values();
+  return reason;
 }
 
 const damagedHere = ({ id }: SessionStore, reason: string): CrError =>

@@ -1,50 +1,28 @@
 // Makes this store's folder on the remote match the session's folder here. Until the new summary is there, all that the
 // old one needs is there too, so a push can be cut off at any moment.
-import fs from 'node:fs';
 import path from 'node:path';
 import { messageOf, unlessAbsent } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
-import { sum } from '../../base/lists.ts';
 import { log } from '../../base/log.ts';
-import { KiB } from '../../base/units.ts';
+import { shortId } from '../../base/text.ts';
 import type { Context } from '../../session/context.ts';
 import { addUnchanged } from '../../store/amend.ts';
 import { readManifests } from '../../store/manifest.ts';
-import { sha256 } from '../../store/seal.ts';
 import { storeOf } from '../../store/session-store.ts';
-import {
-  copyDir,
-  holdingsOf,
-  indexKey,
-  indexName,
-  isManifestName,
-  isSummaryName,
-  listFolders,
-  numberOf,
-} from '../layout.ts';
+import { copyDir, holdingsOf, isManifestName, isSummaryName, listFolders, numberOf } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
 import { RemoteError, RemoteFullError } from '../rclone/run.ts';
-import { type Pushed, readRecord, withRecord, writeRecord } from '../records.ts';
+import { readRecord, withRecord, writeRecord } from '../records.ts';
 import { withStaging } from '../staging.ts';
 import { assertSound, type Frozen, freeze } from './freeze.ts';
+import { bytesOf, type Plan, planPush } from './plan.ts';
 import { summarise } from './summarise.ts';
 import { removeSuperseded } from './superseded.ts';
-
-const INDEXED_FROM_BYTES = 256 * KiB;
 
 export interface SessionPushOptions {
   /** Where both sides changed, keep ours. */
   force?: boolean;
   onProgress?: Progress;
-}
-
-interface Plan {
-  /** The folder on the remote, and the size of each file that it is to have. */
-  dir: string;
-  sizes: Map<string, number>;
-  due: string[];
-  obsolete: string[];
-  manifests: Pushed['manifests'];
 }
 
 export function pushSession(
@@ -68,15 +46,15 @@ export function pushSession(
       return { frozen, ...(await summarise(context, source, frozen, folders, rivals)) };
     });
     const dir = copyDir(id, record.writer);
-    const plan = planFor(frozen, dir, folders.copies.get(dir)?.sizes ?? new Map(), record.pushed);
+    const plan = await planPush(frozen, dir, folders.copies.get(dir)?.sizes ?? new Map(), record.pushed);
     await assertSound(source, frozen, new Set(plan.due));
 
     await send(remote, frozen, plan, plan.due, onProgress).catch(async (error) => {
-      const last = record.pushed ?? { snapshot: 0, manifests: {} };
-      if (!(error instanceof RemoteFullError && hasForgottenSince(last, frozen, plan))) throw error;
-      await eraseWithoutRoom(remote, frozen, plan, last.snapshot);
+      if (!(error instanceof RemoteFullError && plan.erases)) throw error;
+      await eraseWithoutRoom(remote, frozen, plan, record.pushed?.snapshot ?? 0);
       throw new RemoteFullError(`${error.message}, though what was forgotten is erased there`, error.hints);
     });
+    await remote.assertHas(dir, plan.sizes);
     await remote.remove(dir, plan.obsolete);
 
     const pushed = { remote: remote.key, snapshot: summary.snapshot, files: frozen.hash, manifests: plan.manifests };
@@ -88,30 +66,18 @@ export function pushSession(
     });
     if ([...folders.copies.keys()].filter((other) => other !== dir).length > 1)
       await removeSuperseded(remote, id, summary, theirs).catch(onlyLog);
-    return { snapshot: pushed.snapshot, sentBytes: bytesOf(plan, plan.due), hasSettled };
+    const warning = plan.damage && describeDamage(shortId(id), plan.damage);
+    return { snapshot: pushed.snapshot, sentBytes: bytesOf(plan, plan.due), hasSettled, warning };
   });
 }
+
+const describeDamage = (id: string, damage: string): string =>
+  `an older snapshot of ${id} is damaged in this store (${damage}), so the remote keeps all that it had; see \`cr snapshots verify ${id}\``;
 
 /** The push is whole, and the next one tidies up again. */
 function onlyLog(error: unknown): void {
   if (!(error instanceof RemoteError)) throw error;
   log(`older copies were not removed: ${messageOf(error)}`);
-}
-
-const bytesOf = ({ sizes }: Plan, names: string[]): number => sum(names, (name) => sizes.get(name) ?? 0);
-
-function planFor(frozen: Frozen, dir: string, there: Map<string, number>, pushed: Pushed | undefined): Plan {
-  const from = frozen.sessionStore.dir;
-  writeIndexes(frozen);
-  const sizes = new Map(fs.readdirSync(from).map((name) => [name, fs.statSync(path.join(from, name)).size]));
-  const names = [...sizes.keys()];
-  const manifests = Object.fromEntries(
-    names.filter(isManifestName).map((name) => [name, sha256(fs.readFileSync(path.join(from, name))).slice(0, 16)]),
-  );
-  const isThere = (name: string): boolean =>
-    there.get(name) === sizes.get(name) && manifests[name] === pushed?.manifests[name];
-  const due = pushed?.isDamaged ? names : names.filter((name) => !isThere(name));
-  return { dir, sizes, due, obsolete: [...there.keys()].filter((name) => !sizes.has(name)), manifests };
 }
 
 /** Packs, then manifests, then the summary, each safely there before the next. */
@@ -136,16 +102,6 @@ async function send(
   }
 }
 
-function hasForgottenSince(
-  last: Pick<Pushed, 'snapshot' | 'manifests'>,
-  { sessionStore }: Frozen,
-  plan: Plan,
-): boolean {
-  const isRewritten = ([name, hash]: [string, string]): boolean => (plan.manifests[name] ?? hash) !== hash;
-  if (Object.entries(last.manifests).some(isRewritten)) return true;
-  return readManifests(sessionStore).some(({ cause, number }) => cause === 'forget' && number > last.snapshot);
-}
-
 /**
  * An erasure does not wait for room. What holds the erased bytes goes first, and the snapshot that the remote's
  * summary names is then made whole again without them.
@@ -162,13 +118,4 @@ async function eraseWithoutRoom(remote: Remote, frozen: Frozen, plan: Plan, snap
   const isNeeded = (name: string): boolean =>
     packs.has(name) || name.endsWith('.list') || (isManifestName(name) && numberOf(name) <= snapshot);
   await send(remote, frozen, plan, plan.due.filter(isNeeded));
-}
-
-function writeIndexes({ history }: Frozen): void {
-  history.data.refresh();
-  for (const { file, frames } of history.data.packs.values()) {
-    if (sum(frames, (frame) => frame.length) < INDEXED_FROM_BYTES) continue;
-    const keys = frames.flatMap((frame) => frame.chunks.map(([id]) => indexKey(id)));
-    fs.writeFileSync(indexName(file), keys.join('\n'));
-  }
 }

@@ -1,9 +1,8 @@
-import fs from 'node:fs';
 import path from 'node:path';
 import { clock } from '../../base/clock.ts';
 import { isExpected, messageOf } from '../../base/errors.ts';
 import type { Progress } from '../../base/event-loop.ts';
-import { lstatIfPresent, PRIVATE_DIR, removeFile } from '../../base/files.ts';
+import { lstatIfPresent, removeFile } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { shortId } from '../../base/text.ts';
 import type { Context } from '../../session/context.ts';
@@ -14,7 +13,15 @@ import { type SessionStore, type StoredFile, storeOf } from '../../store/session
 import { assertNotEmptied } from '../catalog.ts';
 import { copyDir, listFolders, removeCopies } from '../layout.ts';
 import type { Remote } from '../rclone/remote.ts';
-import { committedFiles, dueErasures, type Erasure, readHealth, readRecord, writeHealth } from '../records.ts';
+import {
+  committedFiles,
+  dueErasures,
+  type Erasure,
+  isWrittenBy,
+  readHealth,
+  readRecord,
+  writeHealth,
+} from '../records.ts';
 import { pushSession, type SessionPushOptions } from './push-session.ts';
 
 export interface PushResult {
@@ -22,6 +29,8 @@ export interface PushResult {
   snapshot?: number;
   sentBytes?: number;
   hasSettled?: boolean;
+  /** The push is whole, and yet something is amiss. */
+  warning?: string;
   error?: unknown;
 }
 
@@ -46,8 +55,7 @@ export async function push(
   if (ids.length + erasures.length === 0) return results;
   try {
     await (options.mayRefill ? remote.open() : assertNotEmptied(context, remote));
-    // rclone makes files that everyone can read, so the folder above them is private.
-    if (remote.folder) fs.mkdirSync(path.join(remote.folder, 'sessions'), PRIVATE_DIR);
+    await remote.makePrivate('sessions');
     for (const erasure of erasures) {
       const { error } = await attempt(context, remote, erasure.id, () => eraseForgotten(remote, erasure));
       if (error) results.push({ id: erasure.id, error });
@@ -101,10 +109,11 @@ async function attempt(
 }
 
 /** Only a note that a session was forgotten erases it there. Its absence from the store never does. */
-async function eraseForgotten(remote: Remote, { id, writer, file }: Erasure) {
-  const own = (await listFolders(remote, id)).copies.get(copyDir(id, writer));
-  await removeCopies(remote, id, own ? [own] : []);
-  removeFile(file);
+async function eraseForgotten(remote: Remote, erasure: Erasure) {
+  const { copies } = await listFolders(remote, erasure.id);
+  const own = [...copies.values()].filter((folder) => isWrittenBy(erasure, folder));
+  await removeCopies(remote, erasure.id, own);
+  removeFile(erasure.file);
   return {};
 }
 

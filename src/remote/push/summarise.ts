@@ -8,17 +8,9 @@ import { runningSessions } from '../../session/running.ts';
 import { type Manifest, readManifests } from '../../store/manifest.ts';
 import type { SessionStore } from '../../store/session-store.ts';
 import { deletionsIn, stillDeleted } from '../deletions.ts';
-import {
-  awaitedIn,
-  copyDir,
-  encodeSummary,
-  type Folders,
-  type Holdings,
-  isSummaryName,
-  type Summary,
-} from '../layout.ts';
+import { awaitedIn, copyDir, encodeSummary, type Folders, type Holdings, type Summary } from '../layout.ts';
 import { versionNow, withVersion } from '../local-version.ts';
-import { asNewWriter, readRecord, type SyncRecord, writeRecord } from '../records.ts';
+import { asNewWriter, isWrittenBy, readRecord, type SyncRecord, writeRecord } from '../records.ts';
 import { byClocks, type Clock, distinctRulings, settle, type Version } from '../version.ts';
 import type { Frozen } from './freeze.ts';
 
@@ -40,10 +32,8 @@ export async function summarise(
   rivals?: Holdings,
 ): Promise<Summarised> {
   const known = readRecord(source);
-  // A disk image or a rolled-back machine keeps even its inodes, and shows only by what its twin has pushed.
-  const there = [...(folders.copies.get(copyDir(source.id, known.writer))?.sizes.keys() ?? [])];
-  const hasTwin = there.some((name) => isSummaryName(name) && !known.summaries.includes(name));
-  const before = hasTwin ? asNewWriter(known) : known;
+  const there = folders.copies.get(copyDir(source.id, known.writer));
+  const before = there && !isWrittenBy(known, there) ? asNewWriter(known) : known;
 
   const { manifest, history, entries, sessionStore } = frozen;
   const manifests = readManifests(sessionStore);
@@ -74,7 +64,7 @@ export async function summarise(
   const { name, text } = encodeSummary(summary);
   fs.writeFileSync(path.join(sessionStore.dir, name), text);
   const recent = [...before.summaries, name].slice(-REMEMBERED_SUMMARIES);
-  const summaries = [...new Set([...before.summaries.filter((old) => there.includes(old)), ...recent])];
+  const summaries = [...new Set([...before.summaries.filter((old) => there?.sizes.has(old)), ...recent])];
   const setAside = rivals ? [] : before.setAside;
   const record = { ...withVersion(before, version, snapshot), summaries, rulings, deletions, runs, setAside };
   writeRecord(source, record);

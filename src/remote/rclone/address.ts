@@ -22,11 +22,8 @@ export const shown = (address: string): string =>
 export const joined = (address: string, inside: string): string =>
   !inside || /[:/]$/.test(address) ? address + inside : `${address}/${inside}`;
 
-/** `drive:cr` becomes `drive:`. An absolute path, as in `:local:/mnt/cr`, says by itself where it lies. */
-export function withoutRelativePath(address: string): string {
-  const name = NAMED.exec(address)?.[0] ?? address;
-  return path.isAbsolute(address.slice(name.length)) ? address : name;
-}
+/** `drive:cr` becomes `drive:`. */
+export const withoutPath = (address: string): string => NAMED.exec(address)?.[0] ?? address;
 
 /** rclone's errors quote the address, and sometimes a signed URL. */
 export function withoutSecrets(text: string, address: string): string {

@@ -3,13 +3,13 @@ import path from 'node:path';
 import { syncFolder } from '../../base/durable.ts';
 import { CrError, ifExpected, isExpected, reasonOf, unlessAbsent } from '../../base/errors.ts';
 import { sleep } from '../../base/event-loop.ts';
-import { withFile } from '../../base/files.ts';
+import { PRIVATE_DIR, withFile } from '../../base/files.ts';
 import { tryParse } from '../../base/jsonc.ts';
 import { isNumber, isText, listOf, shaped } from '../../base/shape.ts';
 import { SECOND } from '../../base/units.ts';
 import type { Context } from '../../session/context.ts';
 import { sha256 } from '../../store/seal.ts';
-import { isFolder, joined, normalised, shown, withoutRelativePath } from './address.ts';
+import { isFolder, joined, normalised, shown, withoutPath } from './address.ts';
 import { type Backend, backendIn, DESCRIBE_BACKEND } from './backend.ts';
 import {
   type Output,
@@ -103,6 +103,17 @@ export class Remote {
       throw new RemoteError(`${this.shownPath(dir)} cannot be made`, ['Check that its path is right.']);
   }
 
+  /** rclone makes files that everyone can read, so on this machine the folder above them is private. */
+  async makePrivate(dir: string): Promise<void> {
+    const folder = await this.localFolder(dir);
+    if (folder) fs.mkdirSync(folder, PRIVATE_DIR);
+  }
+
+  /** Where on this machine the files of `dir` end up, if they do. */
+  async localFolder(dir: string): Promise<string | undefined> {
+    return (await this.topFolder()) && (await this.backendOf(this.at(dir))).folder;
+  }
+
   async touch(file: string): Promise<void> {
     await this.run(['touch', '--retries=1', '--', this.at(file)]);
   }
@@ -113,9 +124,8 @@ export class Remote {
 
   /** rclone leaves what it wrote to a folder in the system's cache, and a drive may be pulled out at once. */
   async sync(dir: string, names: string[]): Promise<void> {
-    const top = await this.topFolder();
-    const folder = top && (await this.backendOf(this.at(dir))).folder;
-    if (!folder) return;
+    const [top, folder] = [await this.topFolder(), await this.localFolder(dir)];
+    if (!top || !folder) return;
     try {
       // Behind another remote the names are not ours. A folder holds few files, and one that is safe costs nothing.
       const written = this.folder || names.length === 0 ? names : filesIn(folder);
@@ -125,10 +135,16 @@ export class Remote {
       syncFolder(top);
     } catch (error) {
       if (!isExpected(error)) throw error;
-      throw new RemoteError(`the remote ${this.name} did not keep what was written: ${reasonOf(error)}`, [
-        'Check that it is still mounted, and has room.',
-      ]);
+      throw this.didNotKeep(reasonOf(error));
     }
+  }
+
+  /** If a drive leaves between two uploads, rclone makes the path again beneath its mount point, and both succeed. */
+  async assertHas(dir: string, sizes: Map<string, number>): Promise<void> {
+    if (!(await this.topFolder())) return;
+    const there = await this.files(dir);
+    const lost = [...sizes.keys()].find((name) => there.get(name) !== sizes.get(name));
+    if (lost) throw this.didNotKeep(`${lost} is missing or cut short`);
   }
 
   /** A folder that holds a stray file, or one whose name crypt hides, stays. */
@@ -145,6 +161,12 @@ export class Remote {
   /** After one session's `error`: throws it if the whole remote is away, when no other session is worth a try. */
   async assertStillAnswers(error: unknown): Promise<void> {
     if (error instanceof RemoteError && !(await this.folders('').catch(ifExpected(undefined)))) throw error;
+  }
+
+  private didNotKeep(reason: string): RemoteError {
+    return new RemoteError(`the remote ${this.name} did not keep what was written: ${reason}`, [
+      'Check that it is still mounted, and has room.',
+    ]);
   }
 
   private async checkNamed(): Promise<{ isEncrypted: boolean }> {
@@ -169,8 +191,8 @@ export class Remote {
 
   /** The folder on this machine that the user named, here or in rclone's settings. */
   private async topFolder(): Promise<string | undefined> {
-    const { folder } = await this.backendOf(this.address);
-    return folder && (await this.backendOf(withoutRelativePath(this.address))).folder;
+    const { folder, isWrapped } = await this.backendOf(this.address);
+    return isWrapped ? (await this.backendOf(withoutPath(this.address))).folder : folder;
   }
 
   private async backendOf(place: string): Promise<Backend> {

@@ -58,6 +58,41 @@ describe.concurrent('"pushed" is true', () => {
     },
   );
 
+  test.for(WAYS_TO_NAME_IT)(
+    'a push fails if its drive, named %s, leaves before the summary and the mount point takes that',
+    async ([, named], { machine, shared, expect }) => {
+      const a = machine();
+      Object.assign(a.env, named(shared));
+      await a.work({ f: 'one' });
+      const thirdUpload = `echo >> ~/uploads; [ $(wc -l < ~/uploads) = 3 ]`;
+      a.beforeRclone(`case "$*" in *--ignore-times*) ${thirdUpload} && rm -r "${shared}"/*;; esac`);
+      const { code, stderr } = await a.cr('snapshots', 'push');
+      expect([code, stderr]).toEqual([1, expect.stringMatching(/did\s+not\s+keep/)]);
+    },
+  );
+
+  test.for(WAYS_TO_NAME_IT)(
+    'promise 7: a folder, named %s, is for its owner alone, and never inside the store',
+    async ([, named], { machine, shared, expect }) => {
+      const a = machine();
+      Object.assign(a.env, named(shared));
+      await a.workAndPush({ f: 'one' });
+      const [summary] = fs.readdirSync(shared, { recursive: true }).sort((x, y) => y.length - x.length);
+      const sessions = path.join(shared, summary, '../../..');
+      expect(fs.statSync(sessions).mode & 0o777).toBe(0o700);
+
+      Object.assign(a.env, named(a.store));
+      expect((await a.cr('setup', 'remote', a.env.CR_REMOTE)).stderr).toMatch(/would\s+be\s+lost/);
+    },
+  );
+
+  test('a crypt can be set up with a slash before its path', async ({ machine, shared, expect }) => {
+    const a = machine();
+    Object.assign(a.env, cryptOver(shared), { CR_REMOTE: 'enc:/cr' });
+    await a.must('setup', 'remote', 'enc:/cr');
+    expect((await a.workAndPush({ f: 'one' })).sentBytes).toBeGreaterThan(0);
+  });
+
   test("one session's trouble stops no other", async ({ machine, expect }) => {
     const [a, b] = [machine(), machine()];
     await a.saved({ 'scratchpad/f': 'other' }, OTHER_ID);

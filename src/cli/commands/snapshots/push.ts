@@ -32,7 +32,10 @@ export async function pushCommand(context: Context, options: Options, names: str
     throw error;
   });
   const failed = results.filter(({ error }) => error);
-  const notices = failed.map(({ id, error }) => `session ${shortId(id)} was not pushed: ${messageOf(error)}`);
+  const notices = [
+    ...failed.map(({ id, error }) => `session ${shortId(id)} was not pushed: ${messageOf(error)}`),
+    ...results.flatMap(({ warning }) => warning ?? []),
+  ];
   const fault = failed.find(({ error }) => error instanceof RemoteError)?.error;
   tellStarter({ outcome: { notices, shouldRetry: fault !== undefined } });
   if (fault && failed.length === results.length) throw fault;
@@ -52,10 +55,11 @@ async function pushNamed(context: Context, remote: Remote, { all, force }: Optio
   return push(context, remote, ids, { force, mayRefill: all, progressFor });
 }
 
-const toJson = ({ id, snapshot, sentBytes, error }: PushResult) => ({
+const toJson = ({ id, snapshot, sentBytes, warning, error }: PushResult) => ({
   id,
   snapshot,
   sentBytes,
+  warning,
   error: error ? messageOf(error) : undefined,
 });
 
