@@ -40,6 +40,10 @@ export const codeOf = (error: unknown): string | undefined => (error as NodeJS.E
 
 export const isAbsence = (error: unknown): boolean => codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR';
 
+/** The system would not read a file that may be sound, as for its mode or a lack of descriptors. That can be mended. */
+export const isRefusal = (error: unknown): boolean =>
+  codeOf(error) !== undefined && !isAbsence(error) && codeOf(error) !== 'EIO';
+
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 /** A system error without its call and path, for use beside a path that is already shown. */

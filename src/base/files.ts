@@ -13,6 +13,9 @@ export const readableNamesIn = (dir: string): string[] => bestEffort(() => names
 export const lstatIfPresent = (file: fs.PathLike): fs.Stats | undefined =>
   unlessAbsent(() => fs.lstatSync(file, { throwIfNoEntry: false }));
 
+/** False too if the system will not say. */
+export const isSurelyGone = (file: string): boolean => bestEffort(() => !lstatIfPresent(file)) ?? false;
+
 const HELD_UP = ['EPERM', 'EBUSY', 'EACCES'];
 const PAUSES_MS = [10, 20, 50, 100, 200, 400, 800, 1400];
 

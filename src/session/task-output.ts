@@ -1,15 +1,17 @@
 // The output of a background task can grow without end, and must not keep anybody's results out of the store.
-import fs from 'node:fs';
+import { bestEffort, ifExpected } from '../base/errors.ts';
 import { sum } from '../base/lists.ts';
-import { isAtOrUnder, onDisk } from '../base/names.ts';
+import { isAtOrUnder } from '../base/names.ts';
 import { roomIn } from '../base/space.ts';
 import { shortId } from '../base/text.ts';
 import { MiB } from '../base/units.ts';
 import { TASKS } from '../claude/conversation.ts';
+import { holdsContent, lookAt } from '../snapshot/restore/live-content.ts';
 import { readBase } from '../snapshot/save/open-base.ts';
 import { Scope } from '../snapshot/scope.ts';
 import { amend } from '../store/amend.ts';
-import { type Entry, isCurrent, isHeldBy } from '../store/entry.ts';
+import { type Entry, isCurrent } from '../store/entry.ts';
+import type { LiveFolder } from '../store/manifest.ts';
 import { allSessionStores, type SessionStore } from '../store/session-store.ts';
 import type { Context } from './context.ts';
 import { thin } from './thinning.ts';
@@ -27,7 +29,7 @@ export async function dropTaskOutput(context: Context, sizes: number[]): Promise
     .slice(0, MOST_SESSIONS_ASKED);
   const outputs: { store: SessionStore; path: string; size: number }[] = [];
   for (const { store, bytes } of stores)
-    for (const { path, size } of await largeOutputsIn(store))
+    for (const { path, size } of await largeOutputsIn(store).catch(ifExpected([])))
       outputs.push({ store, path, size: Math.min(size, bytes) });
 
   const room = (): number => roomIn(context.store, context.config.minFreeSpace);
@@ -39,10 +41,14 @@ export async function dropTaskOutput(context: Context, sizes: number[]): Promise
   const warnings: string[] = [];
   for (const { store, path } of outputs.sort((a, b) => b.size - a.size)) {
     if (needed === 0 || room() >= needed + MiB) break;
-    await amend(store, {}, async ({ entries }) => ({
-      entries: entries.filter((entry) => entry.path !== path),
-      fields: { cause: 'checkpoint', saved: 'nothing' },
-    }));
+    const amended = await amend(store, {}, async ({ entries, isDamaged }) => {
+      if (isDamaged) return undefined;
+      return {
+        entries: entries.filter((entry) => entry.path !== path),
+        fields: { cause: 'checkpoint', saved: 'nothing' },
+      };
+    });
+    if (!amended) continue;
     await thin(context, store, undefined, { maxHistorySize: 0, isShortOfRoom: true, minFreeSpace: 0 });
     warnings.push(`the saved ${path} and old versions of session ${shortId(store.id)} were erased to make room`);
   }
@@ -51,12 +57,18 @@ export async function dropTaskOutput(context: Context, sizes: number[]): Promise
 
 async function largeOutputsIn(store: SessionStore): Promise<Entry[]> {
   const { listing } = readBase(store);
-  const isLive = (entry: Entry): boolean =>
-    listing.manifest?.homes.some(
-      ({ id, dir }) => isHeldBy(entry, id) && fs.existsSync(onDisk(`${dir}/${entry.path}`)),
-    ) ?? false;
   const entries = await listing.entriesOf(new Scope([TASKS]).partsOf(listing));
-  return entries
-    .filter((entry) => isCurrent(entry) && entry.size > MiB && isAtOrUnder(entry.path, TASKS))
-    .filter(isLive);
+  const outputs: Entry[] = [];
+  for (const entry of entries.filter(isCurrent).filter(({ size, path }) => size > MiB && isAtOrUnder(path, TASKS)))
+    if (await isOnDisk(entry, listing.manifest?.homes ?? [])) outputs.push(entry);
+  return outputs;
+}
+
+/** The live file may have grown since. One that a crash has cut short or zeroed is no copy. */
+async function isOnDisk(entry: Entry, folders: LiveFolder[]): Promise<boolean> {
+  for (const { dir } of folders) {
+    const live = bestEffort(() => lookAt(dir, entry.path));
+    if (live && (await holdsContent(dir, { ...live, size: entry.size }, entry).catch(ifExpected(false)))) return true;
+  }
+  return false;
 }

@@ -99,8 +99,8 @@ export async function makeRoom(context: Context, own: SessionStore, sizes: numbe
 
 /** Every save does this too, but a session that has ended makes none. */
 export async function expireDeletedFiles(sessionStore: SessionStore): Promise<void> {
-  const { manifest, problems } = readHead(sessionStore);
-  if (manifest && problems.length === 0 && hasOutlived(manifest.parts, clock.now()))
+  const { manifest } = readHead(sessionStore);
+  if (manifest && hasOutlived(manifest.parts, clock.now()))
     await dropDeletedFiles(sessionStore, (entry) => isOutlived(entry, clock.now()));
 }
 
@@ -109,9 +109,9 @@ const mayBeRevoked = ({ doubt, deletedAt = 0 }: Entry): boolean =>
 
 async function dropDeletedFiles(sessionStore: SessionStore, goes: (deleted: Entry) => boolean): Promise<boolean> {
   const { amend } = await import('../store/amend.ts');
-  const amended = await amend(sessionStore, {}, async ({ manifest, entries }) => {
+  const amended = await amend(sessionStore, {}, async ({ manifest, entries, isDamaged }) => {
     const kept = entries.filter((entry) => entry.state !== 'deleted' || !goes(entry));
-    if (!manifest || kept.length === entries.length) return undefined;
+    if (!manifest || isDamaged || kept.length === entries.length) return undefined;
     // It keeps its time, or the session would look as if it had been used.
     return { entries: kept, fields: { cause: 'checkpoint', saved: 'nothing', time: manifest.time } };
   });

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { clock } from '../base/clock.ts';
 import { bestEffort } from '../base/errors.ts';
 import { needsBreak, takeBreak } from '../base/event-loop.ts';
-import { lstatIfPresent, PRIVATE_DIR, PRIVATE_FILE } from '../base/files.ts';
+import { isSurelyGone, lstatIfPresent, PRIVATE_DIR, PRIVATE_FILE } from '../base/files.ts';
 import { sum } from '../base/lists.ts';
 import { log } from '../base/log.ts';
 import { formatSize, HOUR } from '../base/units.ts';
@@ -57,12 +57,12 @@ export const isPastForgetAfter = ({ config }: Context, sessionStore: SessionStor
 
 async function forgetExpired(context: Context, sessionStores: SessionStore[]): Promise<void> {
   // A session whose folder is still there would only be saved again.
-  const hasFolder = (sessionStore: SessionStore): boolean =>
-    knownFolders(context, sessionStore.id, readHead(sessionStore).manifest).some(fs.existsSync);
+  const mayHaveFolder = (sessionStore: SessionStore): boolean =>
+    !knownFolders(context, sessionStore.id, readHead(sessionStore).manifest).every(isSurelyGone);
   for (const sessionStore of sessionStores) {
     if (needsBreak()) await takeBreak();
     if (!isPastForgetAfter(context, sessionStore)) continue;
-    if (hasFolder(sessionStore) || useOfSession(context, sessionStore.id)) continue;
+    if (mayHaveFolder(sessionStore) || useOfSession(context, sessionStore.id)) continue;
     noteForgotten(context, sessionStore.id, 'session');
     bestEffort(() => removeSession(context, sessionStore));
     log(`forgot ${sessionStore.id}, as the forgetAfter setting asks`);

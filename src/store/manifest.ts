@@ -1,5 +1,5 @@
 import path from 'node:path';
-import { CrError, codeOf, DamageError, isAbsence, type Omission, reasonOf } from '../base/errors.ts';
+import { CrError, DamageError, isAbsence, isRefusal, type Omission, reasonOf } from '../base/errors.ts';
 import { lstatIfPresent, readRegularFile } from '../base/files.ts';
 import { isObject } from '../base/jsonc.ts';
 import { isCount, isText, isTime, listOf, oneOf, optional, shaped } from '../base/shape.ts';
@@ -106,8 +106,8 @@ export function readManifest(sessionStore: SessionStore, number: number): Manife
     bytes = readRegularFile(manifestFile(file));
   } catch (error) {
     if (isAbsence(error) && !lstatIfPresent(file)) return undefined;
-    // Passing over a sound snapshot would lose what only it lists, so a refusal that can be mended is no damage.
-    if (codeOf(error) && !isAbsence(error) && codeOf(error) !== 'EIO') throw error;
+    // Passing over a sound snapshot would lose what only it lists, so a refusal is no damage.
+    if (isRefusal(error)) throw error;
     throw new DamageError(`snapshot ${number} cannot be read: ${reasonOf(error)}`);
   }
   const manifest = unseal(bytes);

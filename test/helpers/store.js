@@ -43,7 +43,7 @@ export async function restoreNow(sessionStore, root, request = {}) {
 export async function resumeNow(sessionStore, dir) {
   fs.mkdirSync(dir, { recursive: true });
   const { manifest, history, entries } = await openNewest(sessionStore);
-  removeStaleCopies(history, dir, folderAt(manifest, dir)?.id, entries);
+  await removeStaleCopies(history, dir, folderAt(manifest, dir)?.id, entries);
   plantMarker(dir);
   const { placed } = await restoreNow(sessionStore, dir);
   await recordPlaced(sessionStore, dir, placed, { config: DEFAULT_CONFIG, aboutAfter: () => ({}) });

@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import path from 'node:path';
 import { expect } from 'vitest';
 import { clock } from '../../src/base/clock.ts';
 import { DAY, MiB } from '../../src/base/units.ts';
@@ -52,6 +53,17 @@ test('promise 10: forgetAfter waits for a folder to go, also under a cron with a
   box.wipe();
   await forgetting(box);
   expect(storeOf(box).exists()).toBe(false);
+});
+
+test('promise 10: forgetAfter does not take a folder that cannot be looked at for gone', async ({ box }) => {
+  writeTree(box.session, { 'scratchpad/a': 'a' });
+  await save(box);
+  pass(2 * DAY);
+  const project = path.dirname(box.session);
+  fs.rmSync(project, { recursive: true });
+  fs.symlinkSync(project, project);
+  await forgetting(box);
+  expect(storeOf(box).exists()).toBe(true);
 });
 
 test('promise 10: no age erases a session that runs under another config folder', async ({ box }) => {

@@ -27,13 +27,15 @@ test('a store file that is only unreadable for now is neither removed nor passed
   for (const name of ['kept', 'token'])
     await box.sh(`mkdir -p ${box.session}; echo ${name} > ${box.session}/${name}; cr save`);
   await box.sh(`echo more > ${box.session}/more`);
-  for (const [file, args] of [
+  for (const [file, args, code = 1] of [
     [filesOf(box.sessionStore, '.pack')[0], ['snapshots', 'forget', ID, 'token', '--yes']],
     [filesOf(box.sessionStore, '.snapshot')[1], ['save']],
+    [filesOf(box.sessionStore, '.list')[1], ['save']],
+    [filesOf(box.sessionStore, '.list')[0], ['snapshots', 'prune', '--damaged', '--yes'], 3],
   ]) {
     const before = describeTree(box.store);
     fs.chmodSync(file, 0);
-    expect(await box.cr(...args)).toMatchObject({ code: 1, stderr: expect.stringContaining('EACCES') });
+    expect(await box.cr(...args)).toMatchObject({ code, stderr: expect.stringContaining('EACCES') });
     fs.chmodSync(file, 0o600);
     expect(describeTree(box.store)).toEqual(before);
   }

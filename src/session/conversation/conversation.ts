@@ -75,10 +75,12 @@ export function isExpired(context: Context, manifest: Manifest): boolean {
   return keeping === 'never' || daysUnused(manifest) > days;
 }
 
+export const isOldEnoughForCleanUp = (context: Context, manifest: Manifest): boolean =>
+  daysUnused(manifest) >= (chosenExpiry(context, profileOf(context, manifest))?.days ?? DEFAULT_CLEANUP_DAYS);
+
 /** For one that is not live: it went before any clean-up would take it. One that was only pulled has never been here. */
 export const vanishedEarly = (context: Context, manifest: Manifest): boolean =>
-  savedProfile(manifest) !== undefined &&
-  daysUnused(manifest) < (chosenExpiry(context, profileOf(context, manifest))?.days ?? DEFAULT_CLEANUP_DAYS);
+  savedProfile(manifest) !== undefined && !isOldEnoughForCleanUp(context, manifest);
 
 export const savesConversations = ({ config: { keepConversations = true }, savesNothing, env }: Context): boolean =>
   keepConversations === true && !savesNothing && !skipsHistory(env);

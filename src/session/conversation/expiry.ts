@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { bestEffort, isExpected, messageOf } from '../../base/errors.ts';
 import { needsBreak, takeBreak } from '../../base/event-loop.ts';
-import { lstatIfPresent, PRIVATE_DIR, withFile } from '../../base/files.ts';
+import { isSurelyGone, PRIVATE_DIR, withFile } from '../../base/files.ts';
 import { log } from '../../base/log.ts';
 import { count, shortId } from '../../base/text.ts';
 import { CONVERSATION, DEFAULT_CLEANUP_DAYS, isConversationPath, isSubagentOutput } from '../../claude/conversation.ts';
@@ -17,7 +17,15 @@ import { allSessionStores, storeOf } from '../../store/session-store.ts';
 import type { Context } from '../context.ts';
 import { noteForgotten } from '../erase/notes.ts';
 import { removeSession } from '../erase/remove.ts';
-import { daysUnused, isExpired, type Keeping, keepingOf, profileOf, vanishedEarly } from './conversation.ts';
+import {
+  daysUnused,
+  isExpired,
+  isOldEnoughForCleanUp,
+  type Keeping,
+  keepingOf,
+  profileOf,
+  vanishedEarly,
+} from './conversation.ts';
 
 /** Erases a conversation from every snapshot. A session that never had anything else goes altogether. */
 export async function forgetConversation(context: Context, id: string): Promise<void> {
@@ -81,10 +89,15 @@ export function watchPurge(context: Context): () => Promise<string[]> {
   return async () => {
     // A folder that cannot be listed shows no transcripts either, so each must be known to be gone.
     const after = liveIds(context.configDir);
-    const purged = before.filter(({ id, file }) => !after.has(id) && bestEffort(() => !lstatIfPresent(file)));
+    const purged = before.filter(({ id, file }) => !after.has(id) && isSurelyGone(file));
     const isSaved = (id: string): boolean => storeOf(context, id).exists();
     const [erased, lines]: [string[], string[]] = [[], []];
     for (const id of new Set(purged.map(({ id }) => id).filter(isSaved))) {
+      const manifest = bestEffort(() => readHead(storeOf(context, id)).manifest);
+      if (manifest && isOldEnoughForCleanUp(context, manifest)) {
+        lines.push(mayBeUnpurged(shortId(id)));
+        continue;
+      }
       noteForgotten(context, id, 'conversation');
       await tryToForget(context, id, erased, lines);
     }
@@ -94,6 +107,9 @@ export function watchPurge(context: Context): () => Promise<string[]> {
     return lines;
   };
 }
+
+const mayBeUnpurged = (id: string): string =>
+  `kept the conversation of ${id}, since another claude's clean-up may have taken it; \`cr snapshots forget ${id} --conversation\` erases it`;
 
 async function tryToForget(context: Context, id: string, erased: string[], failures: string[]): Promise<void> {
   try {

@@ -80,7 +80,7 @@ export function olderVersionsIn(mount: Mount, { history, manifest }: SavedConver
   };
 }
 
-export const removeStaleFrom = (mount: Mount, { history, entries }: SavedConversation): void =>
+export const removeStaleFrom = (mount: Mount, { history, entries }: SavedConversation): Promise<void> =>
   removeStaleCopies(history, path.dirname(mount.file), ATTACHED_FOLDER, entriesIn(mount, entries));
 
 /** With the paths that they have in the folder that holds the mount. */

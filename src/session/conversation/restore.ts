@@ -107,7 +107,7 @@ export async function placeConversation(
       ? async (difference) => sameStamp(difference.live, live)
       : olderVersionsIn(mount, saved);
     try {
-      if (!isOpen && !dryRun && !mount.isFile) removeStaleFrom(mount, saved);
+      if (!isOpen && !dryRun && !mount.isFile) await removeStaleFrom(mount, saved);
       if (isTranscript && !dryRun && (outcome === 'repaired' || outcome === 'replaced'))
         report.beforeForce = await saveDisplaced(context, id, mount.file);
       const options = { minFreeSpace: config.minFreeSpace, dryRun, onProgress };

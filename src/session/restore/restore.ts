@@ -154,7 +154,7 @@ async function restoreMainFolder(
   const replace = force ? 'all' : 'older';
   const request: FolderRestore = { manifest, entries, hasWholeUnits: !chosen, replace, dryRun, onProgress };
   if (isCopy && !dryRun) fs.mkdirSync(root, PRIVATE_DIR);
-  if (!isCopy && !dryRun && !snapshot) removeStaleFrom(root, source);
+  if (!isCopy && !dryRun && !snapshot) await removeStaleFrom(root, source);
   const result = isCopy
     ? await restore(history, { ...request, root, isCopy, minFreeSpace: context.config.minFreeSpace })
     : await restoreIntoLiveFolder(context, id, root, history, { ...request, hasStarted });
@@ -182,8 +182,8 @@ async function restoreOldFolders(
   const isHomeless = !folder && manifest.homes.length === 0;
   const dirs = isHomeless ? [defaultFolder(context, id, manifest)] : refillableFolders(id, manifest);
   for (const dir of dirs.filter((former) => former !== folder)) {
-    await restoreElsewhere(dir, report, () => {
-      removeStaleFrom(dir, source);
+    await restoreElsewhere(dir, report, async () => {
+      await removeStaleFrom(dir, source);
       const request = { manifest, entries: listing.filter(isCurrent), hasWholeUnits: true, hasStarted, onProgress };
       return restoreIntoLiveFolder(context, id, dir, history, { ...request, replace: 'older' });
     });
@@ -191,9 +191,9 @@ async function restoreOldFolders(
   }
 }
 
-function removeStaleFrom(dir: string, { history, manifest, listing }: Source): void {
+async function removeStaleFrom(dir: string, { history, manifest, listing }: Source): Promise<void> {
   const known = folderAt(manifest, dir);
-  if (known && isTrustedFolder(dir)) removeStaleCopies(history, dir, known.id, listing);
+  if (known && isTrustedFolder(dir)) await removeStaleCopies(history, dir, known.id, listing);
 }
 
 /** The saved folders above the chosen entries, so that they come back with their own modes. */

@@ -1,4 +1,4 @@
-import { bestEffort } from '../../base/errors.ts';
+import { bestEffort, ifExpected } from '../../base/errors.ts';
 import { removeEmptyFolder, removeFile } from '../../base/files.ts';
 import { addTo } from '../../base/lists.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
@@ -38,7 +38,7 @@ export async function savedVersionOf(
 }
 
 /** Removes untouched copies of what the session has since deleted in another folder, or on another machine. */
-export function removeStaleCopies(history: History, root: string, folderId: number, entries: Entry[]): void {
+export async function removeStaleCopies(history: History, root: string, folderId: number, entries: Entry[]) {
   const stale = entries.filter(({ state }) => state === 'stale');
   if (stale.length === 0) return;
   const current = new Map(entries.filter(isCurrent).map(({ path, type }) => [path, type]));
@@ -51,9 +51,10 @@ export function removeStaleCopies(history: History, root: string, folderId: numb
     return type === 'dir' ? current.get(path) !== 'dir' : !current.has(path);
   };
   for (const entry of stale.filter(isRemovable).reverse()) {
+    if (!(await history.isIntact(entry).catch(ifExpected(false)))) continue;
     bestEffort(() => {
       const live = lookWithoutLinks(root, entry.path);
-      if (live && isUnchanged(live, entry, folderId) && entry.chunks.every((id) => history.data.locate(id)))
+      if (live && isUnchanged(live, entry, folderId))
         atPath(`${root}/${entry.path}`, entry.type === 'dir' ? removeEmptyFolder : removeFile);
     });
   }

@@ -1,5 +1,5 @@
 import { discard } from '../../base/buffers.ts';
-import { codeOf, DamageError, isAbsence, reasonOf } from '../../base/errors.ts';
+import { codeOf, DamageError, isAbsence, isRefusal, reasonOf } from '../../base/errors.ts';
 import { sha256 } from '../seal.ts';
 import type { PackKind, SessionStore, StoredFile } from '../session-store.ts';
 import { ChunkIndex, type Location } from './chunk-index.ts';
@@ -51,6 +51,9 @@ export class ChunkReader {
       }
       if (known && known !== this.index) return this.read(id, checkId);
     }
+    // What is called damaged is passed over, and in the end erased. A pack that was not read may have the chunk whole.
+    const refusal = [failure, ...[...this.packs.values()].map((pack) => pack.failure)].find(isRefusal);
+    if (refusal) throw refusal;
     if (codeOf(failure)) throw new DamageError(`its stored data cannot be read: ${reasonOf(failure)}`);
     throw failure ?? new DamageError('its stored data is missing');
   }

@@ -281,6 +281,16 @@ describe('expiry', () => {
     expect(fs.readdirSync(`${box.store}/sessions`).sort()).toEqual([ID, third]);
   });
 
+  test("promise 10: cr purge keeps one that another claude's clean-up may have taken meanwhile", async ({ box }) => {
+    const context = contextOf(box);
+    converse(box, 40);
+    await save(context);
+    const afterPurge = watchPurge(context);
+    cleanUp(box);
+    expect(await afterPurge()).toEqual([expect.stringContaining('cr snapshots forget 11111111 --conversation')]);
+    expect(stateOf(context, box)).toBe('saved');
+  });
+
   test('one that vanished before its time is kept, and setup check says how to forget it', async ({ box }) => {
     const context = await vanishAfter(box, 2);
     expect([await expireConversations(context), stateOf(context, box)]).toEqual([[], 'saved']);
