@@ -78,6 +78,7 @@ const KEPT_SWITCH =
 const KEPT_WITH_NAME =
   /^--(agent|effort|(fallback-)?model|max-budget-usd|max-turns|permission-(mode|prompts)|setting-sources)$/;
 const TOOL_LIST = /^--((dis)?allowed-?)?tools$/i;
+const DENY_LIST = /^--disallowed-?tools$/i;
 const NEVER_KEPT = /^--(agents|(append-)?system-prompt(-file)?|mcp-config|plugin-(dir|url)|settings)$/;
 // A rule such as `Bash(curl …)` can hold anything, so only bare names are kept.
 const NAMES = /^(?!-)([\w.:/@[\]-]|, ?)*$/;
@@ -96,10 +97,16 @@ export function launchOf(words: string[], cwd: string): Launch {
     else if (NEVER_KEPT.test(flag)) omitted.add(flag);
     else if (!KEPT_WITH_NAME.test(flag) && !TOOL_LIST.test(flag)) continue;
     else if (values.every((value) => NAMES.test(value))) flags.push(flag, ...values);
-    else omitted.add(flag);
+    else {
+      omitted.add(flag);
+      if (DENY_LIST.test(flag)) flags.push(flag, ...values.map(wholeToolsIn));
+    }
   }
   return { flags, omitted: [...omitted] };
 }
+
+/** Without its rule an unattended agent could do more than before, so `Bash(rm *)` is kept as `Bash`. */
+const wholeToolsIn = (rules: string): string => rules.replace(/\([^()]*\)/g, '').replace(/[^\w, -].*/s, '');
 
 function takeValues(flag: string, rest: string[]): string[] {
   if (!TAKES_A_VALUE.test(flag)) return [];

@@ -17,10 +17,10 @@ export function launchIn(manifest: Manifest | undefined): Launch {
   return { flags: launchOf(launch?.flags ?? [], project).flags, omitted: launch?.omitted ?? [] };
 }
 
-/** A line that kept `--permission-mode` and silently lost `--disallowedTools` would allow more than the run did. */
 export function warnOfOmittedFlags(id: string, manifest: Manifest | undefined): void {
   const { omitted } = launchIn(manifest);
-  if (omitted.length > 0) warn(`${shortId(id)}: it also ran with ${omitted.join(', ')}, which cr does not record`);
+  if (omitted.length > 0)
+    warn(`${shortId(id)}: it also ran with ${omitted.join(', ')}, which cr does not record in full`);
 }
 
 /** It ends in the id, so that more arguments can follow. */
