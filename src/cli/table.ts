@@ -16,6 +16,8 @@ export interface Column {
 const COLOURS = { dim: 2, red: 31, green: 32, yellow: 33 };
 const GAP = '  ';
 const NARROWEST = 10;
+/** Keeps a name with spaces on one row of the terminal. No printable text has this character. */
+const UNBROKEN_SPACE = '\0';
 
 /** A row's note, if it has one, goes on a line of its own beneath it. */
 export async function printTable(
@@ -37,7 +39,8 @@ export async function printTable(
     return shortened(cells, width, cut, widthOf).map((text, line) => {
       const padding = ' '.repeat(Math.max(0, width - widthOf(text)));
       const name = line === 0 ? 'dim' : colour?.(text);
-      const shown = hasColour && name ? `\x1b[${COLOURS[name]}m${text}\x1b[0m` : text;
+      const whole = widthOf(text) <= room ? text.replaceAll(' ', UNBROKEN_SPACE) : text;
+      const shown = hasColour && name ? `\x1b[${COLOURS[name]}m${whole}\x1b[0m` : whole;
       return alignRight ? padding + shown : i === columns.length - 1 ? shown : shown + padding;
     });
   });
@@ -46,7 +49,7 @@ export async function printTable(
     return [laidOut.map((cells) => cells[line]).join(GAP), ...(note ? [`    ${printable(note)}`] : [])];
   });
   clearProgress();
-  write(STDOUT, asRows(STDOUT, lines));
+  write(STDOUT, asRows(STDOUT, lines).replaceAll(UNBROKEN_SPACE, ' '));
 }
 
 export async function measureFor(texts: string[]): Promise<WidthOf> {

@@ -25,7 +25,8 @@ describe.concurrent('the morning report', () => {
     expect((await box.cr('snapshots')).stdout).toMatch(/ cut off .*\n.* SIGTERM .*\n.* failed 1 .*\n.* ended /);
     const { stderr } = await box.cr('snapshots', '--since', '2h ago');
     expect(stderr).toContain("cr snapshots --since '2h ago' --state failed,cut-off --commands");
-    expect(stderr).toContain("cr restore --all --since '2h ago'");
+    expect(stderr).toContain("cr restore --all --since '2h ago' --state failed,cut-off");
+    expect((await box.cr('snapshots', '--project', 'q4')).stderr).toContain(`there is no ${box.project}/q4`);
     expect((await box.json('snapshots', '--state', 'Cut off,failed')).sessions).toMatchObject([
       { id: CUT, state: 'cut off', exit: null },
       { id: STOPPED, state: 'cut off', exit: { status: null, signal: 'SIGTERM' } },
@@ -70,8 +71,9 @@ describe.concurrent('the morning report', () => {
 
   testWith('tmux')('nothing splits a word or a path at the edge of 80 columns', async ({ box, expect }) => {
     const name = `${'a-long-name-'.repeat(4)}.csv`;
+    const spaced = `scratchpad/${'page one '.repeat(6)}.txt`;
     box.transcript([prompt('we chose the tariff '.repeat(9), { cwd: box.project })], OTHER_ID);
-    await box.saved({ [`scratchpad/${name}`]: 'some words '.repeat(20) }, OTHER_ID);
+    await box.saved({ [`scratchpad/${name}`]: 'some words '.repeat(20), [spaced]: 'words' }, OTHER_ID);
     const terminal = await openTerminal(box, { rows: 200 });
     const commands = [
       '--help',
@@ -87,6 +89,7 @@ describe.concurrent('the morning report', () => {
     const rows = await wordsOn();
     expect((await wordsOn('-J')).filter((word) => word.length <= 80 && !rows.includes(word))).toEqual([]);
     expect(rows).toEqual(expect.arrayContaining([OTHER_ID, `scratchpad/${name}`]));
+    expect(await terminal.tmux('capture-pane', '-p')).toMatch(new RegExp(`^${spaced}$`, 'm'));
     await terminal.close();
   });
 });

@@ -71,8 +71,12 @@ function manifestAt(sessionStore: SessionStore, at: string): Manifest {
     return manifest;
   }
   const time = parseWhen(at);
-  const manifest = readManifests(sessionStore).find((candidate) => candidate.time <= time);
-  if (!manifest)
-    throw new CrError(`session ${shortId(sessionStore.id)} has no snapshot as old as ${localTime(time)}`, [hint]);
-  return manifest;
+  const manifests = readManifests(sessionStore);
+  const manifest = manifests.find((candidate) => candidate.time <= time);
+  if (manifest) return manifest;
+  const oldest = manifests.slice(-1).map((first) => `The oldest is ${first.number}, from ${localTime(first.time)}.`);
+  throw new CrError(`session ${shortId(sessionStore.id)} has no snapshot as old as ${localTime(time)}`, [
+    ...oldest,
+    hint,
+  ]);
 }

@@ -10,7 +10,10 @@ export function stateTest(context: Context, typed: string | undefined): (session
   const wanted = typed.split(',').map((word) => {
     const outcome = OUTCOMES.find((name) => name === tidy(word).replace(/^cut[ _]?off$/, 'cut-off'));
     if (!outcome)
-      throw new UsageError(`"${word}" is not a state`, [`Give ${OUTCOMES.join(', ')}, or several: failed,cut-off`]);
+      throw new UsageError(`"${word}" is not a state`, [
+        `Give ${OUTCOMES.join(', ')}, or several: failed,cut-off`,
+        'A run that a signal stopped is cut-off.',
+      ]);
     return outcome;
   });
   const stateOf = runStateReader(context);

@@ -67,7 +67,7 @@ export async function list(context: Context, options: Options): Promise<number> 
     printJson({ sessions: sessions.map((session) => sessionJson(context, session, failures)), neverSaved: unsaved });
   else if (sessions.length > 0 && options.commands) printCommands(context, sessions);
   else if (sessions.length > 0) await printTable(COLUMNS, sessions.map(cellsOf));
-  else if (all.length > 0) say('No saved session matches. Plain `cr snapshots` lists them all.');
+  else if (all.length > 0) sayNoneMatches(options);
   else
     say(
       'No sessions are saved yet.',
@@ -85,6 +85,12 @@ export async function list(context: Context, options: Options): Promise<number> 
   if (!options.json && !options.commands) sayWhatNext(sessions, options);
   await sayLag(context);
   return EXIT.done;
+}
+
+function sayNoneMatches({ project }: Options): void {
+  say('No saved session matches. Plain `cr snapshots` lists them all.');
+  if (project && !fs.existsSync(project))
+    say(`--project takes a folder's path, and there is no ${path.resolve(project)}`);
 }
 
 function printCommands(context: Context, sessions: Described[]): void {
@@ -107,12 +113,12 @@ function* caveatsOfResume({ state, conversation, manifest }: Described): Generat
 function sayWhatNext(sessions: Described[], { project, since }: Options): void {
   const stopped = sessions.filter((session) => ['failed', 'cut-off'].includes(outcomeOf(session) ?? ''));
   if (stopped.length === 0) return;
-  const states = [...new Set(stopped.map(outcomeOf))].sort().reverse().join();
-  const filters = Object.entries({ project, since })
+  const state = [...new Set(stopped.map(outcomeOf))].sort().reverse().join();
+  const filters = Object.entries({ project, since, state })
     .map(([name, value]) => (value === undefined ? '' : ` --${name} ${shownWord(value)}`))
     .join('');
   say('To see where one stopped: `cr snapshots show ID`');
-  say(`To carry them on: \`cr snapshots${filters} --state ${states} --commands\``);
+  say(`To carry them on: \`cr snapshots${filters} --commands\``);
   if (stopped.some(lacksFiles)) say(`To get only the files back: \`cr restore --all${filters}\``);
 }
 
