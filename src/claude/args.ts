@@ -79,9 +79,10 @@ const KEPT_WITH_NAME =
   /^--(agent|effort|(fallback-)?model|max-budget-usd|max-turns|permission-(mode|prompts)|setting-sources)$/;
 const TOOL_LIST = /^--((dis)?allowed-?)?tools$/i;
 const DENY_LIST = /^--disallowed-?tools$/i;
+const TOOL = /^(\*|[A-Z][A-Za-z]*\*?|mcp__[\w*-]*)$/;
 const NEVER_KEPT = /^--(agents|(append-)?system-prompt(-file)?|mcp-config|plugin-(dir|url)|settings)$/;
 // A rule such as `Bash(curl …)` can hold anything, so only bare names are kept.
-const NAMES = /^(?!-)([\w.:/@[\]-]|, ?)*$/;
+const NAMES = /^(?!-)([\w.:/@*[\]-]|, ?)*$/;
 
 /** The flags to start a session with again. They come from a fixed list, and never include the prompt. */
 export function launchOf(words: string[], cwd: string): Launch {
@@ -99,14 +100,28 @@ export function launchOf(words: string[], cwd: string): Launch {
     else if (values.every((value) => NAMES.test(value))) flags.push(flag, ...values);
     else {
       omitted.add(flag);
-      if (DENY_LIST.test(flag)) flags.push(flag, ...values.map(wholeToolsIn));
+      if (DENY_LIST.test(flag)) flags.push(...denyingWholeTools(flag, values));
     }
   }
   return { flags, omitted: [...omitted] };
 }
 
 /** Without its rule an unattended agent could do more than before, so `Bash(rm *)` is kept as `Bash`. */
-const wholeToolsIn = (rules: string): string => rules.replace(/\([^()]*\)/g, '').replace(/[^\w, -].*/s, '');
+function denyingWholeTools(flag: string, values: string[]): string[] {
+  const lists = values.map((rules) =>
+    withoutParentheses(rules)
+      .split(/[\s,]+/)
+      .filter(Boolean),
+  );
+  // A prompt that follows the flag is taken for one of its values.
+  const tools = lists.filter((names) => names.every((name) => TOOL.test(name))).flat();
+  return tools.length > 0 ? [flag, ...tools] : [];
+}
+
+function withoutParentheses(text: string): string {
+  const rest = text.replace(/\([^()]*\)/g, '');
+  return rest === text ? text : withoutParentheses(rest);
+}
 
 function takeValues(flag: string, rest: string[]): string[] {
   if (!TAKES_A_VALUE.test(flag)) return [];
