@@ -1,4 +1,4 @@
-import { bestEffort, ifExpected } from '../../base/errors.ts';
+import { bestEffort } from '../../base/errors.ts';
 import { removeEmptyFolder, removeFile } from '../../base/files.ts';
 import { addTo } from '../../base/lists.ts';
 import { type Entry, isCurrent } from '../../store/entry.ts';
@@ -50,12 +50,14 @@ export async function removeStaleCopies(history: History, root: string, folderId
     // A restore replaces files but never a folder.
     return type === 'dir' ? current.get(path) !== 'dir' : !current.has(path);
   };
+  const isUntouched = (entry: Entry): boolean => {
+    const live = bestEffort(() => lookWithoutLinks(root, entry.path));
+    return live !== undefined && isUnchanged(live, entry, folderId);
+  };
   for (const entry of stale.filter(isRemovable).reverse()) {
-    if (!(await history.isIntact(entry).catch(ifExpected(false)))) continue;
-    bestEffort(() => {
-      const live = lookWithoutLinks(root, entry.path);
-      if (live && isUnchanged(live, entry, folderId))
-        atPath(`${root}/${entry.path}`, entry.type === 'dir' ? removeEmptyFolder : removeFile);
-    });
+    const isSaved = isUntouched(entry) && (await history.isIntact(entry));
+    // Reading the saved copy takes time, in which the file may have changed.
+    if (isSaved && isUntouched(entry))
+      bestEffort(() => atPath(`${root}/${entry.path}`, entry.type === 'dir' ? removeEmptyFolder : removeFile));
   }
 }
