@@ -214,6 +214,7 @@ export class Draft {
     const usual = BOOKKEEPING.includes(fields.cause) && parent ? 'nothing' : ownParts.length > 0 ? 'files' : 'attached';
     return {
       ...{ format: FORMAT, number: this.number, about, drops, skipped, pending },
+      lastForget: fields.cause === 'forget' ? this.number : parent?.lastForget,
       ...timesAfter(parent, saved ?? usual, sessionStore.root),
       ...fields,
       pinned: [...new Set([...(fields.pinned ?? pinned), ...passedOver])],

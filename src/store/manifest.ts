@@ -66,6 +66,8 @@ export interface Manifest {
   pinned: number[];
   /** Likewise, the snapshots before the latest large drops. */
   drops?: number[];
+  /** The snapshot that the latest `forget` made, which may since have been thinned. */
+  lastForget?: number;
   /** The first of the paths that were not saved. */
   skipped: Omission[];
   /** Paths that had changed, and whose turn to be read had not come. */
@@ -187,6 +189,7 @@ const isManifest = shaped<Manifest>({
   ),
   pinned: listOf(isCount),
   drops: optional(listOf(isCount)),
+  lastForget: optional(isCount),
   skipped: listOf(isOmission),
   pending: optional(listOf(isText)),
   order: optional(shaped({ files: isCount, any: isCount })),

@@ -1,7 +1,7 @@
 // Saves and thinning go on during an upload, so a push works from a copy of the session's folder, made of hard links.
 import fs from 'node:fs';
 import path from 'node:path';
-import { CrError, isAbsence } from '../../base/errors.ts';
+import { CrError, isAbsence, isExpected, reasonOf } from '../../base/errors.ts';
 import { lacksHardLinks, PRIVATE_DIR, removeFile } from '../../base/files.ts';
 import { shortId } from '../../base/text.ts';
 import type { Entry } from '../../store/entry.ts';
@@ -50,9 +50,14 @@ export async function assertSound(
 export async function damageInHistory({ sessionStore }: Frozen, sent: Set<string>): Promise<string | undefined> {
   const history = new History(sessionStore, { keepsParts: false });
   const problems: string[] = [];
-  for await (const { entries } of history.allEntries(readManifests(sessionStore, problems), problems, 'all')) {
-    const reason = await damageAmong(history, entries, sent);
-    if (reason) return reason;
+  try {
+    for await (const { entries } of history.allEntries(readManifests(sessionStore, problems), problems, 'all')) {
+      const reason = await damageAmong(history, entries, sent);
+      if (reason) return reason;
+    }
+  } catch (error) {
+    if (!isExpected(error)) throw error;
+    return reasonOf(error);
   }
   return problems[0];
 }

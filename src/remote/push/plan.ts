@@ -1,9 +1,11 @@
 // Which files a push sends, and which it removes from this store's folder on the remote.
 import fs from 'node:fs';
 import path from 'node:path';
+import { ifExpected } from '../../base/errors.ts';
 import { sum } from '../../base/lists.ts';
 import { KiB } from '../../base/units.ts';
 import { readManifests } from '../../store/manifest.ts';
+import { listFrames, readFrame } from '../../store/packs/frame.ts';
 import { sha256 } from '../../store/seal.ts';
 import { indexKey, indexName, isManifestName, isSummaryName } from '../layout.ts';
 import type { Pushed } from '../records.ts';
@@ -33,7 +35,7 @@ export async function planPush(frozen: Frozen, dir: string, there: Sizes, pushed
   const plan = mirroring(frozen, dir, there, pushed);
   const displaces = [...plan.obsolete, ...plan.due].some((name) => there.has(name) && !isSummaryName(name));
   const damage = displaces && !plan.erases && (await damageInHistory(frozen, new Set(plan.due)));
-  return damage ? { ...onlyAdding(plan, there), damage } : plan;
+  return damage ? { ...(await onlyAdding(frozen, plan, there)), damage } : plan;
 }
 
 function mirroring(frozen: Frozen, dir: string, there: Sizes, pushed: Pushed | undefined): Plan {
@@ -41,8 +43,7 @@ function mirroring(frozen: Frozen, dir: string, there: Sizes, pushed: Pushed | u
   writeIndexes(frozen);
   const names = fs.readdirSync(sessionStore.dir);
   const sizes = new Map(names.map((name) => [name, fs.statSync(path.join(sessionStore.dir, name)).size]));
-  const readable = readManifests(sessionStore);
-  const files = readable.map(({ number }) => sessionStore.fileFor(number, 'snapshot'));
+  const files = readManifests(sessionStore).map(({ number }) => sessionStore.fileFor(number, 'snapshot'));
   const manifests = Object.fromEntries(
     files.map((file) => [path.basename(file), sha256(fs.readFileSync(file)).slice(0, 16)]),
   );
@@ -53,15 +54,19 @@ function mirroring(frozen: Frozen, dir: string, there: Sizes, pushed: Pushed | u
   const isRewritten = ([name, hash]: [string, string]): boolean => (manifests[name] ?? hash) !== hash;
   const erases =
     Object.entries(pushed?.manifests ?? {}).some(isRewritten) ||
-    readable.some(({ cause, number }) => cause === 'forget' && number > (pushed?.snapshot ?? 0));
+    (frozen.manifest.lastForget ?? 0) > (pushed?.snapshot ?? 0);
   return { dir, sizes, due, obsolete: [...there.keys()].filter((name) => !sizes.has(name)), manifests, erases };
 }
 
-/** A pack never changes, so one that is shorter there was cut off on its way. */
-function onlyAdding(plan: Plan, there: Sizes): Plan {
-  const adds = (name: string): boolean =>
-    isManifestName(name) ? name in plan.manifests : (there.get(name) ?? -1) < (plan.sizes.get(name) ?? 0);
-  const due = plan.due.filter(adds);
+/** Sends nothing that may be worse than what is there. A pack never changes, so the shorter of two was cut off. */
+async function onlyAdding({ sessionStore }: Frozen, plan: Plan, there: Sizes): Promise<Plan> {
+  const isNoWorse = async (name: string): Promise<boolean> => {
+    if (isManifestName(name)) return name in plan.manifests;
+    const gain = (plan.sizes.get(name) ?? 0) - (there.get(name) ?? -1);
+    return gain === 0 ? isIntactPack(path.join(sessionStore.dir, name)).catch(ifExpected(false)) : gain > 0;
+  };
+  const due: string[] = [];
+  for (const name of plan.due) if (await isNoWorse(name)) due.push(name);
   const obsolete = plan.obsolete.filter(isSummaryName);
   const kept = [...there].filter(([name]) => !obsolete.includes(name));
   return {
@@ -70,6 +75,12 @@ function onlyAdding(plan: Plan, there: Sizes): Plan {
     obsolete,
     sizes: new Map([...kept, ...[...plan.sizes].filter(([name]) => due.includes(name))]),
   };
+}
+
+async function isIntactPack(file: string): Promise<boolean> {
+  const { frames, isWhole } = listFrames(file);
+  for (const frame of frames) await readFrame(frame);
+  return isWhole;
 }
 
 function writeIndexes({ history }: Frozen): void {

@@ -192,7 +192,10 @@ export class Remote {
   /** The folder on this machine that the user named, here or in rclone's settings. */
   private async topFolder(): Promise<string | undefined> {
     const { folder, isWrapped } = await this.backendOf(this.address);
-    return isWrapped ? (await this.backendOf(withoutPath(this.address))).folder : folder;
+    const name = withoutPath(this.address);
+    // As in `:local:/mnt/cr`.
+    const saysWhereItLies = !isWrapped && path.isAbsolute(this.address.slice(name.length));
+    return folder && (saysWhereItLies ? folder : (await this.backendOf(name)).folder);
   }
 
   private async backendOf(place: string): Promise<Backend> {

@@ -51,9 +51,9 @@ export class ChunkReader {
       }
       if (known && known !== this.index) return this.read(id, checkId);
     }
-    // What is called damaged is passed over, and in the end erased. A pack that was not read may have the chunk whole.
+    // A damaged listing is passed over, and in the end erased, so a pack that may have it whole must be read first.
     const refusal = [failure, ...[...this.packs.values()].map((pack) => pack.failure)].find(isRefusal);
-    if (refusal) throw refusal;
+    if (refusal && this.kind === 'list') throw refusal;
     if (codeOf(failure)) throw new DamageError(`its stored data cannot be read: ${reasonOf(failure)}`);
     throw failure ?? new DamageError('its stored data is missing');
   }

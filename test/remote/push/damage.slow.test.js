@@ -38,6 +38,30 @@ describe.concurrent('promise 10: what goes wrong here takes nothing from the rem
     expect(fs.existsSync(holder)).toBe(false);
   });
 
+  test('also if the remote was away, and thinning has since left no trace of it', async ({
+    machine,
+    shared,
+    expect,
+  }) => {
+    const a = await twoPushed(machine);
+    const holder = filesOf(copiesIn(shared)[0], '.pack')[1];
+    fs.rmSync(filesOf(a.sessionStore, '.pack')[0]);
+    await a.cr('snapshots', 'forget', ID, 'scratchpad/secret', '--yes', { env: { CR_REMOTE: '' } });
+    await a.work({ later: 'work' });
+    for (const thinned of filesOf(a.sessionStore, '.snapshot').slice(1, -1)) fs.rmSync(thinned);
+    await a.push();
+    expect(fs.existsSync(holder)).toBe(false);
+  });
+
+  test('and what is damaged there is still mended', async ({ machine, shared, expect }) => {
+    const a = await twoPushed(machine);
+    fs.rmSync(filesOf(a.sessionStore, '.pack')[0]);
+    flipByte(filesOf(copiesIn(shared)[0], '.pack')[1]);
+    expect((await a.cr('snapshots', 'verify', '--remote')).code).toBe(1);
+    await a.cr('snapshots', 'push');
+    await a.must('snapshots', 'verify', '--remote');
+  });
+
   test('push --force does not put an older snapshot over a damaged newest', async ({ machine, shared, expect }) => {
     const a = await twoPushed(machine);
     const before = describeTree(shared);

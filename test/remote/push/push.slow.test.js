@@ -20,6 +20,11 @@ describe.concurrent('"pushed" is true', () => {
     'by its path': (CR_REMOTE) => ({ CR_REMOTE }),
     'as a local remote': (folder) => ({ CR_REMOTE: `:local:${folder}` }),
     'through alias': (folder) => ({ CR_REMOTE: 'a:cr', RCLONE_CONFIG_A_TYPE: 'alias', RCLONE_CONFIG_A_REMOTE: folder }),
+    'through an alias of a local remote': (folder) => ({
+      CR_REMOTE: 'a:cr',
+      RCLONE_CONFIG_A_TYPE: 'alias',
+      RCLONE_CONFIG_A_REMOTE: `:local:${folder}`,
+    }),
     'through crypt': cryptOver,
     'through crypt with plain names': (folder) => ({ ...cryptOver(folder), RCLONE_CRYPT_FILENAME_ENCRYPTION: 'off' }),
   });
