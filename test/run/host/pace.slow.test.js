@@ -19,6 +19,12 @@ function preloading(box, code) {
   return { env: { NODE_OPTIONS: `--require "${box.home}/preload.cjs"` } };
 }
 
+/** A file is back a moment before the restore removes its staging folder. */
+async function treeAfterRestore(box) {
+  await until(() => !fs.readdirSync(box.session).some((name) => name.startsWith('.cr-restoring-')));
+  return readTree(box.session);
+}
+
 describe.concurrent('work at risk', () => {
   test('small files are saved while a huge one is being read, and a shutdown does not wait for it', async ({
     box,
@@ -118,7 +124,7 @@ describe.concurrent('promise 3, under the real loop', () => {
     await until(() => manifestOf(box).files === 2 && Date.now() - manifestOf(box).homes[0].doubt.latest > 11_000);
     writeTree(box.session, { '.cr-marker': null, 'scratchpad/b': null });
     await until(() => box.read(box.session, 'scratchpad/b'));
-    expect(readTree(box.session)).toEqual({ 'scratchpad/a': 'a\n', 'scratchpad/b': 'b\n' });
+    expect(await treeAfterRestore(box)).toEqual({ 'scratchpad/a': 'a\n', 'scratchpad/b': 'b\n' });
   });
 
   test('promise 3: a prompt that comes before the next pass heals a large tree too', async ({ box, expect }) => {
@@ -129,7 +135,7 @@ describe.concurrent('promise 3, under the real loop', () => {
     writeTree(box.session, { '.cr-marker': null, 'scratchpad/deps/p7': null });
     process.kill(agent.claudePid, 'SIGUSR2');
     await until(() => /50 files came back/.test(box.told()));
-    expect(readTree(box.session)).toEqual(TREE);
+    expect(await treeAfterRestore(box)).toEqual(TREE);
   });
 
   test('a slow sweep through a large tree that takes the marker last is healed whole, though the clock steps back', async ({
@@ -152,6 +158,6 @@ describe.concurrent('promise 3, under the real loop', () => {
     }
     writeTree(box.session, { '.cr-marker': null });
     await until(() => box.read(box.session, 'scratchpad/a') && box.read(box.session, 'scratchpad/deps/p1/f1'));
-    expect(readTree(box.session)).toEqual(files);
+    expect(await treeAfterRestore(box)).toEqual(files);
   });
 });
