@@ -41,6 +41,17 @@ test('a store file that is only unreadable for now is neither removed nor passed
   }
 });
 
+test('an old pack that cannot be opened stops no save, even beside real damage', async ({ box }) => {
+  box.dropRoot();
+  for (const name of ['closed', 'lost'])
+    await box.sh(`mkdir -p ${box.session}; echo ${name} > ${box.session}/${name}; cr save`);
+  const [closed, lost] = filesOf(box.sessionStore, '.pack');
+  fs.chmodSync(closed, 0);
+  fs.rmSync(lost);
+  await box.sh(`echo more > ${box.session}/more; cr save`);
+  for (const name of ['closed', 'lost', 'more']) expect(await box.stored(name)).toBe(`${name}\n`);
+});
+
 test('prune stops at a manifest that it cannot read, and a newer format is refused', async ({ box }) => {
   await box.saved(FIRST);
   await box.saved(SECOND);

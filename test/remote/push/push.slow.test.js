@@ -91,6 +91,13 @@ describe.concurrent('"pushed" is true', () => {
     },
   );
 
+  test('a relative path in a local remote is made, like a path in any other remote', async ({ machine, expect }) => {
+    const a = machine();
+    Object.assign(a.env, { CR_REMOTE: 'here:cr', RCLONE_CONFIG_HERE_TYPE: 'local' });
+    await a.workAndPush({ f: 'one' });
+    expect(copiesIn(path.join(a.project, 'cr'))).toHaveLength(1);
+  });
+
   test('a crypt can be set up with a slash before its path', async ({ machine, shared, expect }) => {
     const a = machine();
     Object.assign(a.env, cryptOver(shared), { CR_REMOTE: 'enc:/cr' });
