@@ -43,8 +43,6 @@ export async function startS3(dir) {
     configure(box, { secret = DUMMY.secret, password = DUMMY.password } = {}) {
       const obscured = execFileSync(RCLONE, ['obscure', password], { env, encoding: 'utf8', stdio: 'pipe' }).trim();
       box.env.RCLONE_CONFIG = path.join(box.home, 'rclone.conf');
-      // This server now and then answers 500 when two uploads make the same folder at once.
-      box.env.RCLONE_TRANSFERS = '1';
       const lines = [
         ...['[s3]', 'type = s3', 'provider = Rclone', 'env_auth = false', 'region = us-east-1'],
         ...[`endpoint = http://127.0.0.1:${relay.address().port}`, `access_key_id = ${DUMMY.key}`],

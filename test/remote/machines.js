@@ -46,6 +46,8 @@ class Machine extends Box {
   on(s3, credentials) {
     s3.configure(this, credentials);
     this.env.CR_REMOTE = 's3crypt:cr';
+    // The server can answer 500 when two uploads make one folder at once, and the retries that would hide it are off.
+    this.env.RCLONE_TRANSFERS = '1';
     return this;
   }
 

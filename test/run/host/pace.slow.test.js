@@ -135,7 +135,7 @@ describe.concurrent('promise 3, under the real loop', () => {
     writeTree(box.session, { '.cr-marker': null, 'scratchpad/deps/p7': null });
     process.kill(agent.claudePid, 'SIGUSR2');
     await until(() => /50 files came back/.test(box.told()));
-    expect(await treeAfterRestore(box)).toEqual(TREE);
+    expect(readTree(box.session)).toEqual(TREE);
   });
 
   test('a slow sweep through a large tree that takes the marker last is healed whole, though the clock steps back', async ({
