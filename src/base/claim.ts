@@ -7,6 +7,7 @@
 import fs from 'node:fs';
 import { clock } from './clock.ts';
 import { bestEffort, codeOf } from './errors.ts';
+import { sleep } from './event-loop.ts';
 import { lstatIfPresent, PRIVATE_FILE, removeFile } from './files.ts';
 import { isAlive, ownPlace } from './process-name.ts';
 import { isRunning, startOf } from './processes.ts';
@@ -28,15 +29,16 @@ const nameIn = (file: string): string | undefined => bestEffort(() => fs.readFil
 
 export function whoHolds(file: string): Holder {
   const holder = look(file);
+  if (holder === 'unsigned') return 'unknown';
   return holder === 'absent' || holder === 'dead' ? 'nobody' : holder;
 }
 
-function look(file: string): number | 'unknown' | 'absent' | 'dead' {
+function look(file: string): number | 'unknown' | 'unsigned' | 'absent' | 'dead' {
   const name = nameIn(file);
   const stats = bestEffort(() => lstatIfPresent(file));
   if (!stats) return 'absent';
   const age = Math.abs(clock.now() - stats.mtimeMs);
-  if (name === '') return age < TIME_TO_WRITE_A_NAME ? 'unknown' : 'dead';
+  if (name === '') return age < TIME_TO_WRITE_A_NAME ? 'unsigned' : 'dead';
   // Earlier releases wrote no place.
   const [pid, start, place = ownPlace()] = name?.split(' ') ?? [];
   const answer = name === undefined ? 'unknown' : isAlive({ pid: Number(pid), start, place });
@@ -53,6 +55,13 @@ export function claim(file: string, pid = process.pid): boolean {
   const isOurs = isWon || whoHolds(file) === pid;
   if (isOurs) keepUp(file, pid, name);
   return isOurs;
+}
+
+/** For a claim that several processes may make for the same pid. The loser waits to see whose name the winner writes. */
+export async function claimJointly(file: string, pid: number): Promise<boolean> {
+  if (claim(file, pid)) return true;
+  while (look(file) === 'unsigned') await sleep(10);
+  return claim(file, pid);
 }
 
 /** Leaves alone a claim that another process took over after this one's had lapsed. */

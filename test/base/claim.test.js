@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { afterEach, expect, vi } from 'vitest';
-import { claim, release, whoHolds } from '../../src/base/claim.ts';
+import { claim, claimJointly, release, whoHolds } from '../../src/base/claim.ts';
 import { ownPlace } from '../../src/base/process-name.ts';
 import { test } from '../helpers/box.js';
 import { actAs } from '../helpers/platform.js';
@@ -125,6 +125,23 @@ test('promise 10: of two that find a claim dead, only one gets it, whenever the 
   fs.writeFileSync(file, `${NO_SUCH_PID} 1`);
   claim(`${file}.clearing`, rival.pid);
   expect(claim(file), 'while the rival is clearing it').toBe(false);
+});
+
+test('a joint claim waits for the name in one that is being made, and is won only if that is its own', async ({
+  box,
+}) => {
+  const [file, rival] = [path.join(box.tmp, 'claim'), box.start('sleep', ['600'])];
+  for (const pid of [process.pid, rival.pid]) {
+    claim(file, pid);
+    const name = fs.readFileSync(file);
+    release(file);
+    fs.writeFileSync(file, '');
+    vi.setSystemTime(fs.statSync(file).mtimeMs);
+    const isWon = claimJointly(file, process.pid);
+    fs.writeFileSync(file, name);
+    expect([await isWon, whoHolds(file)]).toEqual([pid === process.pid, pid]);
+    release(file);
+  }
 });
 
 test('a holder whose claim lapsed does not release that of its successor', ({ box }) => {

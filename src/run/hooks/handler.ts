@@ -1,6 +1,6 @@
 // A hook hands its work to the run's host. Like the wrapper, it touches neither the store nor the remote.
 import path from 'node:path';
-import { claim, whoHolds } from '../../base/claim.ts';
+import { claim, claimJointly, whoHolds } from '../../base/claim.ts';
 import { clock } from '../../base/clock.ts';
 import { CrError } from '../../base/errors.ts';
 import { sleep } from '../../base/event-loop.ts';
@@ -30,7 +30,7 @@ export async function handleHook(input: HookInput): Promise<string> {
   const configDir = claudeConfigDir();
   const claudePid = input.claudePid ?? liveSessions(configDir).find(({ id }) => id === input.id)?.pid;
   if (!claudePid) throw new CrError('the claude that ran it is unknown');
-  const run = runOf(folders, claudePid);
+  const run = await runOf(folders, claudePid);
   const notifier = new Notifier(run);
 
   const hook = uniqueSuffix();
@@ -54,15 +54,14 @@ function startHost(run: Run, notifier: Notifier): void {
 }
 
 /** A wrapper's run belongs to the first claude that reports to it. Nested and background ones inherit its name, and get their own. */
-function runOf(folders: Folders, claudePid: number): Run {
+async function runOf(folders: Folders, claudePid: number): Promise<Run> {
   const offered = process.env[RUN_VARIABLE];
   if (offered && path.dirname(offered) === runsDirOf(folders)) {
     const run = new Run(offered);
-    if (whoHolds(run.claudeFile) === claudePid) return run;
+    // Read before the claim is, since this claude's other hook may claim the run and report to it at any moment.
     const isTaken = run.read().visits.some(({ source, pid = claudePid }) => source === 'hook' || pid !== claudePid);
-    if (run.isHosted && !isTaken && claim(run.claudeFile, claudePid)) return run;
-    // This claude's other hook may have claimed it just now.
     if (whoHolds(run.claudeFile) === claudePid) return run;
+    if (run.isHosted && !isTaken && (await claimJointly(run.claudeFile, claudePid))) return run;
   }
   const dir = path.join(runsDirOf(folders), `${claudePid}-${startOf(claudePid) ?? 'claude'}`);
   const earlier = new Run(dir);

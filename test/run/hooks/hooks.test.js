@@ -31,6 +31,24 @@ describe.concurrent('with the hooks installed', () => {
     expect(box.told()).not.toContain('has a history');
   });
 
+  test('two hooks that run side by side share one run, though one is slow to sign its claim', async ({
+    box,
+    expect,
+  }) => {
+    const input = JSON.stringify({ hook_event_name: 'SessionStart', session_id: ID });
+    // Just as this hook looks, the other has made its claim's file and not yet written the name.
+    writeTree(box.home, {
+      'slow-claim.cjs': `const fs = require('node:fs'), { lstatSync } = fs; let looks = 0;
+        fs.lstatSync = (file, ...rest) => {
+          if (file === process.env.CR_RUN + '/claude' && looks++ === 0) fs.writeFileSync(file, '');
+          return lstatSync(file, ...rest);
+        };`,
+    });
+    box.claudeIs(`echo '${input}' | CLAUDE_PID=$$ NODE_OPTIONS="$NODE_OPTIONS --require $HOME/slow-claim.cjs" cr setup on-hook
+      ls "$CR_RUN/.." | grep -c .; [ "$(cut -d ' ' -f 1 "$CR_RUN/claude")" = $$ ]`);
+    expect(await box.cr()).toMatchObject({ code: 0, stdout: '1\n' });
+  });
+
   test('once cr is gone, its hooks succeed in silence', async ({ box, expect }) => {
     const copy = box.copyOfCr();
     await box.sh(`${copy} setup hooks`);
