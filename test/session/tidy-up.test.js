@@ -8,7 +8,7 @@ import { saveSession } from '../../src/session/save.ts';
 import { tidyStore } from '../../src/session/tidy-up.ts';
 import { readHead } from '../../src/store/manifest.ts';
 import { ID, test } from '../helpers/box.js';
-import { useMovableClock } from '../helpers/clock.js';
+import { untilNextWeek, useMovableClock } from '../helpers/clock.js';
 import { contextOf } from '../helpers/context.js';
 import { newestFiles, storeOf } from '../helpers/store.js';
 import { noise, writeTree } from '../helpers/tree.js';
@@ -21,8 +21,7 @@ const tidy = (box) => tidyStore(contextOf(box), false, new AbortController().sig
 test.for(['nothing more happens', 'a later save finds its folder gone'])(
   "an ended session's deleted file and large drop go after 30 days, if %s",
   async (then, { box }) => {
-    // Both snapshots are to fall in one of the weeks by which old ones are kept.
-    pass(7 * DAY - (Date.now() % (7 * DAY)) + DAY);
+    pass(untilNextWeek());
     writeTree(box.session, { 'scratchpad/result': 'kept', 'scratchpad/download': noise(2 * MiB) });
     await save(box);
     writeTree(box.session, { 'scratchpad/download': null });

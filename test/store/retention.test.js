@@ -7,10 +7,12 @@ import { aroundRecentDrops, numbersToKeep } from '../../src/store/retention.ts';
 import { allSessionStores, SessionStore } from '../../src/store/session-store.ts';
 import { verify } from '../../src/store/verify.ts';
 import { ID, OTHER_ID, test } from '../helpers/box.js';
+import { untilNextWeek, useMovableClock } from '../helpers/clock.js';
 import { resumeNow, saveNow, storeOf } from '../helpers/store.js';
 import { noise, writeTree } from '../helpers/tree.js';
 
 const [MINUTE, DAY] = [60_000, 86_400_000];
+const pass = useMovableClock();
 
 const MiB = 1 << 20;
 const contextOf = (box, config) => ({
@@ -61,6 +63,7 @@ test('the snapshot before a large drop is kept', async ({ box }) => {
 });
 
 test('history is bounded in bytes, and pinned snapshots stay all the same', async ({ box }) => {
+  pass(untilNextWeek());
   for (let version = 1; version <= 8; version++) {
     // A file that is made again after a wipe pins the snapshot with its last version.
     if (version === 2) box.wipe();

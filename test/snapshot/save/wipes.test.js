@@ -3,7 +3,7 @@ import { expect } from 'vitest';
 import { readHead } from '../../../src/store/manifest.ts';
 import { prune } from '../../../src/store/prune.ts';
 import { test } from '../../helpers/box.js';
-import { useMovableClock } from '../../helpers/clock.js';
+import { untilNextWeek, useMovableClock } from '../../helpers/clock.js';
 import { checkpointNow, newestFiles, resumeNow, saveNow, storeOf } from '../../helpers/store.js';
 import { readTree, writeTree } from '../../helpers/tree.js';
 
@@ -57,7 +57,8 @@ test('promise 3: a deletion is recorded at once, and revoked if the marker goes 
   writeTree(box.session, { 'scratchpad/a': null, 'scratchpad/empty/': null });
   await checkpointNow(storeOf(box), box.session);
   expect(Object.keys(await newestFiles(storeOf(box)))).toEqual(['scratchpad/d/b', 'tasks/c']);
-  pass(9000);
+  // Counted from the deletion, since the time that its save took has passed too.
+  pass(readHead(storeOf(box)).manifest.homes[0].doubt.latest + 9000 - Date.now());
   writeTree(box.session, { '.cr-marker': null });
   await saveNow(storeOf(box), box.session);
   await resumeNow(storeOf(box), box.session);
@@ -150,6 +151,7 @@ test('a marker is not planted again while a sweep that took it first is still go
 });
 
 test('a second wipe, before the marker is back, does not win either', async ({ box }) => {
+  pass(untilNextWeek());
   for (const tree of [FILES, { 'scratchpad/n': 'real' }, { 'scratchpad/n': 'a stub' }]) {
     box.wipe();
     writeTree(box.session, tree);
