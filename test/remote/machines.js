@@ -38,16 +38,14 @@ class Machine extends Box {
       path.basename(path.dirname(this.session)),
       `${ID}.jsonl`,
     );
-    // rclone's own retries would make each lasting fault take a minute.
-    Object.assign(this.env, { RCLONE_RETRIES: '1', RCLONE_LOW_LEVEL_RETRIES: '1' });
+    // These would make each lasting fault take a minute. Retries of a whole copy stay on, since races need them.
+    this.env.RCLONE_LOW_LEVEL_RETRIES = '1';
     fs.symlinkSync(RCLONE, path.join(this.bin, 'rclone'));
   }
 
   on(s3, credentials) {
     s3.configure(this, credentials);
     this.env.CR_REMOTE = 's3crypt:cr';
-    // The server can answer 500 when two uploads make one folder at once, and the retries that would hide it are off.
-    this.env.RCLONE_TRANSFERS = '1';
     return this;
   }
 

@@ -219,7 +219,7 @@ describe.concurrent('"pushed" is true', () => {
     await a.work({ f: 'one' });
     s3.throttled = Number.POSITIVE_INFINITY;
     expect((await a.cr('snapshots', 'push')).stderr).toMatch(/^(?!.*credentials).*limiting\s+requests/s);
-    for (const name of ['RCLONE_RETRIES', 'RCLONE_LOW_LEVEL_RETRIES']) delete a.env[name];
+    delete a.env.RCLONE_LOW_LEVEL_RETRIES;
     s3.throttled = 4;
     await a.must('snapshots', 'push');
   });
