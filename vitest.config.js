@@ -38,9 +38,10 @@ const PORTABLE = [
   'test/setup/settings-edit.test.js',
 ];
 const QUICK = process.platform === 'win32' ? PORTABLE : ['test/**/*.test.js'];
-const project = (name, include, exclude = []) => ({
+/** The time limit only ends a test that hangs, so it leaves room for a machine that is several times slower. */
+const project = (name, include, exclude = [], testTimeout = 180_000) => ({
   // Loading the source afresh for each file would add a fifth to the quick run.
-  test: { name, include, exclude, env, isolate: name !== 'unit', testTimeout: 180_000, hookTimeout: 60_000 },
+  test: { name, include, exclude, env, isolate: name !== 'unit', testTimeout, hookTimeout: 60_000 },
 });
 
 export default defineConfig({
@@ -49,7 +50,7 @@ export default defineConfig({
     maxConcurrency: 3,
     projects: [
       project('unit', QUICK, [...ELSEWHERE, SLOW]),
-      project('slow', [SLOW], ELSEWHERE),
+      project('slow', [SLOW], ELSEWHERE, 900_000),
       project('claude', ['test/claude/real/*.test.js']),
       project('windows', ['test/platforms/windows*.test.js']),
       project('macos', QUICK, [...OWN_SUITES, SLOW_ON_LINUX_ONLY]),

@@ -26,7 +26,6 @@ async function mounted(image, dir, options, use) {
 describe.for(Object.entries(SYSTEMS))('promise 2: on %s', ([system, [mebibytes, options]]) => {
   test.runIf(canMake(system)).for(Object.entries({ ...LOCAL, ...(RCLONE && REMOTE) }))(
     '%s survives a power cut after each sync, which leaves what the simulated disk allows',
-    { timeout: 900_000 },
     async ([, prepare]) => {
       const box = newMachine();
       const image = `${box.disk}.img`;

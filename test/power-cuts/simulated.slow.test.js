@@ -42,14 +42,14 @@ async function cutAtEachMoment(prepare, orders) {
 }
 
 describe.runIf(RUNS_ALL || RCLONE)('promise 2: an encrypted push', () => {
-  test('survives a power cut at any moment', { timeout: 900_000 }, () => cutAtEachMoment(encryptedPush, 0));
+  test('survives a power cut at any moment', () => cutAtEachMoment(encryptedPush, 0));
 });
 
 describe.for(Object.entries({ ...LOCAL, ...((RUNS_ALL || RCLONE) && REMOTE) }))('promise 2: %s', ([name, prepare]) => {
-  test('survives a power cut at any moment', { timeout: 900_000 }, () => cutAtEachMoment(prepare, ordersFor(name)));
+  test('survives a power cut at any moment', () => cutAtEachMoment(prepare, ordersFor(name)));
 
   // The second run finds work done that the first has not synced, and must not vouch for that.
-  test('is killed before any sync, is run again, and survives a power cut', { timeout: 900_000 }, async () => {
+  test('is killed before any sync, is run again, and survives a power cut', async () => {
     for (let KILL_AT_SYNC = 1; ; KILL_AT_SYNC++) {
       const box = newMachine();
       const scenario = await prepare(box);
