@@ -178,21 +178,36 @@ test('promise 3: a branch that a sweep takes just after a commit comes back', as
   expect(await afterRestore(box, 'git -C r log --format=%s old')).toBe('one');
 });
 
+const HEAD_OBJECT = '.git/objects/$(git rev-parse HEAD | sed "s|..|&/|")';
+const PACKS = '.git/objects/pack';
+/** Gives a write to `file` and the last change of `folder` the same time, however slow the machine is. */
+const inOneTick = (file, folder) => `touch ${file}; touch -r ${file} ${folder}`;
+
 test.for([
-  ['a new object', 'rm .git/objects/$(git rev-parse HEAD | sed "s|..|&/|")'],
-  ['whole folders of objects', 'rm -r .git/objects/??'],
+  ['a new object', 'true', `rm ${HEAD_OBJECT}`],
+  ['whole folders of objects', 'true', 'rm -r .git/objects/??'],
+  ['a new object as git writes', 'true', `o=${HEAD_OBJECT}; rm $o; ${inOneTick('.git/index', '$(dirname $o)')}`],
+  ['a new pack as git writes', 'git gc -q', `rm ${PACKS}/*; ${inOneTick('.git/index', PACKS)}`],
+  ["a pack's index as git writes it", 'git gc -q', `rm ${PACKS}/*.idx; ${inOneTick(`${PACKS}/*.pack`, PACKS)}`],
+  ['a new pack while git begins another', 'git gc -q', `rm ${PACKS}/*; touch ${PACKS}/tmp_pack_x`],
+  [
+    "a new branch's commit, and every saved ref",
+    'git checkout -qb side',
+    `rm ${HEAD_OBJECT}; cd .git; rm -r HEAD COMMIT_EDITMSG index logs $(find refs -type f ! -name side)`,
+  ],
+  ['all but a new commit graph', 'git gc -q', `rm ${PACKS}/*; cd .git; rm -r COMMIT_EDITMSG index logs packed-refs`],
 ])(
-  'promise 8: a sweep that takes %s before the commit is saved leaves the repository sound',
-  async ([, take], { box }) => {
+  'promise 8: a sweep that takes %s, before the commit is saved, leaves the repository sound',
+  async ([, work, take], { box }) => {
     sh(box, `git init -q --template= r; cd r; ${commit('one')}`);
     await checkpoint(box);
-    sh(box, `cd r; ${commit('two')}`);
+    sh(box, `cd r; ${commit('two')}; ${work}`);
     const committedAt = Date.now();
     await until(() => Date.now() > committedAt + 3 * TICK_MS);
     sh(box, `cd r; ${take}`);
     expect((await checkpoint(box, { expectsWriters: true })).skipped).toMatchObject([{ path: 'scratchpad/r/.git' }]);
     await sweepMarker(box);
-    expect(await afterRestore(box, 'cd r; git fsck 2>/dev/null; git log --format=%s')).toBe('one');
+    expect(await afterRestore(box, 'cd r; git fsck 2>/dev/null; git log --all --format=%s')).toBe('one');
   },
 );
 

@@ -5,35 +5,62 @@ import { bestEffort } from '../../../base/errors.ts';
 import { readableNamesIn } from '../../../base/files.ts';
 import { isAtOrUnder, parentOf } from '../../../base/names.ts';
 import { TICK_MS } from '../../live-entry.ts';
+import type { Source } from '../../source.ts';
 import type { Observation } from '../commit/reconcile.ts';
 import { changedAt } from '../commit/versions.ts';
 import { isRecent, LONGEST_DOUBT, QUIET_MS } from '../judge.ts';
 import type { Place } from '../survey.ts';
 
-/** Whether saved refs or a saved index have changed, and something has just been removed from `objects` since git last wrote. */
+/** Whether git has written to a saved repository, and something else may just have removed objects from it. */
 export function isBeingSwept({ source, folder }: Place, repository: string, observations: Observation[]): boolean {
   const ofSubmodules = observations.flatMap(({ entry }) => /^.*\/modules\/.*\/objects(?=\/)/s.exec(entry.path) ?? []);
   const objects = [...new Set([`${repository}/objects`, ...ofSubmodules])];
   const isObject = ({ entry }: Observation): boolean => objects.some((dir) => isAtOrUnder(entry.path, dir));
   const written = observations.filter(({ kind, entry }) => kind === 'seen' && entry.type === 'file');
-  if (!written.some((item) => item.held && !isObject(item))) return false;
-  const lastWrite = written.reduce((last, { entry }) => Math.max(last, changedAt(entry) / 1000), 0);
-  const now = clock.now();
-  const isStillVanishing = isRecent(folder.doubt, now, QUIET_MS);
-  const since = Math.max(lastWrite + TICK_MS, now - (isStillVanishing ? LONGEST_DOUBT : QUIET_MS));
+  if (written.length === 0) return false;
+  if (!observations.some(({ held }) => held)) return false;
 
-  const inside = (dir: string): string[] => readableNamesIn(source.fileOf(dir)).map((name) => `${dir}/${name}`);
-  const statsOf = (path: string) => bestEffort(() => source.statsOf(path));
-  // A folder's last change was a removal if nothing in it is as new.
-  const hasLostSomething = (dir: string): boolean => {
-    const stats = statsOf(dir);
-    const time = stats?.isDirectory() ? stats.mtimeMs : 0;
-    return time > since && inside(dir).every((path) => (statsOf(path)?.ctimeMs ?? 0) + TICK_MS < time);
-  };
-  // Git's own locks pass through the upper folders, so those count only when saved objects went with no new pack.
-  const isUnexplained =
-    observations.some((item) => item.kind !== 'seen' && isObject(item)) &&
-    !written.some(({ entry }) => entry.path.endsWith('.pack'));
-  const upper = isUnexplained ? [...objects, ...objects.map(parentOf)] : [];
-  return [...objects.flatMap(inside).filter((dir) => !dir.endsWith('/info')), ...upper].some(hasLostSomething);
+  const window = isRecent(folder.doubt, clock.now(), QUIET_MS) ? LONGEST_DOUBT : QUIET_MS;
+  const since = (time: number): number => Math.max(time, clock.now() - window);
+  const surelyAfterGit = since(lastChange(written) + TICK_MS);
+  const possiblyAfterGit = since(lastChange(written) - TICK_MS);
+  // Within a tick of git's last write, times do not tell whose a removal was. It is git's if git has just packed.
+  const packs = written.filter(({ entry }) => entry.path.endsWith('.pack'));
+  const work = written.filter((item) => !isObject(item) && !item.entry.path.endsWith('/info/refs'));
+  const hasJustPacked = lastChange(packs) > lastChange(work);
+  const holders = objects.flatMap((dir) => inside(source, dir)).filter((dir) => !dir.endsWith('/info'));
+  if (holders.some((dir) => endsInRemoval(source, dir, hasJustPacked ? surelyAfterGit : possiblyAfterGit))) return true;
+  const packFolders = objects.map((dir) => `${dir}/pack`).filter((dir) => folderTime(source, dir) > possiblyAfterGit);
+  if (packFolders.some((dir) => hasHalfAPack(inside(source, dir)))) return true;
+
+  // Git's own temporary files pass through these folders, so they count only when saved objects went with no new pack.
+  if (packs.length > 0) return false;
+  if (!observations.some((item) => item.kind !== 'seen' && isObject(item))) return false;
+  if (packFolders.length > 0) return true;
+  return [...objects, ...objects.map(parentOf)].some((dir) => endsInRemoval(source, dir, surelyAfterGit));
+}
+
+const lastChange = (items: Observation[]): number =>
+  items.reduce((last, { entry }) => Math.max(last, changedAt(entry) / 1000), 0);
+
+const inside = (source: Source, dir: string): string[] =>
+  readableNamesIn(source.fileOf(dir)).map((name) => `${dir}/${name}`);
+
+function folderTime(source: Source, dir: string): number {
+  const stats = bestEffort(() => source.statsOf(dir));
+  return stats?.isDirectory() ? stats.mtimeMs : 0;
+}
+
+/** A folder's last change was a removal if nothing in it is as new. */
+function endsInRemoval(source: Source, dir: string, since: number): boolean {
+  const time = folderTime(source, dir);
+  if (time <= since) return false;
+  return inside(source, dir).every((path) => (bestEffort(() => source.statsOf(path))?.ctimeMs ?? 0) + TICK_MS < time);
+}
+
+/** A pack is of no use without its index. */
+function hasHalfAPack(paths: string[]): boolean {
+  const packs = paths.flatMap((path) => /^.*\/pack-[0-9a-f]+(?=\.\w+$)/s.exec(path) ?? []);
+  const present = new Set(paths);
+  return packs.some((pack) => !present.has(`${pack}.pack`) || !present.has(`${pack}.idx`));
 }
