@@ -1,6 +1,10 @@
 export const sum = <T>(items: readonly T[], amountOf: (item: T) => number): number =>
   items.reduce((total, item) => total + amountOf(item), 0);
 
+/** Never below 0, which is also the answer for no items. */
+export const largest = <T>(items: readonly T[], amountOf: (item: T) => number): number =>
+  items.reduce((most, item) => Math.max(most, amountOf(item)), 0);
+
 export function addTo<K, T>(groups: Map<K, T[]>, key: K, item: T): void {
   const group = groups.get(key);
   if (group) group.push(item);

@@ -1,4 +1,4 @@
-import { sum } from '../base/lists.ts';
+import { largest, sum } from '../base/lists.ts';
 import { printable } from '../base/text.ts';
 import { cutEnd, fitTitles, type WidthOf } from '../session/titles.ts';
 import { asRows, clearProgress, columnsOf, isTerminal, STDOUT, write } from './output.ts';
@@ -30,7 +30,7 @@ export async function printTable(
     .map((column, i) => ({ ...column, cells: [column.title, ...rows.map((row) => printable(row[i] ?? ''))] }))
     .filter(({ needsColumns = 0 }) => needsColumns <= room);
   const widthOf = await measureFor(columns.flatMap(({ cells }) => cells));
-  const natural = columns.map(({ cells }) => cells.reduce((widest, cell) => Math.max(widest, widthOf(cell)), 0));
+  const natural = columns.map(({ cells }) => largest(cells, widthOf));
   const widths = narrowed(columns, natural, room);
 
   const hasColour = isTerminal(STDOUT) && !process.env.NO_COLOR && process.env.TERM !== 'dumb';

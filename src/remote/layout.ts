@@ -1,8 +1,10 @@
 // What lies on the remote. `sessions/<id>/<writer>/` is a copy of one store's folder for that session, with a summary
 // of its newest snapshot, which is uploaded last, and an index beside each large pack.
+
 import path from 'node:path';
 import { bestEffort, ifExpected } from '../base/errors.ts';
 import { readRegularFile } from '../base/files.ts';
+import { largest } from '../base/lists.ts';
 import { isCount, isText, listOf, oneOf, optional, shaped } from '../base/shape.ts';
 import { MiB } from '../base/units.ts';
 import { isSessionId } from '../claude/paths.ts';
@@ -158,7 +160,7 @@ export async function readSummaries(remote: Remote, folders: CopyFolder[], stagi
         else fault = `${remote.shownPath(file)} cannot be read: ${cause}`;
       }
       copies.push(...own);
-      const highest = [...folder.sizes.keys()].reduce((most, name) => Math.max(most, numberOf(name)), 0);
+      const highest = largest([...folder.sizes.keys()], numberOf);
       if (own.every(({ snapshot }) => snapshot < highest))
         unfinished.push({ ...folder, highest, machine: own[0]?.machine, fault });
     }

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { bestEffort, isSerious, type Omission } from '../../base/errors.ts';
-import { sum } from '../../base/lists.ts';
+import { largest, sum } from '../../base/lists.ts';
 import { isAtOrUnder, onDisk } from '../../base/names.ts';
 import { statsAt } from '../../snapshot/restore/long-paths.ts';
 import type { RestoreResult } from '../../snapshot/restore/restore.ts';
@@ -84,7 +84,7 @@ export function datedFiles({ pending = [] }: Manifest, listing: Entry[], written
     const isOlder = spare?.state === 'torn' || unread.has(path) || unread.has(entry.path);
     if (dated.has(path) || !(isOlder || entry.writing)) continue;
     const parts = unit ? membersOf(unit, listing).filter(isCurrent) : withContents(entry);
-    const time = Math.floor(parts.reduce((newest, { mtime }) => Math.max(newest, mtime), 0) / 1000);
+    const time = Math.floor(largest(parts, ({ mtime }) => mtime) / 1000);
     if (entry.type === 'file' || time > 0)
       dated.set(path, { path, kind: isOlder ? 'older' : 'writing', time, spare: spare && spareName(spare) });
   }

@@ -1,7 +1,7 @@
 // Which of another machine's files become current here, and which of ours go. Pure. The files of a database or a
 // repository go together, since a mix of two copies would be neither.
 import type { Omission } from '../../base/errors.ts';
-import { groupBy } from '../../base/lists.ts';
+import { groupBy, largest } from '../../base/lists.ts';
 import { isAtOrUnder, parentOf } from '../../base/names.ts';
 import { isConversationPath } from '../../claude/conversation.ts';
 import type { Deletion } from '../../snapshot/archive/index-file.ts';
@@ -110,8 +110,7 @@ function leftOutBy({ entries, skipped, pending }: Offer): PathTest {
 
 /** Only a ctime shows a file that `tar` or `mv` has put back. */
 function hasChangedSince(deletions: Deletion[], members: Entry[]): boolean {
-  const latest = (timeOf: (deletion: Deletion) => number): number =>
-    deletions.reduce((time, deletion) => Math.max(time, timeOf(deletion)), 0);
+  const latest = (timeOf: (deletion: Deletion) => number): number => largest(deletions, timeOf);
   const deletedAt = latest(({ deletedAt }) => deletedAt * 1000);
   const mtime = latest(({ mtime }) => mtime);
   return members.some((entry) => entry.mtime > mtime || changedAt(entry) > deletedAt);

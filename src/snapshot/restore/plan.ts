@@ -1,5 +1,6 @@
 import { type Omission, reasonOf } from '../../base/errors.ts';
 import { needsBreak, takeBreak } from '../../base/event-loop.ts';
+import { largest } from '../../base/lists.ts';
 import { byPath, isWritableName, parentOf } from '../../base/names.ts';
 import { MINUTE } from '../../base/units.ts';
 import { ctimeIn, type Entry, folderEntry } from '../../store/entry.ts';
@@ -124,7 +125,7 @@ export async function planRestore(
 /** A power cut can zero what was written just before it and leave the stamp, so the last files get a closer look. */
 function stampChecker(root: string, entries: Entry[], folderId: number | undefined) {
   if (folderId === undefined) return () => false;
-  const lastWrite = entries.reduce((last, entry) => Math.max(last, ctimeIn(entry, folderId)), 0);
+  const lastWrite = largest(entries, (entry) => ctimeIn(entry, folderId));
   const mayBeZeroed = (live: LiveEntry): boolean => lastWrite - live.ctime < 1000 * MINUTE && endsInZero(root, live);
   return (live: LiveEntry, entry: Entry): boolean => isUnchanged(live, entry, folderId) && !mayBeZeroed(live);
 }

@@ -1,6 +1,6 @@
 // Merged file by file, two folders' copies of a repository or a database would be neither. So one side wins whole.
 
-import { groupBy } from '../../../base/lists.ts';
+import { groupBy, largest } from '../../../base/lists.ts';
 import { parentOf } from '../../../base/names.ts';
 import { type Entry, isCurrent, sameContent, sameVersion, sightingIn } from '../../../store/entry.ts';
 import { fileOfLog, hasRole, holdsWork, isKeyOf, showsWork, type Unit } from '../../units.ts';
@@ -81,7 +81,7 @@ function resolve(unit: Unit, folders: number[], was: Entry[], is: Entry[], now: 
 
 /** The winner first. A folder that had missed some work is judged by what is new in it alone. */
 function ranked(unit: Unit, folders: number[], was: Entry[], is: Entry[], isNew: (entry: Entry) => boolean) {
-  const newest = (entries: Entry[]): number => entries.reduce((time, { mtime }) => Math.max(time, mtime), 0);
+  const newest = (entries: Entry[]): number => largest(entries, ({ mtime }) => mtime);
   const workIn = (members: Entry[]): Entry[] => members.filter((entry) => showsWork(unit, entry));
   const isBehind = (folder: number): boolean =>
     [...groupByPath(was).values()].some(

@@ -1,8 +1,10 @@
 // A sweep can take a new commit's objects before any save has seen them. Saving the refs that name them would then
 // replace a sound repository with a broken one, and no revoked deletion could mend it.
+
 import { clock } from '../../../base/clock.ts';
 import { bestEffort } from '../../../base/errors.ts';
 import { readableNamesIn } from '../../../base/files.ts';
+import { largest } from '../../../base/lists.ts';
 import { isAtOrUnder, parentOf } from '../../../base/names.ts';
 import { TICK_MS } from '../../live-entry.ts';
 import type { Source } from '../../source.ts';
@@ -20,14 +22,15 @@ export function isBeingSwept({ source, folder }: Place, repository: string, obse
   if (written.length === 0) return false;
   if (!observations.some(({ held }) => held)) return false;
 
-  const window = isRecent(folder.doubt, clock.now(), QUIET_MS) ? LONGEST_DOUBT : QUIET_MS;
-  const since = (time: number): number => Math.max(time, clock.now() - window);
-  const surelyAfterGit = since(lastChange(written) + TICK_MS);
-  const possiblyAfterGit = since(lastChange(written) - TICK_MS);
+  const now = clock.now();
+  const earliest = now - (isRecent(folder.doubt, now, QUIET_MS) ? LONGEST_DOUBT : QUIET_MS);
+  const lastWrite = lastChange(written);
+  const surelyAfterGit = Math.max(earliest, lastWrite + TICK_MS);
+  const possiblyAfterGit = Math.max(earliest, lastWrite - TICK_MS);
   // Within a tick of git's last write, times do not tell whose a removal was. It is git's if git has just packed.
   const packs = written.filter(({ entry }) => entry.path.endsWith('.pack'));
-  const work = written.filter((item) => !isObject(item) && !item.entry.path.endsWith('/info/refs'));
-  const hasJustPacked = lastChange(packs) > lastChange(work);
+  const refsAndIndex = written.filter((item) => !isObject(item) && !item.entry.path.endsWith('/info/refs'));
+  const hasJustPacked = lastChange(packs) > lastChange(refsAndIndex);
   const holders = objects.flatMap((dir) => inside(source, dir)).filter((dir) => !dir.endsWith('/info'));
   if (holders.some((dir) => endsInRemoval(source, dir, hasJustPacked ? surelyAfterGit : possiblyAfterGit))) return true;
   const packFolders = objects.map((dir) => `${dir}/pack`).filter((dir) => folderTime(source, dir) > possiblyAfterGit);
@@ -40,8 +43,7 @@ export function isBeingSwept({ source, folder }: Place, repository: string, obse
   return [...objects, ...objects.map(parentOf)].some((dir) => endsInRemoval(source, dir, surelyAfterGit));
 }
 
-const lastChange = (items: Observation[]): number =>
-  items.reduce((last, { entry }) => Math.max(last, changedAt(entry) / 1000), 0);
+const lastChange = (items: Observation[]): number => largest(items, ({ entry }) => changedAt(entry) / 1000);
 
 const inside = (source: Source, dir: string): string[] =>
   readableNamesIn(source.fileOf(dir)).map((name) => `${dir}/${name}`);
