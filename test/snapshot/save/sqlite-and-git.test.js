@@ -183,6 +183,11 @@ const PACKS = '.git/objects/pack';
 /** Gives a write to `file` and the last change of `folder` the same time, however slow the machine is. */
 const inOneTick = (file, folder) => `touch ${file}; touch -r ${file} ${folder}`;
 
+function someTicks() {
+  const start = Date.now();
+  return until(() => Date.now() > start + 3 * TICK_MS);
+}
+
 test.for([
   ['a new object', 'true', `rm ${HEAD_OBJECT}`],
   ['whole folders of objects', 'true', 'rm -r .git/objects/??'],
@@ -202,8 +207,7 @@ test.for([
     sh(box, `git init -q --template= r; cd r; ${commit('one')}`);
     await checkpoint(box);
     sh(box, `cd r; ${commit('two')}; ${work}`);
-    const committedAt = Date.now();
-    await until(() => Date.now() > committedAt + 3 * TICK_MS);
+    await someTicks();
     sh(box, `cd r; ${take}`);
     expect((await checkpoint(box, { expectsWriters: true })).skipped).toMatchObject([{ path: 'scratchpad/r/.git' }]);
     await sweepMarker(box);
@@ -221,6 +225,26 @@ test.for(['git gc -q --prune=now', 'git repack -qad', 'git maintenance run --aut
     expect(await afterRestore(box, 'cd r; git fsck 2>/dev/null; git log -1 --format=%s')).toBe('two');
   },
 );
+
+test("a removal in the tick in which git ends its packing is git's own", async ({ box }) => {
+  sh(box, `git init -q --template= r; cd r; ${commit('one')}`);
+  await checkpoint(box);
+  sh(box, `cd r; ${commit('two')}; git gc -q`);
+  await someTicks();
+  sh(box, `cd r; ${inOneTick('.git/info/refs', PACKS)}`);
+  expect((await checkpoint(box, { expectsWriters: true })).skipped).toEqual([]);
+  expect(await afterRestore(box, LOG)).toBe('two one');
+});
+
+test('objects that go from a repository in which nothing is new are deleted at once', async ({ box }) => {
+  sh(box, `git init -q --template= r; cd r; ${commit('one')}`);
+  const spare = sh(box, 'echo spare | git -C r hash-object -w --stdin');
+  await someTicks();
+  await checkpoint(box);
+  sh(box, 'git -C r prune');
+  expect((await checkpoint(box, { expectsWriters: true })).skipped).toEqual([]);
+  expect(await afterRestore(box, `git -C r cat-file -e ${spare} || echo gone`)).toBe('gone');
+});
 
 test('promise 8: a transaction that keeps no journal on disk does not displace the sound database', async ({ box }) => {
   sh(box, `sqlite3 a.db "create table t(v); create index i on t(v); ${rows(500)}"`);
